@@ -1,0 +1,33 @@
+"""The errors that Longleaf raises on purpose, and the wording they share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The input or the call was wrong. The command prints the message and exits with status 2."""
+
+
+class TrainingError(RuntimeError):
+    """Training cannot go on. The command prints the message and exits with status 1."""
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [f"'{name}'" for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{'' if number == 1 else plural}"
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    choices = list(known)
+    close = difflib.get_close_matches(name, choices, n=1)
+    hint = f" Did you mean '{close[0]}'?" if close else ""
+    if len(choices) <= 12:
+        hint += f" The choices are {listed(choices, 12)}."
+    return InputError(f"Unknown {kind} '{name}'.{hint}")

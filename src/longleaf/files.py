@@ -1,0 +1,73 @@
+"""Reading text, and writing files so that nothing is lost or left half written."""
+
+import json
+import os
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from bs4.dammit import UnicodeDammit
+
+from longleaf.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def read_bytes(path: Path, *, most_mb: int) -> bytes:
+    try:
+        if path.stat().st_size > most_mb * 2**20:
+            raise InputError(f"{path} is larger than the limit of {most_mb:,} MB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_text(path: Path, *, most_mb: int) -> str:
+    data = read_bytes(path, most_mb=most_mb)
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` once the block has finished."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_text(path: Path) -> Iterator[TextIO]:
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
+        yield stream
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_text(path) as stream:
+        stream.write(text)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def check_output_folder(folder: Path, *, outputs: Iterable[str] = ()) -> None:
+    """Refuse, before any work, a folder that cannot be written or that already holds one of `outputs`."""
+    try:
+        for name in outputs:
+            if (folder / name).exists():
+                raise InputError(
+                    f"{folder} already holds {name}, which Longleaf will not overwrite. Choose another --out."
+                )
+        nearest = next(parent for parent in (folder, *folder.absolute().parents) if parent.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error

@@ -1,0 +1,27 @@
+"""An ordered parallel map that works only a bounded way ahead of its reader."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Pillow and hashlib release the GIL, so threads are enough. The cap bounds the memory of huge photos in flight.
+WORKERS = min(16, os.cpu_count() or 1)
+
+
+def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], *, ahead: int = 64) -> Iterator[Result]:
+    pool = ThreadPoolExecutor(WORKERS)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
