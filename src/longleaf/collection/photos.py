@@ -1,0 +1,92 @@
+"""Decoding photos as people have them, and the one preprocessing that every model input goes through."""
+
+import io
+import os
+import stat
+import warnings
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+MOST_PIXELS = 250_000_000
+MOST_BYTES = 2**31
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "HEIF")
+
+pillow_heif.register_heif_opener()
+# Pillow warns above this and refuses above twice this. Longleaf's own limit is checked in `decode`.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
+warnings.filterwarnings("ignore", message=r"Image size \((2[5-9]|[34]\d)\d{7} pixels\)")
+
+
+class UnreadablePhoto(Exception):
+    """Its message is the reason, as reports list it."""
+
+
+def read_file(path: str) -> bytes:
+    try:
+        facts = os.stat(path)
+        if not stat.S_ISREG(facts.st_mode):
+            raise UnreadablePhoto("not a photo")
+        if not 0 < facts.st_size <= MOST_BYTES:
+            raise UnreadablePhoto("larger than 2 GB" if facts.st_size else "empty file")
+        with open(path, "rb") as file:
+            # Turn a video or an archive away on its first bytes, without reading it whole.
+            _identify(file)
+            file.seek(0)
+            return file.read()
+    except OSError as error:
+        raise UnreadablePhoto(f"cannot be read: {error.strerror}") from error
+
+
+def _identify(file: io.BufferedIOBase) -> Image.Image:
+    too_large = UnreadablePhoto(f"larger than {MOST_PIXELS // 10**6} megapixels")
+    try:
+        image = Image.open(file, formats=_FORMATS)  # type: ignore[arg-type]
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except UnidentifiedImageError as error:
+        raise UnreadablePhoto("not a photo") from error
+    except Exception as error:
+        raise UnreadablePhoto("damaged or cut short") from error
+    if image.width * image.height > MOST_PIXELS:
+        raise too_large
+    return image
+
+
+def decode(data: bytes, size: int) -> Image.Image:
+    """An upright RGB picture. A large JPEG is decoded at a reduced scale that still leaves `size` pixels sharp."""
+    image = _identify(io.BytesIO(data))
+    try:
+        image.draft("RGB", (size * 3 // 2,) * 2)
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+        return _to_rgb(image)
+    except MemoryError:
+        raise
+    except Exception as error:  # each decoder has its own ways to fail on a broken file
+        raise UnreadablePhoto("damaged or cut short") from error
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        # Pillow would clip deep greys to white. Cameras store 8 to 16 bits in them, so take the range that fits.
+        values = np.nan_to_num(np.asarray(image, np.float32))
+        peak = values.max()
+        white = next((top for top in (1, 255, 4095, 65535) if peak <= top), peak)
+        image = Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))
+    if image.has_transparency_data:
+        layer = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def open_photo(path: str, size: int) -> Image.Image:
+    return decode(read_file(path), size)
+
+
+def square_pixels(image: Image.Image, size: int) -> np.ndarray:
+    """The central square as `size` by `size` by 3 bytes: what a model sees of a photo."""
+    return np.asarray(ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC))

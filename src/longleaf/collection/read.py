@@ -1,0 +1,180 @@
+"""The door: folders, tables and data frames all become one photo table here."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from longleaf.collection.columns import Columns
+from longleaf.collection.folders import SPLIT_NAMES, labelled_rows, photo_rows
+from longleaf.collection.locate import Locator
+from longleaf.collection.sheets import SHEET_SUFFIXES, Sheet, cell_text, read_sheet
+from longleaf.collection.table import MOST_PHOTOS, drop, photo_table, reasons, tidy_name, usable, usual_spellings
+from longleaf.errors import InputError, listed, unknown_name
+from longleaf.files import PathLike
+
+Data = PathLike | pd.DataFrame
+_SPLITS = {"": "", "dropped": "dropped", **SPLIT_NAMES}
+_NO_ID = ("-1", "NA", "N/A", "nan", "NaN", "null", "NULL", "None")
+
+
+def read_collection(data: Data, columns: Columns | None = None, *, merge_names: bool = True) -> pd.DataFrame:
+    """Read labelled photos. With `merge_names`, labels that differ only in case or spacing are one class."""
+    columns = columns or Columns()
+    if isinstance(data, pd.DataFrame) or not _existing(data).is_dir():
+        table = photo_table(_table_rows(data, columns, labelled=True))
+    else:
+        table = _read_folder(_existing(data), columns)
+    table["label"] = table["label"].map(usual_spellings(table["label"]) if merge_names else tidy_name)
+    drop(table, table["label"] == "", "no label")
+    if usable(table).empty:
+        why = reasons(table) or "it is empty"
+        hint = (
+            "Put the photos in a folder for each class, or give a table of them (with --root, if they lie elsewhere)."
+        )
+        raise InputError(f"No labelled photos in {describe(data)}: {why}. {hint}")
+    return table
+
+
+def read_with_test(data: Data, test: Data | None, columns: Columns, *, merge_names: bool) -> pd.DataFrame:
+    """Read a collection, and another as its test split in place of any that it has."""
+    table = read_collection(data, columns, merge_names=merge_names)
+    if test is None:
+        return table
+    drop(table, table["split"] == "test", "another collection is the test split")
+    outside = read_collection(test, replace(columns, root=None), merge_names=merge_names)
+    outside.loc[usable(outside).index, "split"] = "test"
+    table = pd.concat([table, outside], ignore_index=True)
+    if merge_names:
+        table["label"] = table["label"].map(usual_spellings(table["label"]))
+    return table
+
+
+def read_photos(sources: Data | Iterable[PathLike], columns: Columns | None = None) -> pd.DataFrame:
+    """Read photos that need no labels, from files, folders and tables."""
+    given, rows = as_sources(sources), []
+    for source in given:
+        if isinstance(source, pd.DataFrame) or _is_sheet(_existing(source)):
+            rows += _table_rows(source, columns or Columns(), labelled=False)
+        else:
+            path = _existing(source)
+            rows += photo_rows(path) if path.is_dir() else [{"path": str(path)}]
+    if not rows:
+        raise InputError(f"No photos in {', '.join(map(describe, given)) or 'the empty list'}.")
+    return photo_table(rows)
+
+
+def read_counts(file: PathLike) -> dict[str, int]:
+    """Read a `label,count` table."""
+    columns = Columns()
+    sheet = read_sheet(_existing(file), columns.rate_header)
+    label, count = (columns.require(sheet, role, source=file) for role in ("label", "count"))
+    names = usual_spellings(row[label] for row in sheet.rows)
+    counts: dict[str, int] = {}
+    for line, row in zip(sheet.lines, sheet.rows, strict=True):
+        name, where = names[row[label]], f"{file}, line {line}"
+        number = _whole_number(row[count], where)
+        if (
+            line == sheet.lines[-1]
+            and name.lower().rstrip(":") in ("", "total", "sum")
+            and number == sum(counts.values())
+        ):
+            break
+        if not name or name in counts:
+            raise InputError(f"{where}: " + (f"'{name}' is listed twice." if name else "the label is missing."))
+        counts[name] = number
+    if not 0 < sum(counts.values()) <= MOST_PHOTOS:
+        raise InputError(f"The counts in {file} must add up to between 1 and {MOST_PHOTOS:,} photos.")
+    return {name: number for name, number in counts.items() if number}
+
+
+def _whole_number(text: str, where: str) -> int:
+    grouped = re.fullmatch(r"[0-9]{1,3}([,.'’\s])[0-9]{3}(\1[0-9]{3}){0,3}", text)
+    plain = re.fullmatch(r"([0-9]{1,15})([.,]0{1,2})?", text)
+    if grouped and not re.fullmatch(r"[0-9]+\.000", text):
+        return int(re.sub(r"\D", "", text))
+    if not plain:
+        raise InputError(f"{where}: the count '{text}' is not clearly a whole number of photos. Write it like 1200.")
+    return int(plain[1])
+
+
+def as_sources(sources: Data | Iterable[PathLike]) -> list[Data]:
+    return [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else list(sources)
+
+
+def short_name(data: Data) -> str:
+    return "Photo collection" if isinstance(data, pd.DataFrame) else _existing(data).name
+
+
+def describe(data: Data) -> str:
+    return "the data frame" if isinstance(data, pd.DataFrame) else str(data)
+
+
+def _existing(source: PathLike) -> Path:
+    path = Path(os.path.expanduser(source))
+    if not os.fspath(source) or not os.path.exists(path):
+        raise InputError(f"'{source}' does not exist.")
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def _is_sheet(path: Path) -> bool:
+    return path.suffix.lower() in SHEET_SUFFIXES and not path.is_dir()
+
+
+def _read_folder(folder: Path, columns: Columns) -> pd.DataFrame:
+    """Class folders; or, where the folders give no classes, the one table that lies beside the photos."""
+    table = photo_table(labelled_rows(folder))
+    sheets = sorted(
+        path for path in folder.iterdir() if _is_sheet(path) and path.suffix != ".txt" and path.name[0] not in ".~"
+    )
+    labels = {label.lower() for label in usable(table)["label"]}
+    chosen = columns.path_column or columns.label_column or columns.group_column or columns.observation_column
+    if sheets and (
+        chosen or len(labels) < 2 or all(re.search("images|photos", name) or name in _SPLITS for name in labels)
+    ):
+        if len(sheets) > 1:
+            raise InputError(f"{folder} holds several tables: {listed(p.name for p in sheets)}. Give the one to use.")
+        return photo_table(_table_rows(sheets[0], columns, labelled=True))
+    if chosen:
+        raise InputError(f"A column was named, but {folder} is a folder without a table.")
+    return table
+
+
+def _table_rows(source: Data, columns: Columns, *, labelled: bool) -> list[dict[str, str]]:
+    if isinstance(source, pd.DataFrame):
+        cells = [
+            ["" if pd.isna(value) else cell_text(value) for value in row] for row in source.itertuples(index=False)
+        ]
+        sheet, locator = (
+            Sheet([str(name) for name in source.columns], cells, range(1, len(cells) + 1)),
+            Locator(Path.cwd()),
+        )
+    else:
+        path = _existing(source)
+        sheet, locator = read_sheet(path, columns.rate_header), Locator(path.parent, path.stem)
+    if columns.root is not None:
+        locator.root = _existing(columns.root)
+
+    where = describe(source)
+    needed, extra = (["path", "label"], ["group", "split", "genus", "family"]) if labelled else (["path"], [])
+    found = {role: columns.require(sheet, role, source=where) for role in needed}
+    found |= {role: i for role in ["observation", *extra] if (i := columns.find(sheet, role, source=where)) is not None}
+
+    rows = []
+    for line, cells_of_row in zip(sheet.lines, sheet.rows, strict=True):
+        row = {role: cells_of_row[column] for role, column in found.items()}
+        row["path"], row["reason"] = locator.locate(row["path"], row.get("label", ""))
+        split = row.get("split", "").lower()
+        if split not in _SPLITS:
+            raise InputError(
+                f"{where}, line {line}: {unknown_name('split', split, ('train', 'val', 'test', 'dropped'))}"
+            )
+        row["split"] = _SPLITS[split]
+        if split == "dropped":
+            row["reason"] = "marked as dropped in the table"
+        row |= {role: "" for role in ("observation", "group") if row.get(role) in _NO_ID}
+        rows.append(row)
+    return rows
