@@ -1,0 +1,158 @@
+"""Scores and their intervals. Nothing here holds a table of classes by classes."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+MANY_ABOVE, FEW_BELOW = 100, 20
+RESAMPLES = 500
+_Z = 1.959964  # 95%
+
+
+def per_class(
+    truth: np.ndarray, guess: np.ndarray, classes: int, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Precision, recall and F1 of each class, with 0 where there is nothing to divide by."""
+    weights = np.ones(len(truth)) if weights is None else weights
+    hits = np.bincount(truth, weights * (truth == guess), classes)
+    actual, guessed = np.bincount(truth, weights, classes), np.bincount(guess, weights, classes)
+    precision, recall, f1 = (hits / np.maximum(total, 1e-300) for total in (guessed, actual, (actual + guessed) / 2))
+    return precision, recall, f1
+
+
+def macro_f1(truth: np.ndarray, guess: np.ndarray, classes: int) -> float:
+    """The mean F1 of the classes that have a photo."""
+    return float(per_class(truth, guess, classes)[2][np.unique(truth)].mean())
+
+
+def band_masks(train_counts: np.ndarray) -> dict[str, np.ndarray]:
+    many, few = train_counts > MANY_ABOVE, train_counts < FEW_BELOW
+    return {"many": many, "medium": ~many & ~few, "few": few}
+
+
+def resampled_weights(units: np.ndarray) -> Iterator[np.ndarray]:
+    """A Bayesian bootstrap. Photos of one unit move together, and no draw loses a rare class altogether."""
+    numbers, rng = np.unique(units, return_inverse=True)[1], np.random.default_rng(0)
+    for _ in range(RESAMPLES):
+        yield rng.exponential(size=numbers.max() + 1)[numbers]
+
+
+def wilson(share: float, trials: float) -> tuple[float, float]:
+    centre = share + _Z**2 / (2 * trials)
+    spread = _Z * np.sqrt(share * (1 - share) / trials + _Z**2 / (4 * trials**2))
+    low, high = (float(np.clip((centre + side * spread) / (1 + _Z**2 / trials), 0, 1)) for side in (-1, 1))
+    return min(low, share), max(high, share)
+
+
+def score(
+    truth: np.ndarray, guess: np.ndarray, train_counts: Mapping[str, int], units: np.ndarray | None = None
+) -> dict[str, Any]:
+    """Every score of a report. `truth` and `guess` are positions in `train_counts`; related photos share a unit."""
+    names, counts = list(train_counts), np.array(list(train_counts.values()))
+    units = np.arange(len(truth)) if units is None else units
+    support = np.bincount(truth, minlength=len(names))
+    independent = np.bincount(np.unique(np.stack([truth, units]), axis=1)[0], minlength=len(names))
+    measured = support > 0
+    precision, recall, f1 = per_class(truth, guess, len(names))
+    masks = {"all": measured} | {band: mask & measured for band, mask in band_masks(counts).items()}
+    summaries = _summaries(truth, guess, {name: mask for name, mask in masks.items() if mask.any()}, units, independent)
+
+    def mean(values: np.ndarray) -> float | None:
+        return float(values[measured].mean()) if measured.any() else None
+
+    mistakes = Counter(zip(truth[truth != guess], guess[truth != guess], strict=True))
+    macro_precision, macro_recall = mean(precision), mean(recall)
+    return {
+        **summaries.get("all", _NOT_MEASURED),
+        "macro_precision": macro_precision,
+        "macro_recall": macro_recall,
+        "harmonic_f1": _harmonic(macro_precision, macro_recall),
+        "bands": {
+            band: {"classes": int(mask.sum()), **summaries.get(band, _NOT_MEASURED)}
+            for band, mask in band_masks(counts).items()
+        },
+        "per_class": {
+            name: {
+                "train_photos": int(counts[i]),
+                "support": int(support[i]),
+                "precision": float(precision[i]) if measured[i] else None,
+                "recall": float(recall[i]) if measured[i] else None,
+                "f1": float(f1[i]) if measured[i] else None,
+                "recall_interval": wilson(float(recall[i]), independent[i]) if measured[i] else None,
+            }
+            for i, name in enumerate(names)
+        },
+        "confusions": [
+            {"label": names[actual], "predicted": names[guessed], "count": count}
+            for (actual, guessed), count in mistakes.most_common(20)
+        ],
+    }
+
+
+_NOT_MEASURED = {"support": 0, "classes_measured": 0} | dict.fromkeys(
+    ("accuracy", "accuracy_interval", "macro_f1", "macro_f1_interval")
+)
+
+
+def accuracy_and_f1(truth: np.ndarray, guess: np.ndarray, masks: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """A row of accuracy and macro-F1 for each mask over the classes."""
+    f1 = per_class(truth, guess, len(masks[0]), weights)[2]
+    photos = np.bincount(truth, weights, len(masks[0]))
+    right = np.bincount(truth, weights * (truth == guess), len(masks[0]))
+    return np.array([[right[mask].sum() / photos[mask].sum(), f1[mask].mean()] for mask in masks])
+
+
+def _summaries(
+    truth: np.ndarray, guess: np.ndarray, masks: dict[str, np.ndarray], units: np.ndarray, independent: np.ndarray
+) -> dict[str, dict[str, Any]]:
+    if not masks:
+        return {}
+    chosen = list(masks.values())
+    points = accuracy_and_f1(truth, guess, chosen, np.ones(len(truth)))
+    draws = [accuracy_and_f1(truth, guess, chosen, weights) for weights in resampled_weights(units)]
+    lows, highs = np.quantile(draws, [0.025, 0.975], axis=0)
+    summaries = {}
+    for row, (name, mask) in enumerate(masks.items()):
+        summary: dict[str, Any] = {"support": int(mask[truth].sum()), "classes_measured": int(mask.sum())}
+        # A bootstrap is sure of a class whose two photos are both right. Wilson's interval is not, so take the wider.
+        trials = (independent[mask].sum(), mask.sum() ** 2 / (1 / independent[mask]).sum())
+        for column, metric in enumerate(("accuracy", "macro_f1")):
+            summary[metric] = float(points[row, column])
+            low, high = wilson(summary[metric], trials[column])
+            summary[f"{metric}_interval"] = (min(low, float(lows[row, column])), max(high, float(highs[row, column])))
+        summaries[name] = summary
+    return summaries
+
+
+def _harmonic(precision: float | None, recall: float | None) -> float | None:
+    """F1 as the YMufT paper defines it, though its tables fit `macro_f1`."""
+    if precision is None or recall is None:
+        return None
+    return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+
+
+def rank_scores(ranks: np.ndarray) -> dict[str, float]:
+    """PlantCLEF's scores, from the rank of the true class. Infinity stands for no answer, or a rank past 100.
+
+    >>> rank_scores(np.array([1, 2, 4, np.inf]))
+    {'top1': 0.25, 'top3': 0.5, 'top5': 0.75, 'mrr': 0.4375}
+    """
+    return {f"top{k}": float((ranks <= k).mean()) for k in (1, 3, 5)} | {"mrr": float((1 / ranks).mean())}
+
+
+def weakest(per_class: Mapping[str, Mapping[str, Any]], most: int = 3) -> list[str]:
+    imperfect = [name for name, row in per_class.items() if row["f1"] is not None and row["f1"] < 1]
+    return sorted(imperfect, key=lambda name: per_class[name]["f1"])[:most]
+
+
+def most_in_need(per_class: Mapping[str, Mapping[str, Any]], most: int = 5) -> list[str]:
+    """Where one more photo should help most: the error that can't be ruled out, against the photos already there."""
+
+    def need(name: str) -> float:
+        row = per_class[name]
+        error = 1 if row["f1"] is None else 1 - min(row["f1"], row["recall_interval"][0])
+        return error / np.sqrt(row["train_photos"])
+
+    return sorted(per_class, key=need, reverse=True)[: min(most, max(1, len(per_class) // 2))]

@@ -1,0 +1,26 @@
+"""What a model says about photos and observations."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What the models make of one photo."""
+
+    row: int
+    problem: str = ""  # why it is unreadable; the arrays are then empty
+    scores: np.ndarray = field(default_factory=lambda: np.empty(0))  # log-probabilities, pooled over the models
+    embedding: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The answer for one observation. A photo that belongs to none is an observation of its own."""
+
+    sightings: list[Sighting]
+    probabilities: np.ndarray | None  # None where no photo is readable
+
+    def ranking(self) -> np.ndarray:
+        return np.empty(0, int) if self.probabilities is None else np.argsort(-self.probabilities, kind="stable")

@@ -1,0 +1,42 @@
+"""Choosing the device and the precision."""
+
+from contextlib import AbstractContextManager
+
+import numpy as np
+import torch
+
+from longleaf.errors import InputError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    name = name.strip().lower()
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    kind, _, number = name.partition(":")
+    present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    if kind not in present or not (number or "0").isdecimal():
+        raise InputError(f"Unknown device '{name}'. The choices are auto, cpu, cuda, cuda:N and mps.")
+    if int(number or 0) >= present[kind]:
+        raise InputError(f"This computer has no device '{name}' that PyTorch can use. Leave --device out.")
+    return torch.device(kind, int(number)) if number else torch.device(kind)
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether the hardware itself computes in bfloat16. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device))
+
+
+def inference_batch_size(device: torch.device) -> int:
+    """Small batches stay in a CPU's cache; a GPU needs large ones to be busy."""
+    return 8 if device.type == "cpu" else 128
+
+
+def to_device(pixels: np.ndarray, device: torch.device) -> torch.Tensor:
+    """Photos by height by width by 3 bytes, as the channels-last float batch that a network takes."""
+    return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).float()

@@ -1,0 +1,66 @@
+"""Grad-CAM (Selvaraju et al. 2017): where in a photo the evidence for a class lies."""
+
+import math
+
+import numpy as np
+import torch
+from matplotlib import colormaps
+from PIL import Image
+from torch import Tensor, nn
+
+from longleaf.errors import InputError
+from longleaf.inference.device import to_device
+from longleaf.models import Network
+
+
+def grad_cam(network: Network, pixels: np.ndarray, target: int | None = None) -> tuple[np.ndarray, int]:
+    """A heat map from 0 to 1 over the square that the network sees, and the class it is for: by default the answer."""
+    batch = to_device(pixels[None].copy(), network.mean.device).requires_grad_()
+    with torch.enable_grad():
+        logits, maps = _forward(network, batch)
+        target = int(logits.argmax()) if target is None else target
+        # Against the mean of the classes, since a softmax ignores whatever all logits share.
+        gradients = torch.autograd.grad(logits[0, target] - logits.mean(), maps)
+    heat = torch.zeros(1, 1, *pixels.shape[:2])
+    for activation, gradient in zip(maps, gradients, strict=True):
+        values, slopes = (_as_grid(network, tensor.detach().float().cpu()) for tensor in (activation, gradient))
+        evidence = (values * slopes.mean((2, 3), keepdim=True)).sum(1, keepdim=True)
+        heat += nn.functional.interpolate(evidence, pixels.shape[:2], mode="bilinear")
+    heat = heat[0, 0].relu()
+    return (heat / heat.max().clamp_min(1e-12)).numpy(), target
+
+
+def _forward(network: Network, batch: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """The logits, and the feature maps to explain them by."""
+    backbone = network.backbone
+    if not (hasattr(backbone, "blocks") and getattr(backbone, "num_prefix_tokens", None)):
+        final = backbone.forward_features(network.normalised(batch))
+        return network.classify(backbone.forward_head(final)), [final]
+    # A class token reads the patches inside a block, so take them as they enter each block that features come from.
+    maps: list[Tensor] = []
+    blocks = [backbone.blocks[number] for number in network.architecture.taps or (-1,)]
+    hooks = [block.norm1.register_forward_hook(lambda _module, _input, output: maps.append(output)) for block in blocks]
+    try:
+        return network(batch), maps
+    finally:
+        for hook in hooks:
+            hook.remove()
+
+
+def _as_grid(network: Network, tensor: Tensor) -> Tensor:
+    """Tokens or a channels-last map, as one photo by channels by rows by columns."""
+    if tensor.ndim == 3:
+        side = math.isqrt(tensor.shape[1] - getattr(network.backbone, "num_prefix_tokens", 0))
+        return tensor[:, -side * side :].mT.unflatten(2, (side, side))
+    if tensor.ndim != 4:
+        raise InputError(f"{network.architecture.backbone} has no feature map that Grad-CAM could use.")
+    channels_last = getattr(network.backbone, "output_fmt", "NCHW") == "NHWC"
+    return tensor.permute(0, 3, 1, 2) if channels_last else tensor
+
+
+def overlay(photo: np.ndarray, heat: np.ndarray) -> Image.Image:
+    """The photo in grey, with the heat in colour over it."""
+    spread = np.asarray(Image.fromarray(heat).resize(photo.shape[1::-1], Image.Resampling.BILINEAR))
+    opacity = 0.25 + 0.45 * spread[..., None]
+    blend = photo.mean(2, keepdims=True) * (1 - opacity) + colormaps["inferno"](spread)[..., :3] * 255 * opacity
+    return Image.fromarray(blend.round().astype(np.uint8))

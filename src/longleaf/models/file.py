@@ -1,0 +1,80 @@
+"""The model file: weights, and in their metadata everything needed to use them. Loading runs no code from it."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import TypeAdapter
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from longleaf.collection.copies import Memory
+from longleaf.errors import InputError
+from longleaf.files import PathLike, atomic
+from longleaf.models.backbones import create_backbone
+from longleaf.models.network import Architecture, Network
+from longleaf.version import __version__
+
+MODEL_FILE = "model.safetensors"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    network: Network
+    train_counts: dict[str, int]  # in the order of the network's classes
+    memory: Memory
+    recipe: dict[str, Any]  # for the record only
+
+
+def save_model(model: SavedModel, path: Path) -> None:
+    tensors = {f"network.{name}": value.cpu().contiguous() for name, value in model.network.state_dict().items()}
+    tensors |= {f"memory.{name}": torch.from_numpy(value) for name, value in vars(model.memory).items()}
+    metadata = {
+        "format_version": str(FORMAT_VERSION),
+        "longleaf_version": __version__,
+        "architecture": json.dumps(asdict(model.network.architecture)),
+        "train_counts": json.dumps(model.train_counts),
+        "recipe": json.dumps(model.recipe),
+    }
+    with atomic(path) as partial:
+        partial.write_bytes(save(tensors, metadata))
+
+
+def model_path(source: PathLike) -> Path:
+    """The model file, given the file or its run folder."""
+    path = Path(source).expanduser()
+    path = path / MODEL_FILE if path.is_dir() else path
+    if not path.is_file():
+        raise InputError(f"There is no model at {path}. Give a model file, or the folder that `longleaf train` wrote.")
+    return path
+
+
+def load_model(source: PathLike) -> SavedModel:
+    path = model_path(source)
+    try:
+        with safe_open(path, "pt") as file:
+            metadata, names = file.metadata() or {}, file.keys()
+            if int(metadata["format_version"]) > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format {metadata['format_version']}, and this Longleaf reads formats up to "
+                    f"{FORMAT_VERSION}. Upgrade Longleaf."
+                )
+            tensors = {name: file.get_tensor(name) for name in names}
+        architecture = TypeAdapter(Architecture).validate_json(metadata["architecture"])
+        # Without its tag, which only names pretrained weights and which a later timm may drop.
+        network = Network(
+            architecture, create_backbone(architecture.backbone.partition(".")[0], architecture.image_size)
+        )
+        memory = Memory(tensors.pop("memory.digests").numpy(), tensors.pop("memory.fingerprints").numpy())
+        network.load_state_dict({name.removeprefix("network."): value for name, value in tensors.items()})
+        counts = json.loads(metadata["train_counts"])
+        return SavedModel(
+            network, {name: counts[name] for name in architecture.classes}, memory, json.loads(metadata["recipe"])
+        )
+    except InputError:
+        raise
+    except (SafetensorError, OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{path} is not a Longleaf model, or it is damaged.") from error

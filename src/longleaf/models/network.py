@@ -1,0 +1,106 @@
+"""A backbone, a way to read features off it, and a head."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from longleaf.errors import InputError
+from longleaf.models.backbones import is_plain_transformer, whole_patches
+from longleaf.models.non_local import add_non_local
+from longleaf.recipes import Recipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """All that it takes to build a network again and to feed it."""
+
+    backbone: str
+    head: str
+    non_local: bool
+    taps: tuple[int, ...]  # the transformer blocks that features are read from; none means the backbone's own pooling
+    image_size: int
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    classes: tuple[str, ...]
+
+
+def _neck(head: str, width: int) -> tuple[nn.Module, int]:
+    """What a head puts before its class layer, and how wide that comes out."""
+    if head == "ymuft":
+        return nn.Sequential(nn.Linear(width, 256), nn.BatchNorm1d(256), nn.ReLU()), 256
+    return {"linear": nn.Identity(), "standardised": nn.BatchNorm1d(width, affine=False)}[head], width
+
+
+class Network(nn.Module):
+    """Takes batches of RGB pixels from 0 to 255, channels first, and gives logits."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, architecture: Architecture, backbone: Any) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.backbone = backbone
+        if architecture.non_local:
+            add_non_local(backbone)
+        for name in ("mean", "std"):
+            self.register_buffer(name, torch.tensor(getattr(architecture, name)).view(3, 1, 1) * 255, persistent=False)
+        self.feature_width = self._measure_width()
+        self.neck, width = _neck(architecture.head, self.feature_width)
+        self.class_layer = nn.Linear(width, len(architecture.classes))
+        self.eval()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.classify(self.features(pixels))
+
+    def classify(self, features: Tensor) -> Tensor:
+        return self.class_layer(self.neck(features))
+
+    def features(self, pixels: Tensor) -> Tensor:
+        x = self.normalised(pixels)
+        if not self.architecture.taps:
+            return self.backbone(x)
+        vit, read = self.backbone, []
+        x = vit.norm_pre(vit._pos_embed(vit.patch_embed(x)))
+        for number, block in enumerate(vit.blocks):
+            x = block(x)
+            if number in self.architecture.taps:
+                tokens = vit.norm(x)
+                read += [tokens[:, 0]] * vit.has_class_token + [tokens[:, vit.num_prefix_tokens :].mean(1)]
+        return torch.cat(read, 1)
+
+    def normalised(self, pixels: Tensor) -> Tensor:
+        x = (pixels - self.mean) / self.std
+        if is_plain_transformer(self.backbone) and (size := whole_patches(x.shape[-1], self.backbone)) != x.shape[-1]:
+            x = nn.functional.interpolate(x, size=size, mode="bilinear")
+        return x.contiguous(memory_format=torch.channels_last)
+
+    @torch.no_grad()
+    def _measure_width(self) -> int:
+        size = self.architecture.image_size
+        try:
+            return self.eval().features(torch.zeros(1, 3, size, size)).shape[1]
+        except (RuntimeError, AssertionError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"{self.architecture.backbone} cannot take photos of {size} px: {cause}") from error
+
+
+def new_network(recipe: Recipe, backbone: Any, classes: list[str]) -> Network:
+    """The untrained network of a recipe, on a backbone from `create_backbone`."""
+    taps: tuple[int, ...] = ()
+    if recipe.features == "layers" and is_plain_transformer(backbone):
+        depth = len(backbone.blocks)
+        taps = tuple(sorted({max(0, round(depth * share) - 1) for share in (0.5, 0.75, 1)}))
+    architecture = Architecture(
+        backbone=recipe.backbone,
+        head=recipe.head,
+        non_local=recipe.non_local,
+        taps=taps,
+        image_size=recipe.image_size,
+        mean=tuple(backbone.pretrained_cfg["mean"]),
+        std=tuple(backbone.pretrained_cfg["std"]),
+        classes=tuple(classes),
+    )
+    return Network(architecture, backbone)
