@@ -37,13 +37,13 @@ def nearest_among(items: np.ndarray, *, count: int, at_least: float) -> Pairs:
 
     likeness, found = likeness.reshape(len(items), -1), found.reshape(len(items), -1)
     top = np.argsort(-likeness, axis=1)[:, :count]
-    query, place = np.nonzero(np.take_along_axis(likeness, top, 1) >= at_least)
-    item, orientation = np.divmod(found[query, top[query, place]], ORIENTATIONS)
+    query, rank = np.nonzero(np.take_along_axis(likeness, top, 1) >= at_least)
+    item, orientation = np.divmod(found[query, top[query, rank]], ORIENTATIONS)
     return query, item, _UNDONE[orientation]
 
 
 def nearest_in(queries: np.ndarray, items: np.ndarray, *, count: int) -> Pairs:
-    """Pair each query with its `count` likest items, trying all: outlines guessed from fingerprints are too rough to file."""
+    """Pair each query with its `count` likest items, trying all: guesses from fingerprints are too rough to file."""
     best = []
     for turned in all_orientations(queries):
         scores = (turned @ items.T).ravel()

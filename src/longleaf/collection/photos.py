@@ -3,7 +3,6 @@
 import io
 import os
 import stat
-import warnings
 
 import numpy as np
 import pillow_heif
@@ -14,10 +13,9 @@ MOST_BYTES = 2**31
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "HEIF")
 
 pillow_heif.register_heif_opener()
-# Pillow warns above this and refuses above twice this. Longleaf's own limit is checked in `decode`.
+# Pillow warns above this and refuses above twice this. Longleaf's own limit is checked in `_identify`.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
-warnings.filterwarnings("ignore", message=r"Image size \((2[5-9]|[34]\d)\d{7} pixels\)")
 
 
 class UnreadablePhoto(Exception):
@@ -44,7 +42,7 @@ def _identify(file: io.BufferedIOBase) -> Image.Image:
     too_large = UnreadablePhoto(f"larger than {MOST_PIXELS // 10**6} megapixels")
     try:
         image = Image.open(file, formats=_FORMATS)  # type: ignore[arg-type]
-    except Image.DecompressionBombError as error:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise too_large from error
     except UnidentifiedImageError as error:
         raise UnreadablePhoto("not a photo") from error

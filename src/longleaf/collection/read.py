@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -16,7 +17,7 @@ from longleaf.collection.table import MOST_PHOTOS, drop, photo_table, reasons, t
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.files import PathLike
 
-Data = PathLike | pd.DataFrame
+Data: TypeAlias = PathLike | pd.DataFrame
 _SPLITS = {"": "", "dropped": "dropped", **SPLIT_NAMES}
 _NO_ID = ("-1", "NA", "N/A", "nan", "NaN", "null", "NULL", "None")
 
@@ -130,17 +131,23 @@ def _read_folder(folder: Path, columns: Columns) -> pd.DataFrame:
     sheets = sorted(
         path for path in folder.iterdir() if _is_sheet(path) and path.suffix != ".txt" and path.name[0] not in ".~"
     )
-    labels = {label.lower() for label in usable(table)["label"]}
     chosen = columns.path_column or columns.label_column or columns.group_column or columns.observation_column
-    if sheets and (
-        chosen or len(labels) < 2 or all(re.search("images|photos", name) or name in _SPLITS for name in labels)
-    ):
+    if sheets and (chosen or not _has_class_folders(table, folder)):
         if len(sheets) > 1:
             raise InputError(f"{folder} holds several tables: {listed(p.name for p in sheets)}. Give the one to use.")
         return photo_table(_table_rows(sheets[0], columns, labelled=True))
     if chosen:
         raise InputError(f"A column was named, but {folder} is a folder without a table.")
     return table
+
+
+def _has_class_folders(table: pd.DataFrame, folder: Path) -> bool:
+    """Not so for `images/`, for `train_images/` beside `test_images/`, or for PlantCLEF's one `data/`."""
+    rows, start = usable(table), len(os.path.join(folder, ""))
+    tops = {path[start:].partition(os.sep)[0] for path in rows["path"]}
+    names = {label.lower() for label in rows["label"]}
+    several = len(tops) > 1 or (rows["split"] != "").any()
+    return several and not all(re.search("images|photos", name) or name in SPLIT_NAMES for name in names)
 
 
 def _table_rows(source: Data, columns: Columns, *, labelled: bool) -> list[dict[str, str]]:

@@ -93,7 +93,7 @@ def _separations(path: Path) -> dict[str, Callable[[], Rows]]:
 def _worksheets(path: Path) -> dict[str, Callable[[], Rows]]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path, most_mb=200)))
-        grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        grids = {name: _grid(book, name, merges=path.suffix.lower() != ".ods") for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"{path} cannot be opened as a workbook: {error}.") from error
 
@@ -102,6 +102,16 @@ def _worksheets(path: Path) -> dict[str, Callable[[], Rows]]:
             yield line, [cell_text(cell) for cell in cells]
 
     return {name: partial(rows, name) for name in grids}
+
+
+def _grid(book: CalamineWorkbook, name: str, *, merges: bool) -> list[list[Any]]:
+    """A label in a cell that is merged over several rows holds for them all."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+    grid = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+        for row in grid[top + 1 : bottom + 1]:
+            row[left : left + 1] = grid[top][left : left + 1]
+    return grid
 
 
 def cell_text(value: Any) -> str:
@@ -119,8 +129,12 @@ def _escape(value: Any) -> Any:
 
 def write_rows(stream: TextIO, rows: Iterable[Iterable[Any]], *, separator: str = ",") -> None:
     """Write CSV. Text that a spreadsheet would run as a formula gets an apostrophe, which `read_sheet` takes off."""
-    writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
-    writer.writerows(map(_escape, row) for row in rows)
+    plain = csv.writer(stream, delimiter=separator, lineterminator="\n")
+    quoted = csv.writer(stream, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    for row in rows:
+        cells = [_escape(value) for value in row]
+        # `csv` may leave a carriage return unquoted, and a new row would start at it.
+        (quoted if any(isinstance(cell, str) and "\r" in cell for cell in cells) else plain).writerow(cells)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

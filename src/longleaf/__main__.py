@@ -1,0 +1,3 @@
+from longleaf.cli import main
+
+main()

@@ -1,0 +1,93 @@
+"""Turning a scanned collection into findings."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from longleaf.collection import drop, usable
+from longleaf.collection.scan import BLANK
+from longleaf.collection.table import name_key
+from longleaf.errors import counted, listed
+
+TINY_BELOW = 48  # pixels
+SUSPECT_ABOVE, STRAY_ABOVE = 1.0, 5.0
+
+# Worst first, each with its heading in the report.
+FINDINGS = {
+    "conflict": "The same photo under different classes",
+    "leak": "The same photo in different splits",
+    "suspect-label": "Labels that may be wrong",
+    "outlier": "Photos that may not belong",
+    "name-variant": "One class name in several spellings",
+    "unreadable": "Files that cannot be read",
+    "blank": "Blank photos",
+    "skipped": "Rows without a file or a label",
+    "tiny": "Tiny photos",
+    "duplicate": "Copies within one class",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    row: int
+    finding: str
+    detail: str
+    group: str = ""  # shared by the copies of one photo
+    score: float | None = None
+
+
+def file_findings(table: pd.DataFrame, listed_reasons: pd.Series) -> Iterator[Finding]:
+    """Findings in a table that was scanned but not yet cleaned. `listed_reasons` are those from before the scan."""
+    for row, reason in table.loc[table["reason"] != "", "reason"].items():
+        yield Finding(row, "skipped" if listed_reasons[row] else "blank" if reason == BLANK else "unreadable", reason)
+    rows = usable(table)
+    for row, side in rows.loc[rows["short_side"] < TINY_BELOW, "short_side"].items():
+        yield Finding(row, "tiny", f"{counted(side, 'pixel')} on its short side")
+    yield from _copies(rows)
+    yield from _name_variants(rows)
+
+
+def _copies(rows: pd.DataFrame) -> Iterator[Finding]:
+    groups = rows[rows["copy"].duplicated(keep=False)].groupby("copy", sort=False).groups.values()
+    labels, splits = rows["label"].to_dict(), rows["split"].replace("", "train").to_dict()
+    for number, members in enumerate(sorted(groups, key=len, reverse=True), 1):
+        classes, sides = (sorted({values[row] for row in members}) for values in (labels, splits))
+        for row in members:
+            if len(classes) > 1:
+                yield Finding(row, "conflict", f"stands under {listed(classes)}", str(number))
+            else:
+                yield Finding(row, "duplicate", f"one of {len(members):,} copies", str(number))
+            if len(sides) > 1:
+                yield Finding(row, "leak", f"stands in {' and '.join(sides)}", str(number))
+
+
+def _name_variants(rows: pd.DataFrame) -> Iterator[Finding]:
+    usual: dict[str, str] = {}
+    for spelling, _ in Counter(rows["spelling"]).most_common():
+        usual.setdefault(name_key(spelling), spelling)
+    for row, spelling in rows.loc[~rows["spelling"].isin(list(usual.values())), "spelling"].items():
+        # Two Unicode forms of a name look the same, unless they are spelled out.
+        yield Finding(row, "name-variant", f"written {spelling!a}, and mostly {usual[name_key(spelling)]!a}")
+
+
+def label_findings(ranking: pd.DataFrame) -> Iterator[Finding]:
+    suspects = ranking[ranking["suspicion"] > SUSPECT_ABOVE].sort_values("suspicion", ascending=False)
+    for row, suspicion, suggested in suspects[["suspicion", "suggested"]].itertuples():
+        yield Finding(row, "suspect-label", f"looks like {suggested}", score=round(suspicion, 2))
+    for row, strangeness in (
+        ranking.loc[ranking["strangeness"] > STRAY_ABOVE, "strangeness"].sort_values(ascending=False).items()
+    ):
+        yield Finding(row, "outlier", "unlike the other photos", score=round(strangeness, 2))
+
+
+def drop_spare_copies(table: pd.DataFrame) -> None:
+    """Keep the largest file of the copies that stand under one class."""
+    rows = usable(table)
+    copies = rows[rows.duplicated(["copy", "label"], keep=False)]
+    ordered = copies.assign(size=copies["path"].map(os.path.getsize)).sort_values(
+        "size", ascending=False, kind="stable"
+    )
+    drop(table, ordered.index[ordered.duplicated(["copy", "label"])], "a larger copy is kept")

@@ -1,0 +1,74 @@
+"""Ranking likely wrong labels and stray photos, from what the rest of the collection says about each photo."""
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from longleaf.collection import usable
+from longleaf.collection.split import deal_folds
+from longleaf.training.losses import logit_adjusted
+from longleaf.training.solve import solve_class_layer
+
+_FOLDS = 5
+_PENALTY = 0.3  # much stiffer than in training, so that the wrong labels themselves are not learned
+_NEIGHBOURS, _MOST_REFERENCES, _CHUNK = 5, 20_000, 1024
+
+
+def rank_labels(table: pd.DataFrame, features: Tensor, looks_like: Tensor) -> pd.DataFrame:
+    """For each usable photo: `suspicion` of its label, the `suggested` one, and its `strangeness`.
+
+    Suspicion is the log-odds of the likeliest other class against the photo's own, from a class layer that saw
+    neither the photo nor its copies. Strangeness is how far it lies from its nearest neighbours in `looks_like`.
+    Both are measured against the photo's classmates: a rare class is often missed and lies far from the rest, and
+    that says nothing about any one of its photos.
+    """
+    rows = usable(table)
+    targets, names = pd.factorize(rows["label"])
+    # Only copies need to stay together here; a site's photos may well vouch for each other.
+    folds = deal_folds(table.assign(observation="", group=""), _FOLDS)[rows.index]
+    odds, suggested = _out_of_fold(features, targets, folds, len(names))
+    distance = _neighbour_distance(looks_like, pd.factorize(rows["copy"])[0])
+
+    ranking = pd.DataFrame({"label": rows["label"], "odds": odds, "distance": distance}, index=rows.index)
+    classes = ranking.groupby("label")
+    judged = rows.groupby("label")["copy"].transform("nunique") >= 3
+    usual_odds = classes["odds"].transform("quantile", 0.6).clip(lower=0)
+    usual_distance = classes["distance"].transform("median").clip(lower=np.median(distance))
+    spread = 1.4826 * np.median(np.abs(distance - classes["distance"].transform("median"))) + 1e-6
+    return pd.DataFrame(
+        {
+            "suspicion": (ranking["odds"] - usual_odds).where(judged),
+            "suggested": np.asarray(names, object)[suggested],
+            "strangeness": ((ranking["distance"] - usual_distance) / spread).where(judged),
+        }
+    )
+
+
+def _out_of_fold(
+    features: Tensor, targets: np.ndarray, folds: np.ndarray, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    odds, suggested = np.full(len(targets), np.nan), targets.copy()
+    layer = nn.Linear(features.shape[1], classes, device=features.device)
+    for fold in np.unique(folds[folds >= 0]) if classes > 1 else ():
+        held = np.flatnonzero(folds == fold)
+        rest = np.flatnonzero(folds != fold)
+        solve_class_layer(layer, features[rest], targets[rest], loss=logit_adjusted, penalty=_PENALTY)
+        for part in np.array_split(held, -(-len(held) // _CHUNK)):
+            logits, own = layer(features[part]).detach().cpu().numpy(), (np.arange(len(part)), targets[part])
+            given = logits[own]
+            logits[own] = -np.inf
+            odds[part], suggested[part] = logits.max(1) - given, logits.argmax(1)
+    return odds, suggested
+
+
+def _neighbour_distance(vectors: Tensor, copies: np.ndarray) -> np.ndarray:
+    unit = nn.functional.normalize(vectors).cpu()
+    distinct = np.unique(copies, return_index=True)[1]
+    references = np.random.default_rng(0).permutation(distinct)[:_MOST_REFERENCES]
+    known, distances = unit[references].T, []
+    for start in range(0, len(unit), _CHUNK):
+        likeness = unit[start : start + _CHUNK] @ known
+        likeness[torch.from_numpy(copies[start : start + _CHUNK, None] == copies[references])] = -1
+        distances.append(1 - likeness.topk(max(1, min(_NEIGHBOURS, len(references) - 1))).values.mean(1))
+    return torch.cat(distances).numpy()

@@ -1,0 +1,237 @@
+"""The commands. Each hands its parameters to the Python function of the same name, and prints the result."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+import longleaf
+from longleaf.cli import options as o
+from longleaf.cli import summaries
+
+app = Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"longleaf {longleaf.__version__}")
+        raise Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Turn imbalanced plant photos into a classifier that is good on the rare species. To see how: longleaf demo"""
+
+
+@app.command()
+def train(
+    data: o.Data,
+    out: o.OutFolder,
+    recipe: o.RecipeName = "default",
+    backbone: o.Backbone = None,
+    weights: o.Weights = None,
+    strategy: o.Strategy = None,
+    loss: o.Loss = None,
+    epochs: o.Epochs = None,
+    image_size: o.ImageSize = None,
+    seed: o.Seed = None,
+    excess_ratio: o.ExcessRatio = None,
+    repeats: o.Repeats = None,
+    gamma: o.Gamma = None,
+    assignments: o.Set = None,
+    repetition_filter: o.RepetitionFilter = None,
+    repetition_threshold: o.RepetitionThreshold = None,
+    min_class_size: o.MinClassSize = None,
+    path_column: o.PathColumn = None,
+    label_column: o.LabelColumn = None,
+    group_column: o.GroupColumn = None,
+    observation_column: o.ObservationColumn = None,
+    root: o.Root = None,
+    device: o.Device = "auto",
+    as_json: o.Json = False,
+) -> None:
+    """Train a classifier, and write it with a report of how good it is."""
+    run = longleaf.train(**o.keywords(locals()))
+    summaries.show(run.metrics, as_json, summaries.trained(run.metrics, run.folder))
+
+
+@app.command()
+def predict(
+    model: o.ModelPath,
+    photos: o.Photos,
+    out: Annotated[
+        Path | None, Option(help="A .csv, .tsv or .jsonl file, or .txt for a PlantCLEF run. Else CSV is printed.")
+    ] = None,
+    format: Annotated[str | None, Option(help="csv, tsv, jsonl or plantclef, whatever the file is called.")] = None,
+    top_k: Annotated[int | None, Option(help="Give so many candidates. A run file has 100 by default.")] = None,
+    all_probabilities: Annotated[bool, Option("--all-probabilities", help="Add a column for each class.")] = False,
+    embeddings: Annotated[bool, Option("--embeddings", help="Add the backbone's features.")] = False,
+    with_models: o.With = None,
+    pool_models: o.PoolModels = "mean",
+    pool_photos: o.PoolPhotos = "mean",
+    path_column: o.PathColumn = None,
+    observation_column: o.ObservationColumn = None,
+    root: o.Root = None,
+    device: o.Device = "auto",
+    as_json: o.Json = False,
+) -> None:
+    """Name the plants in photos."""
+    arguments = o.keywords(locals())
+    if as_json and out is None:
+        raise longleaf.InputError("--json prints a tally, so the answers need --out FILE. Or use --format jsonl.")
+    tally = longleaf.predict(**arguments)
+    if out is not None:
+        summaries.show(tally, as_json, summaries.predicted(tally, out))
+
+
+@app.command()
+def evaluate(
+    model: o.ModelPath,
+    data: o.Data,
+    out: Annotated[Path | None, Option(help="A folder for a report and its figures, or an .html file.")] = None,
+    split: Annotated[str | None, Option(help="Score only this split of DATA, such as test.")] = None,
+    with_models: o.With = None,
+    pool_models: o.PoolModels = "mean",
+    pool_photos: o.PoolPhotos = "mean",
+    path_column: o.PathColumn = None,
+    label_column: o.LabelColumn = None,
+    group_column: o.GroupColumn = None,
+    observation_column: o.ObservationColumn = None,
+    root: o.Root = None,
+    device: o.Device = "auto",
+    as_json: o.Json = False,
+) -> None:
+    """Score a model on labelled photos. Those that it learned from are left out."""
+    metrics = longleaf.evaluate(**o.keywords(locals()))
+    summaries.show(metrics, as_json, summaries.evaluated(metrics, out))
+
+
+@app.command()
+def audit(
+    data: o.Data,
+    out: o.OutFolder,
+    test: o.Test = None,
+    check_labels: Annotated[
+        bool, Option(help="Also look for wrong labels and strays, which takes most of the time.")
+    ] = True,
+    backbone: o.Backbone = None,
+    weights: o.Weights = None,
+    image_size: o.ImageSize = None,
+    assignments: o.Set = None,
+    repetition_filter: o.RepetitionFilter = None,
+    repetition_threshold: o.RepetitionThreshold = None,
+    min_class_size: o.MinClassSize = None,
+    path_column: o.PathColumn = None,
+    label_column: o.LabelColumn = None,
+    group_column: o.GroupColumn = None,
+    observation_column: o.ObservationColumn = None,
+    root: o.Root = None,
+    device: o.Device = "auto",
+    as_json: o.Json = False,
+) -> None:
+    """Find broken files, copies and likely wrong labels, and write a clean table. No photo is changed."""
+    result = longleaf.audit(**o.keywords(locals()))
+    summaries.show(result, as_json, summaries.audited(result, out))
+
+
+@app.command()
+def plan(
+    data: Annotated[Path | None, Argument(metavar="DATA", help="A folder or a table, split as training would.")] = None,
+    counts: Annotated[Path | None, Option(help="Instead of DATA: a label,count table of the training photos.")] = None,
+    plot: Annotated[Path | None, Option(help="Also draw the plan into a .png, .svg or .pdf file.")] = None,
+    recipe: o.RecipeName = "default",
+    strategy: o.Strategy = None,
+    epochs: o.Epochs = None,
+    excess_ratio: o.ExcessRatio = None,
+    repeats: o.Repeats = None,
+    gamma: o.Gamma = None,
+    assignments: o.Set = None,
+    path_column: o.PathColumn = None,
+    label_column: o.LabelColumn = None,
+    group_column: o.GroupColumn = None,
+    observation_column: o.ObservationColumn = None,
+    root: o.Root = None,
+    as_json: o.Json = False,
+) -> None:
+    """Show how imbalanced the classes are, and what a strategy would show the model."""
+    result = longleaf.plan(**o.keywords(locals()))
+    summaries.show(result, as_json, summaries.planned(result))
+
+
+@app.command()
+def compare(
+    data: o.Data,
+    out: o.OutFolder,
+    recipes: Annotated[list[str] | None, Option("--recipe", help=f"{o.RECIPE_HELP} May be repeated.")] = None,
+    strategies: Annotated[list[str] | None, Option("--strategy", help=f"{o.STRATEGY_HELP} May be repeated.")] = None,
+    losses: Annotated[list[str] | None, Option("--loss", help=f"{o.LOSS_HELP} May be repeated.")] = None,
+    arms: Annotated[
+        list[str] | None,
+        Option("--arm", metavar="NAME=VALUE,...", help="A further arm: the first, with these changes."),
+    ] = None,
+    test: o.Test = None,
+    folds: Annotated[int | None, Option(help="Cross-validate over so many folds.")] = None,
+    seeds: Annotated[int | None, Option(help="How many seeds: 3 by default, or 1 with --folds.")] = None,
+    equal_steps: Annotated[bool, Option("--equal-steps", help="Cut every arm to the steps of the shortest.")] = False,
+    backbone: o.Backbone = None,
+    weights: o.Weights = None,
+    epochs: o.Epochs = None,
+    image_size: o.ImageSize = None,
+    seed: o.Seed = None,
+    excess_ratio: o.ExcessRatio = None,
+    repeats: o.Repeats = None,
+    gamma: o.Gamma = None,
+    assignments: o.Set = None,
+    path_column: o.PathColumn = None,
+    label_column: o.LabelColumn = None,
+    group_column: o.GroupColumn = None,
+    observation_column: o.ObservationColumn = None,
+    root: o.Root = None,
+    device: o.Device = "auto",
+    as_json: o.Json = False,
+) -> None:
+    """Train recipes, strategies or losses on the same splits and budget, and tell real differences from noise."""
+    arguments = o.keywords(locals())
+    for name in ("recipes", "strategies", "losses"):
+        arguments[name] = [part for value in arguments.get(name, ()) for part in value.split(",")]
+    summary = longleaf.compare(**arguments)
+    summaries.show(summary, as_json, summaries.compared(summary, out))
+
+
+@app.command()
+def explain(
+    model: o.ModelPath,
+    photos: o.Photos,
+    out: o.OutFolder,
+    label: Annotated[str | None, Option(help="Show the evidence for this class, not for the answer.")] = None,
+    path_column: o.PathColumn = None,
+    root: o.Root = None,
+    device: o.Device = "auto",
+    as_json: o.Json = False,
+) -> None:
+    """Draw where in each photo the model finds its evidence (Grad-CAM)."""
+    rows = longleaf.explain(**o.keywords(locals()))
+    summaries.show({"photos": rows}, as_json, summaries.explained(rows, out))
+
+
+@app.command()
+def demo(
+    out: Annotated[Path | None, Option(help="The folder to write: longleaf-demo by default.")] = None,
+    recipe: o.RecipeName = "fast",
+    backbone: o.Backbone = None,
+    weights: o.Weights = None,
+    device: o.Device = "auto",
+    as_json: o.Json = False,
+) -> None:
+    """Do the whole job on drawn leaves, with no photos of your own."""
+    run = longleaf.demo(**o.keywords(locals()))
+    summaries.show(run.metrics, as_json, summaries.demonstrated(run.metrics, run.folder))

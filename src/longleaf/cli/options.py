@@ -1,0 +1,67 @@
+"""Arguments and options that several commands share. `None` leaves a setting to the recipe."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+_TRAINING, _TABLES, _CLEANING, _POOLING = "Training", "Tables", "Cleaning", "Ensembles and observations"
+STRATEGY_HELP = "natural, ymuft, min-threshold, smoothed or balanced."
+LOSS_HELP = "logit-adjusted, cross-entropy, class-weighted or focal."
+RECIPE_HELP = "fast, default, ymuft-paper, plantclef-paper, or a TOML file."
+
+
+def _option(text: str, panel: str | None = None, *names: str, **more: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel=panel, **more)
+
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A folder with a subfolder for each class, or a table.")]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file, or its run folder.")]
+Photos = Annotated[list[Path], Argument(metavar="PHOTOS...", help="Photos, folders or a table.")]
+OutFolder = Annotated[Path, _option("The folder to write.")]
+Json = Annotated[bool, _option("Print one JSON object and nothing else.", None, "--json")]
+Device = Annotated[str, _option("auto, cpu, cuda, cuda:N or mps.")]
+Test = Annotated[Path | None, _option("Another collection, as the test split.", metavar="DATA")]
+
+RecipeName = Annotated[str, _option(RECIPE_HELP, _TRAINING, metavar="NAME|FILE")]
+Backbone = Annotated[str | None, _option("A timm model name, or nasnet_mobile.", _TRAINING)]
+Weights = Annotated[str | None, _option("A file of backbone weights, or 'random'.", _TRAINING)]
+Strategy = Annotated[str | None, _option(STRATEGY_HELP, _TRAINING)]
+Loss = Annotated[str | None, _option(LOSS_HELP, _TRAINING)]
+Epochs = Annotated[int | None, _option("The budget, in ordinary epochs.", _TRAINING)]
+ImageSize = Annotated[int | None, _option("The side of the square that the model sees, in pixels.", _TRAINING)]
+Seed = Annotated[int | None, _option("Fixes the split and all random choices.", _TRAINING)]
+ExcessRatio = Annotated[float | None, _option("ymuft: how uneven a fold may be, from 0 to 1.", _TRAINING)]
+Repeats = Annotated[int | None, _option("ymuft: how often each photo stands in its fold.", _TRAINING)]
+Gamma = Annotated[float | None, _option("smoothed: from 0 (even classes) to 1.", _TRAINING)]
+Set = Annotated[
+    list[str] | None, _option("Any recipe setting. May be repeated.", _TRAINING, "--set", metavar="NAME=VALUE")
+]
+
+RepetitionFilter = Annotated[
+    str | None, _option("For a photo under several classes: conditional, strict or off.", _CLEANING)
+]
+RepetitionThreshold = Annotated[int | None, _option("Drop a photo found under more classes than this.", _CLEANING)]
+MinClassSize = Annotated[int | None, _option("Drop classes with fewer photos than this.", _CLEANING)]
+
+PathColumn = Annotated[str | None, _option("The column of file names.", _TABLES)]
+LabelColumn = Annotated[str | None, _option("The column of classes.", _TABLES)]
+GroupColumn = Annotated[str | None, _option("Photos that share a value here stay on one side of a split.", _TABLES)]
+ObservationColumn = Annotated[str | None, _option("Photos that share a value here show one plant.", _TABLES)]
+Root = Annotated[Path | None, _option("The folder of the photos, if not that of the table.", _TABLES)]
+
+With = Annotated[list[Path] | None, _option("A further model. May be repeated.", _POOLING, "--with", metavar="MODEL")]
+PoolModels = Annotated[str, _option("Pool the models by mean or max.", _POOLING)]
+PoolPhotos = Annotated[str, _option("Pool an observation's photos by mean or max, or none.", _POOLING)]
+
+
+def keywords(parameters: dict[str, Any]) -> dict[str, Any]:
+    """A command's parameters as the keyword arguments of its Python function, which has the same names."""
+    given = {name: value for name, value in parameters.items() if value is not None and name != "as_json"}
+    if more := given.pop("with_models", None):
+        given["model"] = [given["model"], *more]
+    if assignments := given.pop("assignments", None):
+        from longleaf.recipes.files import parse_settings
+
+        given = parse_settings(assignments) | given
+    return given

@@ -1,0 +1,141 @@
+"""What each command prints when it is done."""
+
+import json
+import os
+import shlex
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from longleaf.errors import counted, listed
+
+Lines = Iterator[str]
+_MOST_ROWS = 40
+
+
+def show(result: dict[str, Any], as_json: bool, lines: Lines) -> None:
+    from longleaf.progress import printable
+
+    print(json.dumps(result) if as_json else printable("\n".join(lines)))
+
+
+def trained(metrics: dict[str, Any], folder: Path) -> Lines:
+    yield from _scores(metrics)
+    if metrics["learned_held_out"] and metrics["scored_on"] == "val":
+        yield "The saved model has since learned from those photos too."
+    if dropped := len(metrics["skipped"]):
+        yield f"Skipped {counted(dropped, 'file')}; the report says why."
+    yield f"Report: {folder / 'report.html'}"
+    yield f"Next:   longleaf predict {_quoted(folder)} PHOTOS --out answers.csv"
+
+
+def demonstrated(metrics: dict[str, Any], folder: Path) -> Lines:
+    yield "This model learned from drawn leaves, not from photos."
+    yield from _scores(metrics)
+    yield f"Report:  {folder / 'report.html'}"
+    yield f"Answers: {folder / 'answers.csv'}, for the leaves in {folder / 'new-leaves'}"
+    yield "Next:    longleaf train PHOTOS --out run    (PHOTOS has a subfolder for each class)"
+
+
+def evaluated(metrics: dict[str, Any], out: Path | None) -> Lines:
+    yield from _scores(metrics)
+    yield "Top-1 {top1:.1%}, top-3 {top3:.1%}, top-5 {top5:.1%}, mean reciprocal rank {mrr:.3f}.".format(**metrics)
+    if seen := metrics["left_out_as_seen"]:
+        yield f"Left out {counted(seen, 'photo')} that the model learned from, or their copies and relatives."
+    if unknown := metrics["unknown_labels"]:
+        yield f"Left out {counted(sum(unknown.values()), 'photo')} with unknown labels: {listed(unknown)}."
+    if metrics["skipped"]:
+        yield f"Reasons for not scoring: {listed(dict.fromkeys(row['reason'] for row in metrics['skipped']))}."
+    if out:
+        yield f"Report: {out / 'report.html' if out.is_dir() else out}"
+
+
+def _scores(metrics: dict[str, Any]) -> Lines:
+    from longleaf.evaluation import weakest
+
+    classes = metrics["per_class"]
+    if not metrics["support"]:
+        yield "Not measured: no photo could be held out."
+        return
+    yield f"On {counted(metrics['support'], 'unseen ' + metrics.get('unit', 'photo'))}, with 95% intervals:"
+    for title, key in (("Macro-F1", "macro_f1"), ("Accuracy", "accuracy")):
+        low, high = metrics[f"{key}_interval"]
+        yield f"  {title}  {metrics[key]:.1%}  ({low:.1%} to {high:.1%})"
+    if names := weakest(classes):
+        yield "Weakest classes:"
+        rows = [
+            (name, f"F1 {classes[name]['f1']:.1%}", counted(classes[name]["train_photos"], "training photo"))
+            for name in names
+        ]
+        yield from _columns(rows)
+    if unmeasured := [name for name, row in classes.items() if row["f1"] is None]:
+        yield f"Not measured: {listed(unmeasured)}."
+
+
+def predicted(tally: dict[str, Any], out: Path) -> Lines:
+    yield f"Wrote answers for {counted(tally['photos'], 'photo')} to {out}."
+    rows = [*tally["labels"].items()][:10] + [("(unreadable)", tally["unreadable"])] * bool(tally["unreadable"])
+    yield from _columns((name, f"{count:,}") for name, count in rows)
+
+
+def explained(rows: list[dict[str, str]], out: Path) -> Lines:
+    drawn = sum(row["status"] == "ok" for row in rows)
+    yield f"Wrote {counted(drawn, 'picture')} to {out}; explanations.csv there names the class of each."
+    if drawn < len(rows):
+        yield f"Could not read {counted(len(rows) - drawn, 'file')}."
+
+
+def audited(result: dict[str, Any], out: Path) -> Lines:
+    yield f"Checked {counted(result['photos'], 'photo')}; clean.csv keeps {result['kept']:,}."
+    yield from _columns((finding, f"{count:,}") for finding, count in result["findings"].items())
+    yield f"Report: {out / 'report.html'}"
+    yield f"Next:   longleaf train {_quoted(out / 'clean.csv')} --out run"
+
+
+def planned(plan: dict[str, Any]) -> Lines:
+    sizes, seen = plan["photos_per_class"], plan["seen_per_class"]
+    yield f"{plan['strategy']} for {counted(plan['epochs'], 'epoch')}, on {counted(plan['classes'], 'class')}:"
+    rows = [
+        (name, f"{sizes[name]:,}", f"{seen[name]:,}", f"{seen[name] / sizes[name]:.1f}")
+        for name in sorted(sizes, key=sizes.get)
+    ]
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS // 2 : -_MOST_ROWS // 2] = [(f"({len(rows) - _MOST_ROWS:,} more)", "", "", "")]
+    yield from _columns(
+        [
+            ("Class", "Training photos", "Seen", "Times each"),
+            *rows,
+            ("All", f"{plan['photos']:,}", f"{plan['photos_seen']:,}", f"{plan['photos_seen'] / plan['photos']:.1f}"),
+            ("Balance error", f"{plan['balance_error']:.4f}", f"{plan['seen_balance_error']:.4f}", ""),
+            ("Relative entropy", f"{plan['relative_entropy']:.4f}", f"{plan['seen_relative_entropy']:.4f}", ""),
+        ]
+    )
+    if folds := plan.get("fold_sizes"):
+        yield f"{counted(len(folds), 'fold')}, {counted(plan['periods'], 'period')}, {counted(plan['passes'], 'pass')}."
+        yield f"Fold sizes: {', '.join(map(str, folds[:_MOST_ROWS]))}{', ...' * (len(folds) > _MOST_ROWS)}"
+
+
+def compared(summary: dict[str, Any], out: Path) -> Lines:
+    rows = [("Arm", "Macro-F1", "Photos seen", "Against the first, in points (95% interval)")]
+    for name, arm in summary["arms"].items():
+        against = ""
+        if "against_first" in arm:
+            gap = arm["against_first"]["macro_f1"]
+            against = "{:+.1f} ({:+.1f} to {:+.1f}) ".format(*(100 * v for v in (gap["difference"], *gap["interval"])))
+            against += f"{gap['verdict']:<6}"
+        rows.append((name, f"{arm['macro_f1']:.1%}", f"{arm['photos_seen']:,.0f}", against))
+    yield f"Means of {counted(len(summary['trials']), 'trial')}:"
+    yield from _columns(rows)
+    yield f"Report: {out / 'report.html'}"
+
+
+def _columns(rows: Iterable[Sequence[str]]) -> Lines:
+    table = list(rows)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for name, *cells in table:
+        yield "  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+
+
+def _quoted(path: Path) -> str:
+    return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(str(path))

@@ -1,0 +1,79 @@
+"""The arms of a comparison: the ways of training that it sets side by side."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from longleaf.errors import InputError, listed
+from longleaf.recipes import Recipe, RecipeSource, load_recipe
+from longleaf.recipes.files import parse_settings
+
+# These decide the photos and the budget, so every arm takes them from the first.
+SHARED = (
+    "epochs",
+    "seed",
+    "val_share",
+    "test_share",
+    "merge_names",
+    "repetition_filter",
+    "repetition_threshold",
+    "min_class_size",
+)
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    recipe: Recipe
+
+
+def make_arms(
+    recipes: Sequence[RecipeSource],
+    strategies: Sequence[Any],
+    losses: Sequence[Any],
+    extra: Sequence[str | Mapping[str, Any]],
+    settings: dict[str, Any],
+) -> list[Arm]:
+    """Every recipe with every strategy and loss; then the first recipe with each of the `extra` changes."""
+    if not (recipes or strategies or losses or extra):
+        recipes = ("fast", "default")
+    axes = {"recipe": list(recipes) or ["default"], "strategy": list(strategies), "loss": list(losses)}
+    axes = {axis: values for axis, values in axes.items() if values}
+    varying = [axis for axis, values in axes.items() if len(values) > 1]
+    arms = []
+    for values in itertools.product(*axes.values()):
+        chosen = dict(zip(axes, values, strict=True))
+        name = " + ".join(_name(chosen[axis], axes[axis].index(chosen[axis])) for axis in varying or axes)
+        arms.append(Arm(name, load_recipe(chosen.pop("recipe"), **settings | chosen)))
+    base = arms[0].recipe
+    if not varying and len(extra) > 1:
+        arms.clear()
+    for written in extra:
+        changes = parse_settings(written.split(",")) if isinstance(written, str) else dict(written)
+        if shared := [name for name in changes if name in SHARED]:
+            raise InputError(f"All arms share {listed(shared)}, so one arm cannot change that.")
+        recipe = base.changed(**changes)
+        arms.append(Arm(", ".join(f"{key}={_name(getattr(recipe, key), 0)}" for key in changes), recipe))
+
+    names = [arm.name for arm in arms]
+    if len(arms) < 2:
+        raise InputError("A comparison needs two arms. Give --recipe, --strategy or --loss twice, or add an --arm.")
+    if len(set(names)) < len(names):
+        raise InputError(f"Two arms have the same name among {listed(names)}.")
+    return [Arm(arm.name, arm.recipe.changed(**{name: getattr(base, name) for name in SHARED})) for arm in arms]
+
+
+def _name(value: Any, place: int) -> str:
+    if isinstance(value, Recipe):
+        return f"recipe {place + 1}"
+    if callable(value):
+        return getattr(value, "__name__", f"{type(value).__name__} {place + 1}")
+    return (
+        Path(value).stem
+        if str(value).endswith(".toml")
+        else str(value).lower()
+        if isinstance(value, bool)
+        else str(value)
+    )

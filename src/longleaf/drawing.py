@@ -1,0 +1,67 @@
+"""Drawn leaves of invented species, for the demo."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter
+
+_CANVAS, _SIDE = 384, 192
+
+
+@dataclass(frozen=True)
+class Species:
+    photos: int
+    width: float  # against its length
+    widest_at: float = 0.5
+    teeth: int = 0
+    tooth_depth: float = 0.0
+    spots: int = 0
+
+
+SPECIES = {
+    "Oval leaf": Species(130, 0.27),
+    "Narrow leaf": Species(60, 0.15),
+    "Toothed leaf": Species(35, 0.27, teeth=16, tooth_depth=0.10),
+    "Spade leaf": Species(24, 0.30, widest_at=0.36),
+    "Lobed leaf": Species(14, 0.32, teeth=5, tooth_depth=0.35),
+    "Spotted leaf": Species(10, 0.27, spots=4),
+}
+
+
+def draw_collection(folder: Path, *, share: float = 1.0, seed: int = 0) -> None:
+    rng = np.random.default_rng(seed)
+    for name, species in SPECIES.items():
+        (folder / name).mkdir(parents=True)
+        for number in range(max(1, round(species.photos * share))):
+            draw_leaf(species, rng).save(folder / name / f"drawn-{number + 1:03}.jpg", quality=90)
+
+
+def draw_leaf(species: Species, rng: np.random.Generator) -> Image.Image:
+    soil = rng.normal((120, 98, 74), 10) + rng.normal(0, 18, (24, 24, 1))
+    image = Image.fromarray(soil.clip(0, 255).astype(np.uint8)).resize((_CANVAS, _CANVAS), Image.Resampling.BICUBIC)
+    pen = ImageDraw.Draw(image)
+    heading = rng.uniform(0.62, 0.85) * _CANVAS * np.exp(2j * np.pi * rng.random())
+    centre, bend = complex(*rng.uniform(0.43, 0.57, 2)) * _CANVAS, rng.normal(0, 0.15)
+    width, widest_at = species.width * rng.normal(1, 0.13), species.widest_at + rng.normal(0, 0.04)
+
+    def half_width(along: np.ndarray) -> np.ndarray:
+        blade = np.sin(np.pi * along ** (np.log(0.5) / np.log(widest_at))).clip(0) ** 0.9
+        return width * blade * (1 - species.tooth_depth * np.abs(np.sin(np.pi * species.teeth * along)))
+
+    def points(along: np.ndarray, across: np.ndarray) -> list[tuple[float, float]]:
+        places = centre + heading * (along - 0.5 + 1j * (across + bend * (along - 0.5) ** 2))
+        return [(place.real, place.imag) for place in places]
+
+    green = rng.normal((72, 132, 58), 13).clip(0, 205).astype(int)
+    vein, along = tuple(green + 45), np.linspace(0, 1, 200)
+    pen.polygon(points(along, half_width(along)) + points(along, -half_width(along))[::-1], tuple(green))
+    pen.line(points(along * 1.08 - 0.12, along * 0), vein, 4)
+    for start in np.linspace(0.1, 0.7, 6):
+        ends = np.array([start, start + 0.13])
+        for side in (-0.75, 0.75):
+            pen.line(points(ends, half_width(ends) * [0, side]), vein, 2)
+    spots = rng.uniform(0.2, 0.8, rng.poisson(species.spots) + bool(species.spots))
+    for place in points(spots, half_width(spots) * rng.uniform(-0.7, 0.7, len(spots))):
+        pen.circle(place, rng.uniform(5, 10), (92, 58, 30), (190, 180, 70), 2)
+    return image.filter(ImageFilter.GaussianBlur(rng.uniform(0, 1.5))).resize((_SIDE, _SIDE), Image.Resampling.LANCZOS)

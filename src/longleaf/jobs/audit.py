@@ -1,0 +1,102 @@
+"""`longleaf audit`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from longleaf.auditing import FINDINGS, drop_spare_copies, file_findings, label_findings, rank_labels
+from longleaf.collection import Data, usable
+from longleaf.collection.columns import take_columns
+from longleaf.collection.read import read_with_test, short_name
+from longleaf.collection.scan import scan
+from longleaf.collection.sheets import write_csv
+from longleaf.collection.split import drop_leaks
+from longleaf.files import PathLike, check_output_folder
+from longleaf.inference.device import choose_device
+from longleaf.jobs.splits import clean_as
+from longleaf.jobs.train import start_backbone
+from longleaf.models import Network, new_network
+from longleaf.progress import bar
+from longleaf.recipes import load_recipe
+from longleaf.report.audit import write_audit_report
+from longleaf.training import PixelCache
+from longleaf.training.photos import Photos
+
+_FILES = ("findings.csv", "clean.csv", "ranking.csv", "report.html")
+
+
+def audit(
+    data: Data,
+    out: PathLike,
+    *,
+    test: Data | None = None,
+    check_labels: bool = True,
+    device: str = "auto",
+    **settings: Any,
+) -> dict[str, Any]:
+    """Find what is wrong with a collection, and write a report, the findings and a clean table into `out`.
+
+    `settings` are the table options and the cleaning settings of `train`. Labels are checked on the features of the
+    `fast` recipe, whose settings can be changed too.
+    """
+    folder, columns, hardware = Path(out).expanduser(), take_columns(settings), choose_device(device)
+    recipe = load_recipe("fast", **settings)
+    check_output_folder(folder, outputs=_FILES)  # clean.csv may hold hours of corrections
+    table = read_with_test(data, test, columns, merge_names=recipe.merge_names)
+    network = new_network(*start_backbone(recipe), ["unused"]).to(hardware) if check_labels else None
+
+    table["listed_split"], listed_reasons = table["split"], table["reason"].copy()
+    cache = PixelCache(table["path"].tolist(), recipe.image_size, budget_gb=recipe.cache_gb * check_labels)
+    scan(table, size=recipe.image_size, keep=cache.keep)
+    findings, ranking = list(file_findings(table, listed_reasons)), None
+    if network and not usable(table).empty:
+        ranking = _rank(table, network, cache)
+        findings += label_findings(ranking)
+    findings.sort(key=lambda finding: list(FINDINGS).index(finding.finding))
+    clean_as(recipe, table)
+    drop_leaks(table)
+    drop_spare_copies(table)
+
+    paths, labels, reasons = (table[name].tolist() for name in ("path", "label", "reason"))
+    write_csv(
+        folder / "findings.csv",
+        ["path", "finding", "group", "label", "detail", "score", "kept"],
+        (
+            (paths[f.row], f.finding, f.group, labels[f.row], f.detail, f.score, "no" if reasons[f.row] else "yes")
+            for f in findings
+        ),
+    )
+    notes = {finding.row: finding.detail for finding in reversed(findings) if finding.score is not None}
+    kept = usable(table).assign(note=lambda rows: [notes.get(row, "") for row in rows.index])
+    extras = [name for name in ("split", "observation", "group", "genus", "family", "note") if (kept[name] != "").any()]
+    write_csv(
+        folder / "clean.csv", ["path", "label", *extras], kept[["path", "label", *extras]].itertuples(index=False)
+    )
+    if ranking is not None:
+        ranked = table[["path", "label"]].join(ranking.round(2), how="inner").sort_values("suspicion", ascending=False)
+        write_csv(
+            folder / "ranking.csv",
+            list(ranked),
+            ranked.astype(object).where(ranked.notna(), "").itertuples(index=False),
+        )
+    summary = {
+        "photos": len(table),
+        "kept": len(kept),
+        "labels_checked": ranking is not None,
+        "findings": dict(Counter(finding.finding for finding in findings)),
+        "dropped": dict(Counter(filter(None, reasons)).most_common()),
+    }
+    write_audit_report(folder / "report.html", findings, table, summary, ranking, title=short_name(data))
+    return summary
+
+
+def _rank(table: pd.DataFrame, network: Network, cache: PixelCache) -> pd.DataFrame:
+    rows = usable(table).index.to_numpy()
+    with bar("Checking labels", len(rows)) as advance:
+        features = torch.cat(list(Photos(cache, rows, np.zeros_like(rows)).features(network, advance=advance)))
+        # The last block says what a photo shows; the earlier ones add textures, which any two photos share.
+        return rank_labels(table, features, features.chunk(max(1, len(network.architecture.taps)), 1)[-1])

@@ -1,0 +1,130 @@
+"""`longleaf compare`."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from longleaf.collection import Data, class_sizes
+from longleaf.collection.columns import take_columns
+from longleaf.collection.read import read_with_test, short_name
+from longleaf.collection.scan import scan
+from longleaf.collection.sheets import write_csv
+from longleaf.comparison import Arm, Result, Trial, make_arms, make_trials, run_key, summarise
+from longleaf.errors import InputError
+from longleaf.evaluation.paired import Outcome
+from longleaf.files import PathLike, check_output_folder, write_json
+from longleaf.inference.device import choose_device
+from longleaf.jobs.splits import clean_as
+from longleaf.jobs.train import start_backbone, write_run
+from longleaf.models import new_network
+from longleaf.progress import remark
+from longleaf.recipes import Recipe, RecipeSource
+from longleaf.report.comparison import write_comparison_report
+from longleaf.training import PixelCache, fit
+
+_ANSWERS = "answers.json"  # written last, so it also marks a run as finished
+
+
+def compare(
+    data: Data,
+    out: PathLike,
+    *,
+    recipes: Sequence[RecipeSource] = (),
+    strategies: Sequence[Any] = (),
+    losses: Sequence[Any] = (),
+    arms: Sequence[str | Mapping[str, Any]] = (),
+    test: Data | None = None,
+    folds: int | None = None,
+    seeds: int | None = None,
+    equal_steps: bool = False,
+    device: str = "auto",
+    **settings: Any,
+) -> dict[str, Any]:
+    """Train several arms on the same splits, seeds and budget, and tell real differences from noise.
+
+    The arms are every recipe with every strategy and loss, then each of `arms`: changes to the first of those. There
+    are three `seeds` by default, or one with `folds`. Runs that `out` already holds are reused.
+    """
+    folder, columns, hardware = Path(out).expanduser(), take_columns(settings), choose_device(device)
+    if "recipe" in settings:
+        recipes = [settings.pop("recipe"), *recipes]
+    seeds = _checked_seeds(seeds, folds, test)
+    contenders = make_arms(recipes, strategies, losses, arms, settings)
+    base = contenders[0].recipe
+    check_output_folder(folder, outputs=[] if (folder / "runs").is_dir() else ["report.html", "results.csv"])
+    table = read_with_test(data, test, columns, merge_names=base.merge_names)
+    # A test split that the user gave is never swapped for another, even if nothing is left of it.
+    test_share = 0 if (table["split"] == "test").any() else base.test_share or 0.2
+    trials = partial(make_trials, table, base, folds=folds, test_share=test_share)
+    _plan_runs(contenders, trials(seeds=1), equal_steps)  # too small a budget is refused at once
+    contenders = [Arm(arm.name, _buildable(arm.recipe)) for arm in contenders]
+
+    looks = scan(table)
+    if folds:
+        table.loc[table["reason"] == "", "split"] = ""
+    clean_as(base, table)
+    runs = _plan_runs(contenders, trials(seeds=seeds), equal_steps)
+    cache_for = lru_cache(2)(lambda size: PixelCache(table["path"].tolist(), size, budget_gb=base.cache_gb))
+
+    results: dict[str, list[Result]] = {arm.name: [] for arm in contenders}
+    for number, (name, trial, recipe) in enumerate(runs, 1):
+        slug = re.sub(r"\W+", "-", name)[:60]
+        place = folder / "runs" / f"{slug}-{trial.name}-{run_key(recipe, trial, looks)}"
+        finished = (place / _ANSWERS).exists()
+        remark(f"Run {number} of {len(runs)}: {name}, {trial.name}{' (already finished)' if finished else ''}")
+        if not finished:
+            fitted = fit(trial.table, looks, cache_for(recipe.image_size), recipe, start_backbone(recipe)[1], hardware)
+            write_run(place, fitted, recipe, title=f"{name}, {trial.name}")
+            write_json(place / _ANSWERS, fitted.table.loc[fitted.table["split"] == "test", "predicted"].tolist())
+        results[name].append(_read_result(place, trial))
+
+    rows = [
+        {"arm": name, "trial": run.trial.name, **run.figures(), "run": run.folder.relative_to(folder).as_posix()}
+        for name, finished_runs in results.items()
+        for run in finished_runs
+    ]
+    write_csv(folder / "results.csv", list(rows[0]), (row.values() for row in rows))
+    summary = summarise(results)
+    write_comparison_report(folder / "report.html", summary, results, title=short_name(data), device=device)
+    return summary
+
+
+def _checked_seeds(seeds: int | None, folds: int | None, test: Data | None) -> int:
+    if folds is not None and test is not None:
+        raise InputError("Give --folds or --test, not both: each says which photos to score on.")
+    if folds is not None and not 2 <= folds <= 100:
+        raise InputError(f"--folds must lie between 2 and 100, not {folds}.")
+    if seeds is not None and not 1 <= seeds <= 100:
+        raise InputError(f"--seeds must lie between 1 and 100, not {seeds}.")
+    return seeds or (1 if folds else 3)
+
+
+def _buildable(recipe: Recipe) -> Recipe:
+    """Find missing weights now, and not hours in, when the last arm's turn comes."""
+    recipe, backbone = start_backbone(recipe)
+    new_network(recipe, backbone, ["one", "another"])
+    return recipe
+
+
+def _plan_runs(arms: list[Arm], trials: list[Trial], equal_steps: bool) -> list[tuple[str, Trial, Recipe]]:
+    runs = []
+    for trial in trials:
+        recipes = {arm.name: arm.recipe.changed(seed=trial.seed) for arm in arms}
+        steps = min(recipe.schedule(trial.training_labels).steps(recipe.batch_size) for recipe in recipes.values())
+        runs += [
+            (name, trial, recipe.changed(max_steps=steps if equal_steps else None)) for name, recipe in recipes.items()
+        ]
+    return runs
+
+
+def _read_result(folder: Path, trial: Trial) -> Result:
+    metrics, answers = (json.loads((folder / name).read_bytes()) for name in ("metrics.json", _ANSWERS))
+    place = {name: number for number, name in enumerate(class_sizes(trial.table))}
+    tested = trial.table.loc[trial.table["split"] == "test", "label"]
+    truth, guess = (np.array([place[name] for name in names]) for names in (tested, answers))
+    return Result(folder, trial, metrics, Outcome(tested.index.to_numpy(), truth, guess))

@@ -1,0 +1,57 @@
+"""`longleaf explain`."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from longleaf.collection import Columns, Data, UnreadablePhoto, open_photo, read_photos, square_pixels
+from longleaf.collection.sheets import write_csv
+from longleaf.errors import unknown_name
+from longleaf.files import PathLike, atomic, check_output_folder
+from longleaf.inference import load
+from longleaf.inference.gradcam import grad_cam, overlay
+from longleaf.progress import bar
+
+_SIDE = 448
+_INDEX = "explanations.csv"
+
+
+def explain(
+    model: PathLike,
+    photos: Data | Iterable[PathLike],
+    out: PathLike,
+    *,
+    label: str | None = None,
+    device: str = "auto",
+    **columns: Any,
+) -> list[dict[str, str]]:
+    """Draw each photo beside its Grad-CAM heat map, for the model's answer or for the class `label`."""
+    folder, table = Path(out).expanduser(), read_photos(photos, Columns(**columns))
+    stems = (re.sub(r"[^\w-]+", "_", Path(path).stem)[:50] for path in table["path"])
+    names = [f"{number:04}-{stem}.png" for number, stem in enumerate(stems, 1)]  # photos may share a name
+    check_output_folder(folder, outputs=[_INDEX, *names])
+    loaded = load(model, device=device)
+    if label is not None and label not in loaded.classes:
+        raise unknown_name("class", label, loaded.classes)
+    network = loaded.members[0].network.requires_grad_(False)
+    size, rows = network.architecture.image_size, []
+    with bar("Explaining", len(table)) as advance:
+        for path, name in zip(table["path"], names, strict=True):
+            advance(1)
+            try:
+                pixels, shown = (square_pixels(open_photo(path, side), side) for side in (size, _SIDE))
+            except UnreadablePhoto:
+                rows.append({"path": path, "label": "", "status": "unreadable", "picture": ""})
+                continue
+            heat, target = grad_cam(network, pixels, None if label is None else loaded.classes.index(label))
+            picture = Image.new("RGB", (2 * _SIDE, _SIDE))
+            picture.paste(Image.fromarray(shown))
+            picture.paste(overlay(shown, heat), (_SIDE, 0))
+            with atomic(folder / name) as partial:
+                picture.save(partial, "PNG")
+            rows.append({"path": path, "label": loaded.classes[target], "status": "ok", "picture": name})
+    write_csv(folder / _INDEX, list(rows[0]), (row.values() for row in rows))
+    return rows

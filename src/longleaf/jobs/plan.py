@@ -1,0 +1,81 @@
+"""`longleaf plan`. No PyTorch."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from longleaf.balance import balance_error, relative_entropy
+from longleaf.collection import Data, class_sizes, read_collection, read_counts
+from longleaf.collection.columns import take_columns
+from longleaf.errors import InputError, listed
+from longleaf.files import PathLike, atomic, check_output_folder
+from longleaf.jobs.splits import split_as
+from longleaf.recipes import RecipeSource, load_recipe
+
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def plan(
+    data: Data | None = None,
+    *,
+    counts: PathLike | dict[str, int] | None = None,
+    recipe: RecipeSource = "default",
+    plot: PathLike | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """What a strategy would show the model, from a collection or from the `counts` of its training photos.
+
+    No photo is opened, so the counts include any that training would find unreadable.
+
+    >>> plan(counts={"oak": 90, "yew": 10}, strategy="balanced", epochs=1)["seen_per_class"]
+    {'oak': 50, 'yew': 50}
+    """
+    columns = take_columns(settings)
+    recipe, picture = load_recipe(recipe, **settings), None if plot is None else Path(plot).expanduser()
+    if picture:
+        if picture.suffix.lower() not in _PLOT_SUFFIXES:
+            raise InputError(f"The name of the plot must end in one of {listed(_PLOT_SUFFIXES)}.")
+        check_output_folder(picture.parent, outputs=[picture.name])
+    if data is not None and counts is None:
+        sizes = class_sizes(split_as(recipe, read_collection(data, columns, merge_names=recipe.merge_names)))
+    elif data is None and counts is not None:
+        sizes = counts if isinstance(counts, dict) else read_counts(counts)
+    else:
+        raise InputError("Give either DATA or --counts FILE.")
+    numbers = list(sizes.values())
+    if len(numbers) < 2 or min(numbers) < 1:
+        raise InputError("A plan needs at least two classes, each with a photo.")
+
+    schedule = recipe.schedule(np.repeat(np.arange(len(numbers)), numbers))
+    result = {
+        "strategy": recipe.settings()["strategy"],
+        "epochs": recipe.epochs,
+        "classes": len(numbers),
+        "photos": sum(numbers),
+        "balance_error": balance_error(numbers),
+        "relative_entropy": relative_entropy(numbers),
+        "photos_seen": schedule.photos_seen,
+        "seen_balance_error": balance_error(schedule.seen_per_class),
+        "seen_relative_entropy": relative_entropy(schedule.seen_per_class),
+        "photos_per_class": sizes,
+        "seen_per_class": dict(zip(sizes, schedule.seen_per_class.tolist(), strict=True)),
+        **schedule.details,
+    }
+    if picture:
+        _draw(result, picture)
+    return result
+
+
+def _draw(result: dict[str, Any], path: Path) -> None:
+    from longleaf.report.plots import by_class, image_bytes  # Matplotlib takes longer to import than a plan to make
+
+    sizes = result["photos_per_class"]
+    names = sorted(sizes, key=sizes.get)
+    series = {
+        "training photos": [sizes[name] for name in names],
+        "seen in ordinary epochs": [sizes[name] * result["epochs"] for name in names],
+        f"seen with {result['strategy']}": [result["seen_per_class"][name] for name in names],
+    }
+    with atomic(path) as partial:
+        partial.write_bytes(image_bytes(by_class(names, series, counts=True), path.suffix[1:].lower()))

@@ -1,0 +1,63 @@
+"""The report of `audit`."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from longleaf.auditing import FINDINGS, Finding
+from longleaf.collection import usable
+from longleaf.parallel import map_ahead
+from longleaf.report.page import photo_uri, write_page
+
+# These keep the page to a few megabytes however much is found; findings.csv has everything.
+_MOST_SETS, _MOST_IN_A_SET, _MOST_LINES = 48, 6, 100
+_WITHOUT_PICTURES = ("name-variant", "unreadable", "skipped")
+
+
+def write_audit_report(
+    path: Path,
+    findings: list[Finding],
+    table: pd.DataFrame,
+    summary: dict[str, Any],
+    ranking: pd.DataFrame | None,
+    *,
+    title: str,
+) -> None:
+    typical = {}
+    if ranking is not None:
+        typical = usable(table).join(ranking).sort_values("suspicion").groupby("label")["path"].first().to_dict()
+
+    def photo(finding: Finding) -> dict[str, Any]:
+        return table.loc[finding.row, ["path", "label", "reason", "listed_split"]].to_dict() | {
+            "detail": finding.detail
+        }
+
+    sections, pictured = [], []
+    for kind, heading in FINDINGS.items():
+        found = [finding for finding in findings if finding.finding == kind]
+        sets = [list(members) for _, members in itertools.groupby(found, lambda finding: finding.group or finding.row)]
+        pictures = kind not in _WITHOUT_PICTURES
+        shown = []
+        for members in sets[: _MOST_SETS if pictures else _MOST_LINES]:
+            photos = [photo(finding) for finding in members[:_MOST_IN_A_SET]]
+            if kind == "suspect-label" and ranking is not None:
+                suggested = ranking.at[members[0].row, "suggested"]
+                photos += [{"path": typical[suggested], "example_of": suggested}] if suggested in typical else []
+            shown.append({"photos": photos, "more": len(members[_MOST_IN_A_SET:])})
+            pictured += photos * pictures
+        if found:
+            sections.append(
+                {
+                    "kind": kind,
+                    "heading": heading,
+                    "count": len(found),
+                    "sets": shown,
+                    "more": len(sets) - len(shown),
+                    "pictures": pictures,
+                }
+            )
+    paths = list(dict.fromkeys(entry["path"] for entry in pictured))
+    uris = dict(zip(paths, map_ahead(photo_uri, paths), strict=True))
+    write_page(path, "audit.html", title=title, summary=summary, sections=sections, uris=uris)

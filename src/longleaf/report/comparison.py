@@ -1,0 +1,83 @@
+"""The report of `compare`."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from longleaf.collection import open_photo, square_pixels
+from longleaf.collection.table import reasons
+from longleaf.comparison import Result
+from longleaf.comparison.summary import CONVERGED, mean_curve
+from longleaf.inference import Model, load
+from longleaf.inference.gradcam import grad_cam, overlay
+from longleaf.report.page import MOST_ROWS, photo_uri, picture_uri, write_page
+from longleaf.report.plots import by_class, learning_curves, plot_uri
+
+_EXAMPLES = 3
+
+
+def write_comparison_report(
+    path: Path, summary: dict[str, Any], results: dict[str, list[Result]], *, title: str, device: str
+) -> None:
+    first, *others = results
+    sizes = {name: row["train_photos"] for name, row in results[first][0].metrics["per_class"].items()}
+    names = sorted(sizes, key=sizes.__getitem__)
+    model_of = cache(lambda folder: load(folder, device=device))
+    write_page(
+        path,
+        "comparison.html",
+        title=title,
+        summary=summary,
+        first=first,
+        sizes=sizes,
+        names=names[:MOST_ROWS],
+        converged=CONVERGED,
+        metrics=results[first][0].metrics,
+        not_used=reasons(results[first][0].trial.table),
+        class_plot=plot_uri(
+            by_class(names, {arm: [row["class_f1"][n] for n in names] for arm, row in summary["arms"].items()})
+        ),
+        curve_plot=plot_uri(
+            learning_curves(
+                {arm: mean_curve(runs) for arm, runs in results.items()},
+                {arm: runs[0].metrics["fold_changes"] for arm, runs in results.items()},
+            )
+        ),
+        disagreements={
+            arm: [_wins(a, b, results, list(sizes), model_of) for a, b in ((first, arm), (arm, first))]
+            for arm in others
+        },
+    )
+
+
+def _wins(
+    winner: str, loser: str, results: dict[str, list[Result]], classes: list[str], model_of: Callable[[Path], Model]
+) -> dict[str, Any]:
+    """The photos that only `winner` gets right: their number by class over all trials, and a few from the first."""
+    pairs = list(zip(results[winner], results[loser], strict=True))
+    won = [
+        np.flatnonzero((a.outcome.guess == a.outcome.truth) & (b.outcome.guess != b.outcome.truth)) for a, b in pairs
+    ]
+    counts = Counter(classes[i] for (a, _), places in zip(pairs, won, strict=True) for i in a.outcome.truth[places])
+
+    right, wrong = pairs[0]
+    one_a_class = {classes[right.outcome.truth[place]]: place for place in won[0]}
+    rarest = sorted(one_a_class, key=lambda name: right.metrics["per_class"][name]["train_photos"])[:_EXAMPLES]
+    examples = []
+    for label in rarest:
+        place = one_a_class[label]
+        photo = right.trial.table.at[right.outcome.rows[place], "path"]
+        maps = [_heat_map(model_of(run.folder), photo, int(run.outcome.guess[place])) for run in (right, wrong)]
+        guess = classes[wrong.outcome.guess[place]]
+        examples.append({"path": photo, "uri": photo_uri(photo), "label": label, "guess": guess, "maps": maps})
+    return {"winner": winner, "loser": loser, "counts": counts, "examples": examples}
+
+
+def _heat_map(model: Model, path: str, target: int) -> str:
+    network = model.members[0].network
+    pixels, shown = (square_pixels(open_photo(path, side), side) for side in (network.architecture.image_size, 160))
+    return picture_uri(overlay(shown, grad_cam(network, pixels, target)[0]))

@@ -1,0 +1,121 @@
+"""The plots of the reports."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import EngFormatter, PercentFormatter, StrMethodFormatter
+
+from longleaf.report.page import data_uri
+
+COLOURS = ("#1b7837", "#e08214", "#4575b4", "#b2182b", "#762a83", "#35978f", "#8c510a", "#666666")
+_MOST_NAMES, _MOST_POINTS = 40, 120
+_STYLE: Any = {
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "grid.color": "#e5e5e5",
+    "font.size": 9,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a class name with `$` is text
+    "svg.fonttype": "none",  # so that the browser's fonts draw names in any script
+}
+styled = mpl.rc_context(_STYLE)
+
+
+@styled
+def image_bytes(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure.savefig(buffer, format=kind, dpi=130)
+    return buffer.getvalue()
+
+
+def plot_uri(figure: Figure) -> str:
+    return data_uri(image_bytes(figure, "svg"), "image/svg+xml")
+
+
+@styled
+def by_class(names: Sequence[str], series: Mapping[str, Sequence[float | None]], *, counts: bool = False) -> Figure:
+    """Shares, or else photo counts, of classes that are ordered from the rarest to the commonest."""
+    figure = Figure(figsize=(9, 3.8 if len(names) <= _MOST_NAMES else 3), layout="constrained")
+    axes = figure.subplots()
+    # Thousands of classes become the means of neighbours.
+    bins = np.array_split(np.arange(len(names)), min(len(names), _MOST_POINTS))
+    for (label, values), marker in zip(series.items(), "osD^v<>p" * len(series), strict=False):
+        known = np.array(values, float)
+        means = [np.nan if np.isnan(known[part]).all() else np.nanmean(known[part]) for part in bins]
+        axes.plot(
+            [part.mean() + 1 for part in bins],
+            means,
+            marker=marker,
+            markersize=4,
+            linewidth=1.2,
+            label=_shown(label, 60),
+        )
+    if len(names) <= _MOST_NAMES:
+        axes.set_xticks(
+            range(1, len(names) + 1),
+            [_shown(name, 26) for name in names],
+            rotation=40,
+            ha="right",
+            rotation_mode="anchor",
+        )
+    axes.set_xlabel("classes, from the rarest to the commonest")
+    if counts:
+        axes.set_yscale("log")
+        axes.set_ylabel("photos")
+        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    else:
+        _share_axis(axes)
+    _legend(figure, axes)
+    return figure
+
+
+@styled
+def learning_curves(
+    curves: Mapping[str, Sequence[Mapping[str, Any]]], fold_changes: Mapping[str, Sequence[int]]
+) -> Figure:
+    figure = Figure(figsize=(9, 3.3), layout="constrained")
+    scores, losses = figure.subplots(1, 2)
+    for name, points in curves.items():
+        seen = [point["photos_seen"] for point in points]
+        for axes, key in ((scores, "macro_f1"), (losses, "loss")):
+            values = np.array([point[key] for point in points], float)
+            (line,) = axes.plot(seen, values, marker="o", markersize=3, label=_shown(name, 60))
+            marks = fold_changes.get(name, [])
+            axes.vlines(
+                marks, 0, 1, transform=axes.get_xaxis_transform(), color=line.get_color(), linewidth=0.6, linestyle=":"
+            )
+    for axes, title in ((scores, "Macro-F1 on validation photos"), (losses, "Loss on training photos")):
+        axes.set(title=title, xlabel="photos seen", xlim=(0, None), ylim=(0, None))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _share_axis(scores)
+    if len(curves) > 1:
+        _legend(figure, scores)
+    return figure
+
+
+def _legend(figure: Figure, axes: Axes) -> None:
+    lines = axes.get_lines()
+    figure.legend(lines, [str(line.get_label()) for line in lines], loc="outside upper center", ncols=3)
+
+
+def _share_axis(axes: Axes) -> None:
+    axes.set_ylim(-0.02, 1.04)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _shown(name: str, most: int) -> str:
+    name = "".join(char if char.isprintable() else "?" for char in name)
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2 - 1) :]}"

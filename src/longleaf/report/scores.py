@@ -1,0 +1,39 @@
+"""The report of `train` and `evaluate`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from longleaf.evaluation import most_in_need
+from longleaf.report.page import photo_uri, write_page
+from longleaf.report.plots import by_class, learning_curves, plot_uri
+
+
+def write_score_report(path: Path, metrics: dict[str, Any], table: pd.DataFrame, *, title: str, note: str = "") -> None:
+    classes = metrics["per_class"]
+    names = sorted(classes, key=lambda name: classes[name]["train_photos"])
+    series = {label: [classes[name][label.lower()] for name in names] for label in ("F1", "Precision", "Recall")}
+    curve = metrics.get("curve")
+    write_page(
+        path,
+        "scores.html",
+        title=title,
+        note=note,
+        m=metrics,
+        names=names,
+        largest=classes[names[-1]]["train_photos"],
+        in_need=most_in_need(classes),
+        class_plot=plot_uri(by_class(names, series)) if metrics["support"] else "",
+        curve_plot=plot_uri(learning_curves({"": curve}, {"": metrics["fold_changes"]})) if curve else "",
+        pairs=[pair | _examples(table, pair["label"], pair["predicted"]) for pair in metrics["confusions"][:5]],
+        reasons=Counter(row["reason"] for row in metrics["skipped"]).most_common(),
+    )
+
+
+def _examples(table: pd.DataFrame, label: str, predicted: str) -> dict[str, list[tuple[str, str]]]:
+    mistaken = table[(table["label"] == label) & (table["predicted"] == predicted)]
+    real = table[(table["label"] == predicted) & (table["reason"] == "")]
+    chosen = {"mistaken": mistaken["path"][:4], "real": real["path"][:2]}
+    return {key: [(path, photo_uri(path)) for path in paths] for key, paths in chosen.items()}
