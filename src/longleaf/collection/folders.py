@@ -15,7 +15,9 @@ SPLIT_NAMES = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 MOST_DEPTH = 64
-_CLUTTER = frozenset({"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"})
+_CLUTTER = frozenset(
+    {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "lost+found", "system volume information"}
+)
 # What is kept beside photos without being one. Any other file may be a photo with a wrong name, so it is tried.
 _SIDECARS = (
     ".xml",
@@ -38,16 +40,16 @@ def is_photo_name(name: str) -> bool:
     return name.lower().endswith(PHOTO_SUFFIXES)
 
 
-def list_files(folder: Path) -> list[str]:
+def list_files(folder: Path, *, must_list: bool = True) -> list[str]:
     """Every file under a folder but hidden ones and system clutter, in natural order. Links are followed."""
     files: list[str] = []
-    for file in _walk(str(folder), ()):
+    for file in _walk(str(folder), (), must_list):
         files.append(file)
         check_size(len(files) // 2)  # each photo may have a sidecar
     return files
 
 
-def _walk(folder: str, above: tuple[str, ...]) -> Iterator[str]:
+def _walk(folder: str, above: tuple[str, ...], must_list: bool) -> Iterator[str]:
     real = os.path.realpath(folder)
     if real in above:
         return
@@ -56,12 +58,14 @@ def _walk(folder: str, above: tuple[str, ...]) -> Iterator[str]:
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: natural_order(entry.name))
     except OSError as error:
+        if not must_list:
+            return
         raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
     for entry in entries:
         if entry.name.startswith(".") or entry.name.lower() in _CLUTTER:
             continue
         if os.path.isdir(entry.path):
-            yield from _walk(entry.path, (*above, real))
+            yield from _walk(entry.path, (*above, real), must_list)
         else:
             yield entry.path
 

@@ -52,7 +52,7 @@ class Locator:
     def _by_name(self) -> dict[str, list[tuple[str, list[str]]]]:
         index = defaultdict(list)
         start = len(os.path.join(self.root, ""))
-        for file in filter(is_photo_name, list_files(self.root)):
+        for file in filter(is_photo_name, list_files(self.root, must_list=False)):
             *folders, name = map(sys.intern, _fold(file[start:]).split(os.sep))
             for key in (name, os.path.splitext(name)[0]):
                 index[key].append((file, folders))

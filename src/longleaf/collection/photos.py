@@ -59,6 +59,8 @@ def decode(data: bytes, size: int) -> Image.Image:
     try:
         image.draft("RGB", (size * 3 // 2,) * 2)
         image.load()
+        image.getexif()
+        image.info.pop("exif", None)  # or Pillow writes the tags back, and fails on some cameras' odd ones
         ImageOps.exif_transpose(image, in_place=True)
         return _to_rgb(image)
     except MemoryError:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -68,9 +69,9 @@ def read_photos(sources: Data | Iterable[PathLike], columns: Columns | None = No
     return photo_table(rows)
 
 
-def read_counts(file: PathLike) -> dict[str, int]:
+def read_counts(file: PathLike, columns: Columns | None = None) -> dict[str, int]:
     """Read a `label,count` table."""
-    columns = Columns()
+    columns = columns or Columns()
     sheet = read_sheet(_existing(file), columns.rate_header)
     label, count = (columns.require(sheet, role, source=file) for role in ("label", "count"))
     names = usual_spellings(row[label] for row in sheet.rows)
@@ -93,13 +94,14 @@ def read_counts(file: PathLike) -> dict[str, int]:
 
 
 def _whole_number(text: str, where: str) -> int:
-    grouped = re.fullmatch(r"[0-9]{1,3}([,.'’\s])[0-9]{3}(\1[0-9]{3}){0,3}", text)
-    plain = re.fullmatch(r"([0-9]{1,15})([.,]0{1,2})?", text)
-    if grouped and not re.fullmatch(r"[0-9]+\.000", text):
+    text = unicodedata.normalize("NFKC", text)
+    grouped = re.fullmatch(r"[0-9]{1,3}([,.'’ ])[0-9]{3}(\1[0-9]{3}){0,3}", text)
+    plain = re.fullmatch(r"[0-9]{1,15}([.,]0{1,2}|([.,][0-9]+)?[eE]\+?[0-9]{1,2})?", text)
+    if grouped and not re.fullmatch(r"[0-9]+\.000", text):  # 1.000 may be one or a thousand
         return int(re.sub(r"\D", "", text))
-    if not plain:
+    if not plain or not (number := float(text.replace(",", "."))).is_integer():
         raise InputError(f"{where}: the count '{text}' is not clearly a whole number of photos. Write it like 1200.")
-    return int(plain[1])
+    return int(number)
 
 
 def as_sources(sources: Data | Iterable[PathLike]) -> list[Data]:

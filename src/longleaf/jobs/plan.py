@@ -40,7 +40,7 @@ def plan(
     if data is not None and counts is None:
         sizes = class_sizes(split_as(recipe, read_collection(data, columns, merge_names=recipe.merge_names)))
     elif data is None and counts is not None:
-        sizes = counts if isinstance(counts, dict) else read_counts(counts)
+        sizes = counts if isinstance(counts, dict) else read_counts(counts, columns)
     else:
         raise InputError("Give either DATA or --counts FILE.")
     numbers = list(sizes.values())

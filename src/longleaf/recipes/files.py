@@ -22,8 +22,8 @@ def load_recipe(source: RecipeSource = "default", **settings: Any) -> Recipe:
     >>> load_recipe("fast", image_size=168).image_size
     168
     """
-    if isinstance(settings.get("weights"), os.PathLike):
-        settings["weights"] = os.fspath(settings["weights"])
+    if settings.get("weights") is not None:
+        settings["weights"] = _weights(settings["weights"], Path())
     if isinstance(source, Recipe):
         recipe = source
     elif isinstance(source, str) and (source.lower() in RECIPES or not _looks_like_file(source)):
@@ -31,6 +31,14 @@ def load_recipe(source: RecipeSource = "default", **settings: Any) -> Recipe:
     else:
         recipe = _from_file(Path(source))
     return recipe.changed(**settings)
+
+
+def _weights(written: object, folder: Path) -> str:
+    """A file's path is made absolute, so that `recipe.toml` still finds it from the run folder."""
+    text = str(written).strip()
+    return (
+        text.lower() if text.lower() in ("pretrained", "random") else os.path.abspath(folder / os.path.expanduser(text))
+    )
 
 
 def _looks_like_file(name: str) -> bool:
@@ -47,12 +55,13 @@ def _from_file(path: Path) -> Recipe:
     text = read_text(path, most_mb=1)
     try:
         written = tomllib.loads(text)
+        if not written:
+            raise InputError("it holds no setting.")
         settings = {setting_name(key): value for key, value in written.items()}
         if len(settings) < len(written):
             raise InputError("a setting is given twice, in two spellings.")
-        weights = settings.get("weights")
-        if isinstance(weights, str) and weights not in ("pretrained", "random"):
-            settings["weights"] = os.path.abspath(path.parent / os.path.expanduser(weights))
+        if "weights" in settings:
+            settings["weights"] = _weights(settings["weights"], path.parent)
         return _named(str(settings.pop("base", "default")).strip()).changed(**settings)
     except (tomllib.TOMLDecodeError, InputError, RecursionError) as error:
         raise InputError(f"In the recipe {path}: {error}") from None

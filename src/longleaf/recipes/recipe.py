@@ -37,6 +37,7 @@ class Recipe(BaseModel):
 
     tuned_share: Share = 0.33
     tuning_scale: float = Field(default=0.5, ge=0.25, le=1)
+    tuning_kept: Share = 0.7
     augmentation: Literal["none", "turn", "ymuft", "plantclef"] = "turn"
     optimiser: Literal["adamw", "sgd", "lbfgs"] = "adamw"
     learning_rate: Rate = 2e-4

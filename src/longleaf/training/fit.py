@@ -39,9 +39,12 @@ def resolve(recipe: Recipe, backbone: Any) -> Recipe:
     """Settle the settings that depend on the backbone or on each other, so that `recipe.toml` says what was done."""
     changes: dict[str, Any] = {}
     if not is_plain_transformer(backbone):
-        changes |= {"features": "pooled", "tuning_scale": 1.0}
+        changes["features"] = "pooled"
+    # Both shift the features, which only a class layer solved afterwards, and no batch norm, can follow.
+    if not is_plain_transformer(backbone) or recipe.classifier_retraining == "none":
+        changes |= {"tuning_scale": 1.0, "tuning_kept": 1.0}
     if recipe.weights == "random" and recipe.optimiser != "lbfgs":
-        changes["tuned_share"] = 1.0
+        changes |= {"tuned_share": 1.0, "tuning_kept": 1.0}
     if recipe.optimiser != "lbfgs" and recipe.classifier_retraining == "none":
         changes["learn_held_out"] = False
     return recipe.changed(**changes)

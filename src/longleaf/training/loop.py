@@ -28,6 +28,8 @@ def tune(network: Network, recipe: Recipe, schedule: Schedule, train: Photos, va
     device, size = network.mean.device, round(recipe.image_size * recipe.tuning_scale)
     augment, loss_of, prior = AUGMENTATIONS[recipe.augmentation], recipe_loss(recipe), prior_of(schedule.seen_per_class)
     optimiser, prior = _optimiser(network, recipe), prior.to(device)
+    tuned = optimiser.param_groups[0]["params"] if recipe.tuning_kept < 1 else []
+    pretrained = [parameter.detach().clone() for parameter in tuned]
     steps = schedule.steps(recipe.batch_size)
     rates = torch.optim.lr_scheduler.LambdaLR(optimiser, partial(_rate, steps=steps, shape=recipe.rate_schedule))
     if recipe.curve_photos and recipe.keep == "last":
@@ -70,6 +72,8 @@ def tune(network: Network, recipe: Recipe, schedule: Schedule, train: Photos, va
                 _start_training(network)
     if best_weights:
         network.load_state_dict(best_weights)
+    for parameter, start in zip(tuned, pretrained, strict=True):
+        parameter.data.lerp_(start, 1 - recipe.tuning_kept)
     network.eval()
 
 
