@@ -1,0 +1,84 @@
+"""Test photos are drawn here: a coloured patch, whose colour is the class, on a random grey background."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+import longleaf
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+COLOURS = [(220, 30, 30), (30, 200, 30), (40, 60, 230), (230, 220, 30), (200, 40, 200)]
+TINY = {"backbone": "test_vit", "weights": "random", "image_size": 32}
+TINY_FLAGS = ["--backbone", "test_vit", "--weights", "random", "--image-size", "32"]
+SIZES = {"red": 30, "green": 15, "blue": 6}
+
+
+def draw(seed, colour=0, *, corner=None, side=96):
+    rng = np.random.default_rng([seed, colour])
+    grey = Image.fromarray(rng.integers(60, 200, (14, 14), np.uint8)).resize((side, side), Image.Resampling.BICUBIC)
+    pixels, patch = np.array(grey.convert("RGB")), side * 3 // 8
+    top, left = corner or rng.integers(0, side - patch, 2)
+    pixels[top : top + patch, left : left + patch] = COLOURS[colour]
+    return Image.fromarray(pixels)
+
+
+def draw_folders(root, sizes, *, start=0):
+    for colour, (name, count) in enumerate(sizes.items()):
+        (root / name).mkdir(parents=True, exist_ok=True)
+        for number in range(start, start + count):
+            draw(number, colour).save(root / name / f"{number}.jpg", quality=95)
+    return root
+
+
+def command(*arguments, status=0, **options):
+    """Run the real command, which must end with `status` and without a traceback."""
+    done = subprocess.run(
+        [sys.executable, "-m", "longleaf", *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def command_json(*arguments, **options):
+    return json.loads(command(*arguments, "--json", **options).stdout)
+
+
+def shared(*parts):
+    path = SHARED.joinpath(*parts)
+    if not path.exists():
+        pytest.skip(f"needs ../shared/{'/'.join(parts)}, which is not part of the repository")
+    return path
+
+
+def pretrained(name, size):
+    from longleaf.models.backbones import create_backbone
+
+    try:
+        return create_backbone(name, size, "pretrained")
+    except longleaf.InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    return draw_folders(tmp_path_factory.mktemp("photos"), SIZES)
+
+
+@pytest.fixture(scope="session")
+def new_photos(tmp_path_factory):
+    return draw_folders(tmp_path_factory.mktemp("new"), dict.fromkeys(SIZES, 6), start=1000)
+
+
+@pytest.fixture(scope="session")
+def run(photos, tmp_path_factory):
+    return longleaf.train(photos, tmp_path_factory.mktemp("run"), recipe="fast", **TINY)
