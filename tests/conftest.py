@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 from PIL import Image
+from safetensors.numpy import load_file
 
 import longleaf
 
@@ -19,6 +20,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 COLOURS = [(220, 30, 30), (30, 200, 30), (40, 60, 230), (230, 220, 30), (200, 40, 200)]
 TINY = {"backbone": "test_vit", "weights": "random", "image_size": 32}
 TINY_FLAGS = ["--backbone", "test_vit", "--weights", "random", "--image-size", "32"]
+CNN = {"backbone": "test_resnet", "weights": "random", "image_size": 32}
 SIZES = {"red": 30, "green": 15, "blue": 6}
 
 
@@ -51,6 +53,11 @@ def command(*arguments, status=0, **options):
 
 def command_json(*arguments, **options):
     return json.loads(command(*arguments, "--json", **options).stdout)
+
+
+def same_weights(first, second):
+    one, other = (load_file(Path(run) / "model.safetensors") for run in (first, second))
+    return all(np.array_equal(one[name], other[name]) for name in one)
 
 
 def shared(*parts):

@@ -5,21 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import SIZES, TINY, draw, draw_folders, pretrained, shared
+from conftest import CNN, SIZES, TINY, draw, draw_folders, pretrained, same_weights, shared
 from PIL import ImageOps
 
 import longleaf
 from longleaf.training import augment, losses
-
-CNN = {"backbone": "test_resnet", "weights": "random", "image_size": 32}
-
-
-def weights_of(run):
-    return longleaf.load(run).members[0].network.state_dict()
-
-
-def same_weights(first, second):
-    return all(map(torch.equal, weights_of(first).values(), weights_of(second).values()))
 
 
 def test_a_run_folder(run):

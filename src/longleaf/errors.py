@@ -12,6 +12,10 @@ class TrainingError(RuntimeError):
     """Training cannot go on. The command prints the message and exits with status 1."""
 
 
+class DivergedError(TrainingError):
+    """The loss became infinite or NaN, so there is nothing worth resuming."""
+
+
 def listed(names: Iterable[object], most: int = 8) -> str:
     """Quote names for a message, cutting a long list short."""
     quoted = [f"'{name}'" for name in names]

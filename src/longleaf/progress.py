@@ -19,7 +19,7 @@ def remark(text: str) -> None:
 
 
 @contextmanager
-def bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def bar(description: str, total: int, *, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function that moves a bar on by so many units."""
     columns = (
         TextColumn("{task.description:<24}", markup=False),
@@ -28,5 +28,5 @@ def bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
         TimeRemainingColumn(elapsed_when_finished=True),
     )
     with Progress(*columns, console=console, refresh_per_second=2, redirect_stdout=False) as progress:
-        task = progress.add_task(description, total=total)
+        task = progress.add_task(description, total=total, completed=done)
         yield lambda units: progress.advance(task, units)

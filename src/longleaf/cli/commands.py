@@ -1,5 +1,6 @@
 """The commands. Each hands its parameters to the Python function of the same name, and prints the result."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -57,11 +58,13 @@ def train(
     observation_column: o.ObservationColumn = None,
     root: o.Root = None,
     device: o.Device = "auto",
+    resume: Annotated[bool, Option("--resume", help="Go on with the unfinished run in the folder.")] = False,
     as_json: o.Json = False,
 ) -> None:
     """Train a classifier, and write it with a report of how good it is."""
     run = longleaf.train(**o.keywords(locals()))
-    summaries.show(run.metrics, as_json, summaries.trained(run.metrics, run.folder))
+    if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
+        summaries.show(run.metrics, as_json, summaries.trained(run.metrics, run.folder))
 
 
 @app.command()

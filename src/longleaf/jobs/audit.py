@@ -20,7 +20,6 @@ from longleaf.inference.device import choose_device
 from longleaf.jobs.splits import clean_as
 from longleaf.jobs.train import start_backbone
 from longleaf.models import Network, new_network
-from longleaf.progress import bar
 from longleaf.recipes import load_recipe
 from longleaf.report.audit import write_audit_report
 from longleaf.training import PixelCache
@@ -96,7 +95,6 @@ def audit(
 
 def _rank(table: pd.DataFrame, network: Network, cache: PixelCache) -> pd.DataFrame:
     rows = usable(table).index.to_numpy()
-    with bar("Checking labels", len(rows)) as advance:
-        features = torch.cat(list(Photos(cache, rows, np.zeros_like(rows)).features(network, advance=advance)))
-        # The last block says what a photo shows; the earlier ones add textures, which any two photos share.
-        return rank_labels(table, features, features.chunk(max(1, len(network.architecture.taps)), 1)[-1])
+    features = Photos(cache, rows, np.zeros_like(rows)).outputs(network, torch.nn.Identity(), title="Checking labels")
+    # The last block says what a photo shows; the earlier ones add textures, which any two photos share.
+    return rank_labels(table, features, features.chunk(max(1, len(network.architecture.taps)), 1)[-1])

@@ -26,6 +26,7 @@ from longleaf.progress import remark
 from longleaf.recipes import Recipe, RecipeSource
 from longleaf.report.comparison import write_comparison_report
 from longleaf.training import PixelCache, fit
+from longleaf.training.checkpoint import checkpointed
 
 _ANSWERS = "answers.json"  # written last, so it also marks a run as finished
 
@@ -78,8 +79,10 @@ def compare(
         finished = (place / _ANSWERS).exists()
         remark(f"Run {number} of {len(runs)}: {name}, {trial.name}{' (already finished)' if finished else ''}")
         if not finished:
-            fitted = fit(trial.table, looks, cache_for(recipe.image_size), recipe, start_backbone(recipe)[1], hardware)
-            write_run(place, fitted, recipe, title=f"{name}, {trial.name}")
+            cache, backbone = cache_for(recipe.image_size), start_backbone(recipe)[1]
+            with checkpointed(place, recipe, trial.table, looks) as checkpoint:
+                fitted = fit(trial.table, looks, cache, recipe, backbone, hardware, checkpoint)
+                write_run(place, fitted, recipe, title=f"{name}, {trial.name}")
             write_json(place / _ANSWERS, fitted.table.loc[fitted.table["split"] == "test", "predicted"].tolist())
         results[name].append(_read_result(place, trial))
 

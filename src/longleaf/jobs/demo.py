@@ -11,6 +11,7 @@ from longleaf.jobs.predict import predict
 from longleaf.jobs.train import RUN_FILES, Run, train
 from longleaf.progress import remark
 from longleaf.recipes import RecipeSource
+from longleaf.training.checkpoint import CHECKPOINT_FOLDER
 
 NOTE = "These leaves are drawn by Longleaf, not photographed. The scores say nothing about real plants."
 _TRAINING, _NEW, _ANSWERS = "drawn-leaves", "new-leaves", "answers.csv"
@@ -22,13 +23,14 @@ def demo(out: PathLike | None = None, *, recipe: RecipeSource = "fast", **settin
     folder = (
         Path(out).expanduser() if out is not None else next(Path(name) for name in names if not Path(name).exists())
     )
-    check_output_folder(folder, outputs=[*RUN_FILES, _TRAINING, _NEW, _ANSWERS])
+    check_output_folder(folder, outputs=[*RUN_FILES, CHECKPOINT_FOLDER, _TRAINING, _NEW, _ANSWERS])
     remark(NOTE)
     try:
         draw_collection(folder / _TRAINING)
         run = train(folder / _TRAINING, folder, recipe=recipe, note=NOTE, **settings)
     except BaseException:
-        shutil.rmtree(folder / _TRAINING, ignore_errors=True)  # so that the same command can be tried again
+        for made in (_TRAINING, CHECKPOINT_FOLDER):  # so that the same command can be tried again
+            shutil.rmtree(folder / made, ignore_errors=True)
         raise
     draw_collection(folder / _NEW, share=0.05, seed=1)
     predict(run, folder / _NEW, folder / _ANSWERS, device=settings.get("device", "auto"))

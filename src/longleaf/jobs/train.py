@@ -14,6 +14,7 @@ from longleaf.collection.scan import scan
 from longleaf.collection.sheets import write_csv
 from longleaf.collection.split import training_targets
 from longleaf.collection.table import merged_names, reasons, skipped
+from longleaf.errors import InputError
 from longleaf.files import PathLike, check_output_folder, write_json, write_text
 from longleaf.inference.device import choose_device
 from longleaf.jobs.splits import clean_as, split_as
@@ -22,7 +23,8 @@ from longleaf.models.backbones import create_backbone
 from longleaf.progress import remark
 from longleaf.recipes import Recipe, RecipeSource, load_recipe, recipe_toml
 from longleaf.report.scores import write_score_report
-from longleaf.training import Fitted, PixelCache, fit, resolve
+from longleaf.training import Fitted, PixelCache, fit, ranks, resolve
+from longleaf.training.checkpoint import IDENTITY_FILE, checkpointed
 
 RUN_FILES = (MODEL_FILE, "recipe.toml", "split.csv", "metrics.json", "report.html")
 
@@ -47,32 +49,44 @@ def train(
     *,
     recipe: RecipeSource = "default",
     device: str = "auto",
+    resume: bool = False,
     note: str = "",
     **settings: Any,
 ) -> Run:
     """Train on a folder, table or data frame, and write the model and its report into the folder `out`.
 
     `settings` are any of the recipe's, such as `epochs=10` or `strategy="ymuft"`, and the table options
-    `path_column`, `label_column`, `group_column`, `observation_column` and `root`. `note` heads the report.
+    `path_column`, `label_column`, `group_column`, `observation_column` and `root`. `resume` goes on
+    with the unfinished run in `out`, if there is one. `note` heads the report.
     """
     started, folder = time.perf_counter(), Path(out).expanduser()
     columns = take_columns(settings)
-    recipe, hardware = load_recipe(recipe, **settings), choose_device(device)
-    check_output_folder(folder, outputs=RUN_FILES)
+    recipe = load_recipe(recipe, **settings)
+    choose_device(device)
+    unfinished = (folder / IDENTITY_FILE).exists()
+    if unfinished and not resume:
+        raise InputError(f"{folder} holds an unfinished run. Go on with it with --resume, or choose another --out.")
+    # An unfinished run may have been stopped while it wrote its files.
+    check_output_folder(folder, outputs=[] if unfinished else RUN_FILES)
     table = read_collection(data, columns, merge_names=recipe.merge_names)
     recipe.schedule(training_targets(split_as(recipe, table)))  # one class or too small a budget is refused at once
     recipe, backbone = start_backbone(recipe)
 
-    cache = PixelCache(table["path"].tolist(), recipe.image_size, budget_gb=recipe.cache_gb)
-    looks = scan(table, size=recipe.image_size, keep=cache.keep)
-    clean_as(recipe, table)
-    table = split_as(recipe, table)
-    if why := reasons(table):
-        remark(f"Not used: {why}.")
-    fitted = fit(table, looks, cache, recipe, backbone, hardware)
-    fitted.metrics["seconds"]["total"] = time.perf_counter() - started
-    check_output_folder(folder, outputs=RUN_FILES)  # another run may have finished there meanwhile
-    return write_run(folder, fitted, recipe, title=short_name(data), note=note)
+    with ranks.joined(device) as hardware:
+        cache = PixelCache(table["path"].tolist(), recipe.image_size, budget_gb=recipe.cache_gb)
+        looks = scan(table, size=recipe.image_size, keep=cache.keep)
+        clean_as(recipe, table)
+        table = split_as(recipe, table)
+        if why := reasons(table):
+            remark(f"Not used: {why}.")
+        with checkpointed(folder, recipe, table, looks) as checkpoint:
+            fitted = fit(table, looks, cache, recipe, backbone, hardware, checkpoint)
+            fitted.metrics["seconds"]["total"] = checkpoint.earlier_seconds + time.perf_counter() - started
+            if ranks.rank() > 0:
+                return Run(folder, fitted.metrics)
+            # Another run may have finished there meanwhile.
+            check_output_folder(folder, outputs=[] if unfinished else RUN_FILES)
+            return write_run(folder, fitted, recipe, title=short_name(data), note=note)
 
 
 def start_backbone(recipe: Recipe) -> tuple[Recipe, Any]:

@@ -18,11 +18,11 @@ from longleaf.collection.split import units
 from longleaf.evaluation import score
 from longleaf.models import Network, SavedModel, new_network
 from longleaf.models.backbones import is_plain_transformer
-from longleaf.progress import bar
 from longleaf.recipes import Recipe
 from longleaf.training.cache import PixelCache
+from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.curve import Curve
-from longleaf.training.loop import tune
+from longleaf.training.loop import Tuner
 from longleaf.training.losses import cross_entropy, logit_adjusted, recipe_loss
 from longleaf.training.photos import Photos
 from longleaf.training.solve import solve_class_layer
@@ -51,7 +51,13 @@ def resolve(recipe: Recipe, backbone: Any) -> Recipe:
 
 
 def fit(
-    table: pd.DataFrame, looks: Looks, cache: PixelCache, recipe: Recipe, backbone: Any, device: torch.device
+    table: pd.DataFrame,
+    looks: Looks,
+    cache: PixelCache,
+    recipe: Recipe,
+    backbone: Any,
+    device: torch.device,
+    checkpoint: Checkpoint,
 ) -> Fitted:
     started, sizes = time.perf_counter(), class_sizes(table)
     place = {name: number for number, name in enumerate(sizes)}
@@ -67,24 +73,31 @@ def fit(
     network = new_network(recipe, backbone, list(sizes))
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if recipe.optimiser != "lbfgs":
-        tune(network, recipe, schedule, train, val, curve)
+        Tuner(network, recipe, schedule, train, val, curve).run(checkpoint)
 
     # Photos that the collection itself held out stay unseen, so that its owner can go on scoring with them.
     learns_val = recipe.learn_held_out and bool(len(val)) and not table.loc[val.rows, "given"].any()
-    val_guesses = None
+    guesses = np.empty(0, int)
     if solve := _solver(network, recipe, schedule, train):
-        val_guesses = _solve_stage(
-            network, solve, train, val, curve if recipe.optimiser == "lbfgs" else None, learns_val
-        )
+        both = Photos(cache, np.concatenate([train.rows, val.rows]), np.concatenate([train.targets, val.targets]))
+        features = both.outputs(network, network.neck, title="Fitting the class layer", checkpoint=checkpoint)
+        guess = partial(_guesses, network.class_layer, features[len(train) :])
+        record = partial(curve.add, truth=val.targets, guess=guess) if recipe.optimiser == "lbfgs" else None
+        solve(features[: len(train)], train.targets, after_round=record)
+        guesses = guess()
+        if learns_val:  # only now that the validation photos have been answered
+            solve(features, both.targets)
     trained = time.perf_counter()
 
     # A checkpoint that was chosen on the validation photos cannot be scored on them.
     scored_on, scored = ("test", test) if len(test) or recipe.keep == "best" else ("val", val)
-    if scored is val and val_guesses is not None:
-        guesses = val_guesses
-    else:
-        with bar("Scoring", len(scored)) as advance:
-            guesses = scored.guesses(network, advance=advance)
+    if not len(scored):
+        guesses = guesses[:0]
+    elif scored is test or not solve:
+        answers = scored.outputs(
+            network, lambda batch: network.classify(batch).argmax(1), title="Scoring", checkpoint=checkpoint
+        )
+        guesses = answers.cpu().numpy()
 
     learned = ("train", "val") if learns_val else ("train",)
     remembered = table["split"].isin((*learned, "val") if recipe.keep == "best" else learned)
@@ -102,7 +115,7 @@ def fit(
         "curve": curve.points,
         "fold_changes": [] if recipe.optimiser == "lbfgs" else pass_starts[schedule.fold_starts[1:]].tolist(),
         "seconds": {
-            "training": trained - started - curve.validation_seconds,
+            "training": checkpoint.earlier_seconds + trained - started - curve.validation_seconds,
             "validation": curve.validation_seconds,
             "scoring": time.perf_counter() - trained,
         },
@@ -125,22 +138,6 @@ def _solver(network: Network, recipe: Recipe, schedule: Schedule, train: Photos)
     return None
 
 
-def _solve_stage(
-    network: Network, solve: Callable[..., None], train: Photos, val: Photos, curve: Curve | None, learns_val: bool
-) -> np.ndarray:
-    """Solve on the training photos and answer the validation photos. Only then, if at all, solve on both."""
-    both = Photos(train.cache, np.concatenate([train.rows, val.rows]), np.concatenate([train.targets, val.targets]))
-    with bar("Fitting the class layer", len(both)) as advance, torch.no_grad():
-        features = torch.cat([network.neck(batch) for batch in both.features(network, advance=advance)])
-
-    @torch.no_grad()
-    def val_guesses() -> np.ndarray:
-        batches: tuple[Tensor, ...] = features[len(train) :].split(1024)
-        return torch.cat([network.class_layer(batch).argmax(1) for batch in batches]).cpu().numpy()
-
-    record = partial(curve.add, truth=val.targets, guess=val_guesses) if curve else None
-    solve(features[: len(train)], train.targets, after_round=record)
-    guesses = val_guesses()
-    if learns_val:
-        solve(features, both.targets)
-    return guesses
+@torch.no_grad()
+def _guesses(layer: torch.nn.Module, features: Tensor) -> np.ndarray:
+    return torch.cat([layer(batch).argmax(1) for batch in features.split(1024)]).cpu().numpy()

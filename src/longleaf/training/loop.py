@@ -2,8 +2,8 @@
 
 import copy
 import itertools
-import math
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -11,110 +11,130 @@ import torch
 from torch import Tensor, nn
 
 from longleaf.balance import Schedule
-from longleaf.errors import TrainingError
 from longleaf.inference.device import mixed_precision, to_device
-from longleaf.models import Network, NonLocalBlock
+from longleaf.models import Network
 from longleaf.progress import bar
 from longleaf.recipes import Recipe
+from longleaf.training import ranks
 from longleaf.training.augment import AUGMENTATIONS
+from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.curve import Curve
-from longleaf.training.losses import prior_of, recipe_loss
+from longleaf.training.losses import check_finite, prior_of, recipe_loss
+from longleaf.training.optimiser import make_optimiser, set_rates, training_mode
 from longleaf.training.photos import Photos
 
-_WARM_UP = 0.1
+
+@dataclass
+class _Progress:
+    step: int = 0
+    seen: int = 0
+    losses: list[Tensor] = field(default_factory=list)  # since the curve's last point
+    best_score: float = -1.0
+    best_weights: dict[str, Tensor] | None = None
 
 
-def tune(network: Network, recipe: Recipe, schedule: Schedule, train: Photos, val: Photos, curve: Curve) -> None:
-    device, size = network.mean.device, round(recipe.image_size * recipe.tuning_scale)
-    augment, loss_of, prior = AUGMENTATIONS[recipe.augmentation], recipe_loss(recipe), prior_of(schedule.seen_per_class)
-    optimiser, prior = _optimiser(network, recipe), prior.to(device)
-    tuned = optimiser.param_groups[0]["params"] if recipe.tuning_kept < 1 else []
-    pretrained = [parameter.detach().clone() for parameter in tuned]
-    steps = schedule.steps(recipe.batch_size)
-    rates = torch.optim.lr_scheduler.LambdaLR(optimiser, partial(_rate, steps=steps, shape=recipe.rate_schedule))
-    if recipe.curve_photos and recipe.keep == "last":
-        val = val.sample(recipe.curve_photos)
-    checked = val.targets[: 0 if recipe.validate_every == "never" else None]
-    pass_ends = set(itertools.accumulate(schedule.sizes))
+class _MixedPrecision(nn.Module):
+    """The backbone in the device's fastest precision, and the head in full."""
 
-    batches, ahead = itertools.tee(_batches(schedule, recipe.batch_size))
-    pixel_batches = train.cache.batches(train.rows[batch] for batch in ahead)
-    seen, losses, best_score, best_weights = 0, [], -1.0, None
-    _start_training(network)
-    with bar("Training", schedule.photos_seen) as advance:
-        for step, (batch, pixels) in enumerate(zip(batches, pixel_batches, strict=True)):
-            inputs, targets = to_device(pixels, device), torch.from_numpy(train.targets[batch]).to(device)
-            if len(batch) == 1:  # batch norm needs two photos, so show two views of it
-                inputs, targets = inputs.repeat(2, 1, 1, 1), targets.repeat(2)
-            inputs = augment(inputs, size, np.random.default_rng([recipe.seed, step]))
-            with mixed_precision(device):
-                features = network.features(inputs)
-            loss = loss_of(network.classify(features.float()), targets, prior).mean()
-            loss.backward()
-            if recipe.clip_norm:
-                nn.utils.clip_grad_norm_(network.parameters(), recipe.clip_norm)
-            optimiser.step()
-            optimiser.zero_grad()
-            rates.step()
-            losses.append(loss.detach())
-            seen += len(batch)
-            advance(len(batch))
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
 
-            if step % 20 == 0:  # looking at the loss makes a GPU wait
-                check_finite(loss)
-            ends_epoch = seen % len(train) < len(batch) or step == steps - 1
-            if seen in pass_ends if recipe.validate_every == "pass" else ends_epoch:
-                mean_loss = check_finite(torch.stack(losses).mean())
-                score = curve.add(seen, mean_loss, checked, partial(val.guesses, network, size=size))
-                if recipe.keep == "best" and score is not None and score >= best_score:
-                    best_score, best_weights = score, copy.deepcopy(network.state_dict())
-                losses.clear()
-                _start_training(network)
-    if best_weights:
-        network.load_state_dict(best_weights)
-    for parameter, start in zip(tuned, pretrained, strict=True):
-        parameter.data.lerp_(start, 1 - recipe.tuning_kept)
-    network.eval()
+    def forward(self, pixels: Tensor) -> Tensor:
+        with mixed_precision(pixels.device):
+            features = self.network.features(pixels)
+        return self.network.classify(features.float())
 
 
-def check_finite(loss: Tensor) -> float:
-    if not math.isfinite(value := loss.item()):
-        raise TrainingError("The loss is no longer a number. Lower learning_rate, or set clip_norm = 1, in the recipe.")
-    return value
+class Tuner:
+    """Trains a network on a schedule. A step's randomness comes from its number, so resuming changes nothing."""
 
+    def __init__(
+        self, network: Network, recipe: Recipe, schedule: Schedule, train: Photos, val: Photos, curve: Curve
+    ) -> None:
+        self.network, self.recipe, self.schedule, self.train, self.curve = network, recipe, schedule, train, curve
+        self.val = val.sample(recipe.curve_photos) if recipe.curve_photos and recipe.keep == "last" else val
+        self.size, self.steps = round(recipe.image_size * recipe.tuning_scale), schedule.steps(recipe.batch_size)
+        self.loss, self.prior = recipe_loss(recipe), prior_of(schedule.seen_per_class).to(network.mean.device)
+        self.optimiser, self.progress = make_optimiser(network, recipe), _Progress()
 
-def _batches(schedule: Schedule, batch_size: int) -> Iterator[np.ndarray]:
-    """Batches of near-equal size, so that no pass ends on a noisy few photos."""
-    for indices in schedule:
-        yield from np.array_split(indices, -(-len(indices) // batch_size))
+    def run(self, checkpoint: Checkpoint) -> None:
+        tuned = self.optimiser.param_groups[0]["params"] if self.recipe.tuning_kept < 1 else []
+        pretrained = [parameter.detach().clone() for parameter in tuned]
+        self._restore(checkpoint)
+        replica, pass_ends = (
+            ranks.replicated(_MixedPrecision(self.network)),
+            set(itertools.accumulate(self.schedule.sizes)),
+        )
+        batches, ahead = itertools.tee(itertools.islice(self._batches(), self.progress.step, None))
+        pixel_batches = self.train.cache.batches(self.train.rows[ranks.own_part(batch)[0]] for batch in ahead)
+        training_mode(self.network)
+        with bar("Training", self.schedule.photos_seen, done=self.progress.seen) as advance:
+            for batch, pixels in zip(batches, pixel_batches, strict=True):
+                self._step(replica, batch, pixels)
+                advance(len(batch))
+                seen, finished = self.progress.seen, self.progress.step == self.steps
+                if self.recipe.validate_every == "pass":
+                    validate = seen in pass_ends
+                else:
+                    validate = finished or seen % len(self.train) < len(batch)
+                if validate:
+                    self._validate()
+                if finished or checkpoint.due():
+                    self._save(checkpoint)
+        if self.progress.best_weights:
+            self.network.load_state_dict(self.progress.best_weights)
+        for parameter, start in zip(tuned, pretrained, strict=True):
+            parameter.data.lerp_(start, 1 - self.recipe.tuning_kept)
+        self.network.eval()
 
+    def _batches(self) -> Iterator[np.ndarray]:
+        """Batches of near-equal size, so that no pass ends on a noisy few photos."""
+        for indices in self.schedule:
+            yield from np.array_split(indices, -(-len(indices) // self.recipe.batch_size))
 
-def _optimiser(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
-    """Freeze the backbone but for its last layers, and optimise the rest."""
-    new_parts = [network.neck, network.class_layer, *(m for m in network.modules() if isinstance(m, NonLocalBlock))]
-    new = [parameter for part in new_parts for parameter in part.parameters()]
-    new_ids = set(map(id, new))
-    pretrained = [parameter for parameter in network.backbone.parameters() if id(parameter) not in new_ids]
-    tuned = pretrained[round(len(pretrained) * (1 - recipe.tuned_share)) :]
-    network.requires_grad_(False)
-    for parameter in (*tuned, *new):
-        parameter.requires_grad_()
-    groups = [{"params": tuned, "lr": recipe.learning_rate}, {"params": new, "lr": recipe.head_learning_rate}]
-    if recipe.optimiser == "sgd":
-        return torch.optim.SGD(groups, momentum=recipe.momentum, weight_decay=recipe.weight_decay)
-    return torch.optim.AdamW(groups, betas=(recipe.momentum, 0.999), weight_decay=recipe.weight_decay, foreach=True)
+    def _step(self, replica: nn.Module, batch: np.ndarray, pixels: np.ndarray) -> None:
+        own, weight = ranks.own_part(batch)
+        inputs, targets = (
+            to_device(pixels, self.prior.device),
+            torch.from_numpy(self.train.targets[own]).to(self.prior.device),
+        )
+        if len(own) == 1:  # batch norm needs two photos, so show two views of it
+            inputs, targets = inputs.repeat(2, 1, 1, 1), targets.repeat(2)
+        rng = np.random.default_rng([self.recipe.seed, self.progress.step, ranks.rank()])
+        inputs = AUGMENTATIONS[self.recipe.augmentation](inputs, self.size, rng)
+        torch.manual_seed(int(rng.integers(2**62)))  # for dropout
+        loss = weight * self.loss(replica(inputs), targets, self.prior).mean()
+        loss.backward()
+        if self.recipe.clip_norm:
+            nn.utils.clip_grad_norm_(self.network.parameters(), self.recipe.clip_norm)
+        set_rates(self.optimiser, self.recipe, self.progress.step, self.steps)
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        if self.progress.step % 20 == 0:  # looking at the loss makes a GPU wait
+            check_finite(loss)
+        self.progress.losses.append(loss.detach())
+        self.progress.step += 1
+        self.progress.seen += len(batch)
 
+    def _validate(self) -> None:
+        ranks.share_statistics(self.network)
+        loss = check_finite(ranks.mean(torch.stack(self.progress.losses).mean()))
+        truth = self.val.targets[: 0 if self.recipe.validate_every == "never" else None]
+        score = self.curve.add(self.progress.seen, loss, truth, partial(self.val.guesses, self.network, size=self.size))
+        if self.recipe.keep == "best" and score is not None and score >= self.progress.best_score:
+            self.progress.best_score, self.progress.best_weights = score, copy.deepcopy(self.network.state_dict())
+        self.progress.losses.clear()
+        training_mode(self.network)
 
-def _start_training(network: Network) -> None:
-    """Frozen batch norms keep their pretrained statistics."""
-    network.train()
-    for module in network.modules():
-        own = list(module.parameters(recurse=False))
-        if hasattr(module, "running_mean") and own and not any(parameter.requires_grad for parameter in own):
-            module.eval()
+    def _save(self, checkpoint: Checkpoint) -> None:
+        weights = {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
+        checkpoint.save("tuning", weights | {"progress": vars(self.progress), "curve": vars(self.curve)})
 
-
-def _rate(step: int, *, steps: int, shape: str) -> float:
-    if shape == "constant":
-        return 1.0
-    return min(1.0, (step + 1) / (_WARM_UP * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        if state := checkpoint.load("tuning"):
+            self.network.load_state_dict(state["network"])
+            self.optimiser.load_state_dict(state["optimiser"])
+            self.progress = _Progress(**state["progress"])
+            self.progress.losses = [loss.to(self.prior.device) for loss in self.progress.losses]
+            vars(self.curve).update(state["curve"])

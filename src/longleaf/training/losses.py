@@ -1,5 +1,6 @@
 """Losses. Each takes logits, target classes and `prior`, each class's share of the photos that the schedule shows."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from longleaf.errors import DivergedError
 from longleaf.recipes import Recipe
 
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -17,6 +19,14 @@ def prior_of(seen_per_class: np.ndarray) -> Tensor:
     """A class that is never shown counts as barely seen, so that its logarithm stays finite."""
     seen = np.where(seen_per_class > 0, seen_per_class, seen_per_class[seen_per_class > 0].min() / 2)
     return torch.tensor(seen / seen.sum(), dtype=torch.float32)
+
+
+def check_finite(loss: Tensor) -> float:
+    if not math.isfinite(value := loss.item()):
+        raise DivergedError(
+            "The loss is not a number any more. Lower learning_rate, or set clip_norm = 1, in the recipe."
+        )
+    return value
 
 
 def cross_entropy(logits: Tensor, targets: Tensor, prior: Tensor) -> Tensor:

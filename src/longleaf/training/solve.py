@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from longleaf.training.loop import check_finite
-from longleaf.training.losses import Loss, prior_of
+from longleaf.training.losses import Loss, check_finite, prior_of
 
 _ROUNDS, _STEPS_A_ROUND = 10, 6
 _LOGITS_AT_ONCE = 2**24

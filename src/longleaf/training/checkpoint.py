@@ -1,0 +1,101 @@
+"""The saved progress of an unfinished run."""
+
+import io
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from longleaf.collection.copies import Looks
+from longleaf.errors import DivergedError, InputError, listed
+from longleaf.files import atomic, write_json
+from longleaf.recipes import Recipe
+from longleaf.training import ranks
+from longleaf.version import __version__
+
+CHECKPOINT_FOLDER = ".checkpoint"
+IDENTITY_FILE = f"{CHECKPOINT_FOLDER}/run.json"
+EVERY_SECONDS, _MOST_SHARE_OF_TIME = 25.0, 0.03
+
+
+class Checkpoint:
+    """Opens the checkpoint in a run folder, which must be of the same photos and settings, or else starts one."""
+
+    def __init__(self, run: Path, recipe: Recipe, table: pd.DataFrame, looks: Looks) -> None:
+        self.run, self.folder = run, run / CHECKPOINT_FOLDER
+        self.earlier_seconds = 0.0
+        self._started = time.perf_counter()
+        self._next = self._started + EVERY_SECONDS
+        settings = recipe.settings() | {"the number of processes": ranks.count(), "Longleaf's version": __version__}
+        del settings["cache_gb"]  # which changes no result
+        rows = zip(table["path"], table["label"], looks.digests, table["split"], strict=True)
+        photos = [
+            [path, label, digest.tobytes().hex(), split] for path, label, digest, split in rows if split != "dropped"
+        ]
+        self._identity = json.loads(json.dumps({"settings": settings, "photos": photos}))
+        if (run / IDENTITY_FILE).exists() and (
+            change := _change(json.loads((run / IDENTITY_FILE).read_bytes()), self._identity)
+        ):
+            raise InputError(f"Cannot resume {run}: {change}. Undo that, or train into another folder.")
+
+    def due(self) -> bool:
+        return time.perf_counter() >= self._next
+
+    def save(self, name: str, state: dict[str, Any]) -> None:
+        began = time.perf_counter()
+        if ranks.rank() == 0:
+            if not (self.run / IDENTITY_FILE).exists():
+                write_json(self.run / IDENTITY_FILE, self._identity)
+            # Through a buffer, so that a full disk is an OSError that says so.
+            torch.save(state | {"seconds": self.earlier_seconds + began - self._started}, buffer := io.BytesIO())
+            with atomic(self.folder / f"{name}.pt") as partial:
+                partial.write_bytes(buffer.getbuffer())
+        ended = time.perf_counter()
+        self._next = ended + max(EVERY_SECONDS, (ended - began) / _MOST_SHARE_OF_TIME)
+
+    def load(self, name: str) -> dict[str, Any] | None:
+        if not (file := self.folder / f"{name}.pt").exists():
+            return None
+        state = torch.load(file, map_location="cpu", weights_only=True)
+        self.earlier_seconds = max(self.earlier_seconds, state.pop("seconds"))
+        return state
+
+    def remove(self) -> None:
+        if ranks.rank() == 0 and (self.run / IDENTITY_FILE).exists():
+            for file in [*self.folder.glob("*.pt"), *self.folder.glob(".*.partial"), self.run / IDENTITY_FILE]:
+                file.unlink()
+            self.folder.rmdir()
+
+
+@contextmanager
+def checkpointed(run: Path, recipe: Recipe, table: pd.DataFrame, looks: Looks) -> Iterator[Checkpoint]:
+    """A checkpoint that outlives the block only if there is something to resume."""
+    checkpoint = Checkpoint(run, recipe, table, looks)
+    try:
+        yield checkpoint
+    except DivergedError:
+        checkpoint.remove()
+        raise
+    checkpoint.remove()
+
+
+def _change(saved: dict[str, Any], now: dict[str, Any]) -> str:
+    for name, value in now["settings"].items():
+        if saved["settings"].get(name) != value:
+            return f"{name} was {saved['settings'].get(name)} and is now {value}"
+    before, after = ({path: facts for path, *facts in identity["photos"]} for identity in (saved, now))
+    changes = {
+        "new photos": [path for path in after if path not in before],
+        "photos that are gone or unusable": [path for path in before if path not in after],
+    }
+    for place, fact in enumerate(("label", "content", "split")):
+        changes[f"photos with another {fact}"] = [
+            p for p in after if p in before and before[p][place] != after[p][place]
+        ]
+    named = (f"there are {what}: {listed(paths, 3)}" for what, paths in changes.items() if paths)
+    return next(named, "" if saved == now else "the photos are listed in another order")

@@ -1,0 +1,79 @@
+"""Several processes on one run, as torchrun starts them. With one process, everything here does nothing."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+
+from longleaf.inference.device import choose_device
+from longleaf.progress import console
+
+
+@contextmanager
+def joined(device_name: str) -> Iterator[torch.device]:
+    """Join the other processes, if there are any, and yield this one's device."""
+    device = choose_device(device_name)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
+        yield device
+        return
+    device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}" if device.type == "cuda" else "cpu")
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    with ExitStack() as leaving:
+        if not _is_joined():  # a script that trains several times starts the group itself
+            distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+            leaving.callback(distributed.destroy_process_group)
+        console.quiet = rank() > 0
+        leaving.callback(setattr, console, "quiet", False)
+        yield device
+
+
+def rank() -> int:
+    return distributed.get_rank() if _is_joined() else 0
+
+
+def count() -> int:
+    return distributed.get_world_size() if _is_joined() else 1
+
+
+def _is_joined() -> bool:
+    return distributed.is_available() and distributed.is_initialized()
+
+
+def own_part(batch: np.ndarray) -> tuple[np.ndarray, float]:
+    """This process's photos of a batch, and the weight that makes the mean over processes the batch's mean.
+
+    A process that is left without a photo must still take the step, so it takes another's at no weight.
+    """
+    part = np.array_split(batch, count())[rank()]
+    return part if len(part) else batch[:1], len(part) * count() / len(batch)
+
+
+def gathered(own: Tensor, photos: int) -> Tensor:
+    """The rows for a whole batch of so many photos, from each process's rows for its `own_part`."""
+    if count() == 1:
+        return own
+    whole = own.new_zeros(photos, own.shape[1])
+    places, weight = own_part(np.arange(photos))
+    whole[places] = own * bool(weight)
+    distributed.all_reduce(whole)
+    return whole
+
+
+def mean(value: Tensor) -> Tensor:
+    if count() > 1:
+        distributed.all_reduce(value := value / count())
+    return value
+
+
+def replicated(network: nn.Module) -> nn.Module:
+    return nn.parallel.DistributedDataParallel(network, find_unused_parameters=True) if count() > 1 else network
+
+
+def share_statistics(network: nn.Module) -> None:
+    """Give every process the batch-norm statistics of the first, whose network is the one that is saved."""
+    for buffer in network.buffers() if count() > 1 else ():
+        distributed.broadcast(buffer, 0)

@@ -1,0 +1,84 @@
+import errno
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from conftest import CNN, TINY, TINY_FLAGS, command, draw, same_weights
+from safetensors.torch import save_file
+
+import longleaf
+from longleaf.models.backbones import create_backbone
+from longleaf.training import checkpoint
+
+
+@pytest.fixture
+def stop_at(monkeypatch):
+    """Save at every chance, and have the disk fill up at a given save."""
+    monkeypatch.setattr(checkpoint.Checkpoint, "due", lambda self: True)
+    real, names = checkpoint.Checkpoint.save, []
+
+    def stop_at(number):
+        def save(self, name, state):
+            names.append(name)
+            if len(names) == number:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            real(self, name, state)
+
+        monkeypatch.setattr(checkpoint.Checkpoint, "save", save)
+        return names
+
+    return stop_at
+
+
+@pytest.mark.parametrize(("kind", "save"), [("vit", 1), ("vit", 5), ("vit", 10), ("best", 4), ("fast", 3)])
+def test_a_resumed_run_ends_with_the_model_of_an_unbroken_one(photos, tmp_path, stop_at, kind, save):
+    save_file(create_backbone("test_vit", 32).state_dict(), tmp_path / "w.safetensors")
+    settings = {
+        "vit": TINY | {"weights": tmp_path / "w.safetensors"},
+        "best": CNN | {"keep": "best", "strategy": "ymuft", "optimiser": "sgd", "classifier_retraining": "none"},
+        "fast": TINY | {"recipe": "fast"},
+    }[kind] | {"epochs": 2, "device": "cpu"}
+    saves = stop_at(save)
+    with pytest.raises(OSError, match="No space"):
+        longleaf.train(photos, tmp_path / "broken", **settings)
+    resumed = longleaf.train(photos, tmp_path / "broken", resume=True, **settings)
+    both = len(saves)
+    unbroken = longleaf.train(photos, tmp_path / "unbroken", **settings)
+    assert both == len(saves) - both + 1  # only the work of the failed save was done twice
+    assert same_weights(resumed, unbroken)
+    assert resumed.metrics["curve"] == unbroken.metrics["curve"]
+    assert len(list(resumed.folder.iterdir())) == 5
+
+
+def test_changes_are_refused_by_name(photos, tmp_path, stop_at):
+    data, run = shutil.copytree(photos, tmp_path / "data"), tmp_path / "run"
+    stop_at(2)
+    with pytest.raises(OSError, match="No space"):
+        longleaf.train(data, run, **TINY)
+    with pytest.raises(longleaf.InputError, match="--resume"):
+        longleaf.train(data, run, **TINY)
+    with pytest.raises(longleaf.InputError, match="epochs was 4 and is now 9"):
+        longleaf.train(data, run, resume=True, epochs=9, **TINY)
+    draw(999).save(data / "red/3.jpg")
+    with pytest.raises(longleaf.InputError, match=r"another content: '.*3\.jpg'"):
+        longleaf.train(data, run, resume=True, **TINY)
+    (data / "red/3.jpg").unlink()
+    with pytest.raises(longleaf.InputError, match=r"gone or unusable: '.*3\.jpg'"):
+        longleaf.train(data, run, resume=True, **TINY)
+
+
+def test_resuming_after_a_kill(photos, tmp_path):
+    eager = "from longleaf.training import checkpoint as c; c.Checkpoint.due = lambda _: True; import longleaf.__main__"
+    arguments = ["train", str(photos), "--out", str(tmp_path / "run"), "--epochs", "20", "--device", "cpu", *TINY_FLAGS]
+    with subprocess.Popen([sys.executable, "-c", eager, *arguments]) as process:
+        while not (tmp_path / "run/.checkpoint/tuning.pt").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(signal.SIGKILL)
+    command(*arguments, "--resume")
+    assert same_weights(
+        tmp_path / "run", longleaf.train(photos, tmp_path / "unbroken", epochs=20, device="cpu", **TINY)
+    )
