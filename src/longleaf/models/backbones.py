@@ -2,6 +2,8 @@
 
 import inspect
 import logging
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from longleaf.errors import InputError, unknown_name
 from longleaf.models.nasnet import NASNetMobile
 
 NASNET_MOBILE = "nasnet_mobile"
+_TWIN_SEED = 918_273_645  # one that no saved weights will have come from
 _HOW_TO_GET_WEIGHTS = (
     "Connect to the internet once, or fetch model.safetensors from https://huggingface.co/{repository} on another "
     "computer and pass it with --weights FILE."
@@ -65,9 +68,21 @@ def _timm_model(name: str, image_size: int, pretrained: bool, file: Path | None)
         options = {"img_size": whole_patches(image_size, sketch), "dynamic_img_size": True}
     elif sketch.pretrained_cfg.get("fixed_input_size") or "img_size" in inspect.signature(type(sketch)).parameters:
         options = {"img_size": image_size}
-    if file:
-        options["pretrained_cfg_overlay"] = {"file": str(file), "custom_load": file.suffix == ".npz"}
-    return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
+    create = partial(timm.create_model, name, num_classes=0, **options)
+    return _from_file(create, file) if file else create(pretrained=pretrained)
+
+
+def _from_file(create: Callable[..., Any], file: Path) -> Any:
+    """Without a class layer, timm leaves random whatever a file lacks. A twin from the same seed shows where."""
+    source, twins = {"file": str(file), "custom_load": file.suffix == ".npz"}, []
+    for pretrained in (True, False):
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(_TWIN_SEED)
+            twins.append(create(pretrained=pretrained, pretrained_cfg_overlay=source))
+    for (name, loaded), fresh in zip(twins[0].named_parameters(), twins[1].parameters(), strict=True):
+        if fresh.min() < fresh.max() and torch.equal(loaded, fresh):
+            raise ValueError(f"it lacks {name}")
+    return twins[0]
 
 
 def _nasnet(file: Path | None) -> NASNetMobile:
