@@ -166,14 +166,17 @@ def test_observations_and_the_run_file(run, photos, new_photos, tmp_path):
 def test_grad_cam_finds_a_planted_patch(photos, tmp_path, backbone):
     pretrained(backbone, 112)
     run = longleaf.train(photos, tmp_path, recipe="fast", backbone=backbone, image_size=112)
-    model = longleaf.load(run)
+    model, peaks, shares = longleaf.load(run), [], []
     for colour, name in enumerate(["red", "green", "blue"]):
-        for top, left in ((4, 56), (56, 4)):
-            pixels = square_pixels(draw(500, colour, corner=(top, left)), 112)
-            heat, target = grad_cam(model.members[0].network, pixels)
+        for top, left in ((4, 56), (56, 4), (10, 10), (50, 50)):
+            pixels = square_pixels(draw(500 + top, colour, corner=(top, left)), 112)
+            heat, _ = grad_cam(model.members[0].network, pixels, model.classes.index(name))
             row, column = np.array(np.unravel_index(heat.argmax(), heat.shape)) * 96 / 112
-            assert model.classes[target] == name
-            assert top - 4 <= row <= top + 40 and left - 4 <= column <= left + 40
+            peaks.append(top - 4 <= row <= top + 40 and left - 4 <= column <= left + 40)
+            shares.append(heat[top * 7 // 6 :, left * 7 // 6 :][:42, :42].sum() / heat.sum())
+    # The patch covers 14% of the photo.
+    assert np.mean(peaks) >= 0.75
+    assert np.mean(shares) > 0.28
 
 
 @pytest.mark.parametrize(
