@@ -115,8 +115,9 @@ def test_too_small_a_budget_names_the_smallest_that_serves():
 def test_plan_gives_the_papers_tables(name):
     paper = json.loads(shared("reference", "ymuft-tables.json").read_text())[name]
     whole = longleaf.plan(counts=paper["all_counts"])
-    for measure in ("balance_error", "relative_entropy"):  # the paper's last digit is not always rounded right
-        assert whole[measure] == pytest.approx(paper[measure], abs=1e-4)
+    # The paper misprints the seedlings' 0.0919 as 0.0920, and cuts an entropy of 0.41508 short.
+    assert round(whole["balance_error"], 4) == (0.0919 if name == "plant-seedlings" else paper["balance_error"])
+    assert whole["relative_entropy"] == pytest.approx(paper["relative_entropy"], abs=1e-4)
     settings = {key: paper[key] for key in ("epochs", "excess_ratio", "repeats")}
     plan = longleaf.plan(counts=paper["train_counts"], strategy="ymuft", **settings)
     assert plan["fold_sizes"] == paper["fold_sizes"]
