@@ -5,11 +5,13 @@ import os
 import platform
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
+TASKS = ("seedlings-lt50", "plantvillage-lt100", "deepweeds")
 COLLECTIONS = ("citrus", "deepweeds", "plantvillage", "seedlings")
 
 
@@ -18,11 +20,12 @@ def task(name: str, part: str) -> Path:
 
 
 def longleaf(*arguments: object) -> tuple[dict, float]:
-    """The JSON result of a command, and the seconds that all of it took."""
-    started = time.perf_counter()
+    """The JSON result of a command, and the seconds that all of it took with an empty pixel cache."""
     command = [sys.executable, "-m", "longleaf", *map(str, arguments), "--json"]
-    result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    return result, time.perf_counter() - started
+    with tempfile.TemporaryDirectory() as cache:
+        started = time.perf_counter()
+        done = subprocess.run(command, stdout=subprocess.PIPE, check=True, env=os.environ | {"LONGLEAF_CACHE": cache})
+        return json.loads(done.stdout), time.perf_counter() - started
 
 
 def table_head(*names: str) -> None:

@@ -11,16 +11,15 @@ from sklearn.preprocessing import StandardScaler
 
 from longleaf import load_recipe
 from longleaf.auditing import rank_labels
-from longleaf.collection import read_collection
+from longleaf.collection import PixelCache, read_collection
 from longleaf.collection.scan import scan
 from longleaf.jobs.train import start_backbone
 from longleaf.models import new_network
-from longleaf.training import PixelCache
 from longleaf.training.photos import Photos
 
 table, recipe = read_collection(DATA / "seedlings"), load_recipe("fast")
 cache = PixelCache(table["path"].tolist(), recipe.image_size, budget_gb=1)
-scan(table, size=recipe.image_size, keep=cache.keep)
+scan(table, cache)
 rows, network = np.arange(len(table)), new_network(*start_backbone(recipe), ["unused"])
 features = torch.cat(list(Photos(cache, rows, rows).features(network)))
 names, truth = np.unique(table["label"], return_inverse=True)

@@ -76,6 +76,13 @@ def pretrained(name, size):
         pytest.skip(str(error))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_pixel_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LONGLEAF_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     return draw_folders(tmp_path_factory.mktemp("photos"), SIZES)

@@ -53,6 +53,8 @@ def test_format_1_keeps_loading(tmp_path):
     answers = longleaf.load(FORMAT_1, device="cpu").predict(tmp_path)
     assert answers["label"].tolist() == expected["labels"]
     assert answers["probability"].tolist() == pytest.approx(expected["probabilities"], abs=0.02)
+    assert answers["strangeness"].tolist() == pytest.approx(expected["strangeness"], rel=0.05)
+    assert answers["sure_name"].tolist() == expected["sure_names"]
     draw(0).rotate(90).crop((2, 3, 94, 95)).save(tmp_path / "red" / "copy-of-a-training-photo.png")
     assert longleaf.evaluate(FORMAT_1, tmp_path)["left_out_as_seen"] == 1
 
@@ -73,11 +75,11 @@ def test_unreadable_photos_get_a_row(run, new_photos, tmp_path):
     answers = longleaf.load(run).predict(
         [tmp_path / "bad.jpg", new_photos / "red/1000.jpg"], top_k=9, all_probabilities=True, embeddings=True
     )
-    assert answers["status"].tolist() == ["unreadable", "ok"]
+    assert (answers["status"] == "unreadable").tolist() == [True, False]
     row = answers.iloc[1]
     assert row["probability"] == row["p_red"] >= row["probability_2"] >= row["probability_3"]
     assert row[["p_red", "p_green", "p_blue"]].sum() == pytest.approx(1, abs=1e-5)
-    assert row.filter(like="embedding_").notna().sum() == 3 * 2 * 64
+    assert row.filter(like="embedding_").notna().sum() == 3 * 3 * 64
 
 
 def test_predict_overwrites_only_earlier_answers(run, new_photos, tmp_path):
@@ -123,6 +125,10 @@ def test_mean_pooling_equals_pooling_logits(models, classes, seed):
 
 def test_an_ensemble_is_aligned_by_name(run, new_photos):
     first, turned = load_model(run), load_model(run)
+    turned.familiarity.means, turned.familiarity.slack = (
+        turned.familiarity.means.flip(0),
+        turned.familiarity.slack.flip(0),
+    )
     for tensor in turned.network.class_layer.parameters():
         tensor.data = tensor.data.flip(0)
     turned = dataclasses.replace(turned, train_counts=dict(reversed(first.train_counts.items())))

@@ -36,4 +36,4 @@ def test_an_installed_longleaf_runs_the_demo(tmp_path, source):
     assert str(tmp_path) in run("-c", "import longleaf; print(longleaf.__file__)", env=installed)
     assert "drawn" in run(tmp_path / "site/bin/longleaf", "demo", env=installed)
     assert "drawn" in (tmp_path / "longleaf-demo/report.html").read_text()
-    assert (tmp_path / "longleaf-demo/answers.csv").read_text().count(",ok,") == 14
+    assert (tmp_path / "longleaf-demo/answers.csv").read_text().count("drawn-") == 14

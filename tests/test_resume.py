@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 
 import longleaf
 from longleaf.models.backbones import create_backbone
-from longleaf.training import checkpoint
+from longleaf.training import checkpoint, solve
 
 
 @pytest.fixture
@@ -33,13 +33,19 @@ def stop_at(monkeypatch):
     return stop_at
 
 
-@pytest.mark.parametrize(("kind", "save"), [("vit", 1), ("vit", 5), ("vit", 10), ("best", 4), ("fast", 3)])
-def test_a_resumed_run_ends_with_the_model_of_an_unbroken_one(photos, tmp_path, stop_at, kind, save):
+@pytest.mark.parametrize(
+    ("kind", "save"), [("vit", 1), ("vit", 5), ("vit", 10), ("best", 4), ("fast", 3), ("large", 99)]
+)
+def test_a_resumed_run_ends_with_the_model_of_an_unbroken_one(photos, tmp_path, stop_at, kind, save, monkeypatch):
+    if kind == "large":
+        monkeypatch.setattr(solve, "MOST_WORK_FOR_LBFGS", 0)
+        monkeypatch.setattr(solve, "_FEWEST_STEPS", 60)
     save_file(create_backbone("test_vit", 32).state_dict(), tmp_path / "w.safetensors")
     settings = {
         "vit": TINY | {"weights": tmp_path / "w.safetensors"},
         "best": CNN | {"keep": "best", "strategy": "ymuft", "optimiser": "sgd", "classifier_retraining": "none"},
         "fast": TINY | {"recipe": "fast"},
+        "large": TINY,
     }[kind] | {"epochs": 2, "device": "cpu"}
     saves = stop_at(save)
     with pytest.raises(OSError, match="No space"):
@@ -60,7 +66,7 @@ def test_changes_are_refused_by_name(photos, tmp_path, stop_at):
         longleaf.train(data, run, **TINY)
     with pytest.raises(longleaf.InputError, match="--resume"):
         longleaf.train(data, run, **TINY)
-    with pytest.raises(longleaf.InputError, match="epochs was 4 and is now 9"):
+    with pytest.raises(longleaf.InputError, match="epochs was 3 and is now 9"):
         longleaf.train(data, run, resume=True, epochs=9, **TINY)
     draw(999).save(data / "red/3.jpg")
     with pytest.raises(longleaf.InputError, match=r"another content: '.*3\.jpg'"):

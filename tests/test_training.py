@@ -7,9 +7,11 @@ import pytest
 import torch
 from conftest import CNN, SIZES, TINY, draw, draw_folders, pretrained, same_weights, shared
 from PIL import ImageOps
+from safetensors.torch import save_file
 
 import longleaf
-from longleaf.training import augment, losses
+from longleaf.models.backbones import create_backbone
+from longleaf.training import augment, losses, solve
 
 
 def test_a_run_folder(run):
@@ -165,3 +167,23 @@ def test_ymuft_trains_on_real_photos(tmp_path):
     run = longleaf.train(citrus, tmp_path, strategy="ymuft", image_size=56, epochs=3)
     assert run.metrics["schedule"]["periods"] == 1
     assert run.metrics["macro_f1"] > 0.6
+
+
+def test_the_pretrained_blocks_stay_beside_the_tuned_ones(photos, tmp_path):
+    before = create_backbone("test_vit", 32)
+    save_file(before.state_dict(), tmp_path / "w.safetensors")
+    run = longleaf.train(photos, tmp_path / "run", **TINY | {"weights": tmp_path / "w.safetensors"})
+    network = longleaf.load(run, device="cpu").members[0].network
+    assert len(network.twin) == 2
+    assert torch.equal(network.twin[-1].mlp.fc1.weight, before.blocks[-1].mlp.fc1.weight)
+    assert not torch.equal(network.backbone.blocks[-1].mlp.fc1.weight, before.blocks[-1].mlp.fc1.weight)
+    assert run.metrics["macro_f1"] > 0.9
+
+
+def test_a_large_class_layer_is_solved_in_batches_to_the_same_answers(run, photos, new_photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(solve, "MOST_WORK_FOR_LBFGS", 0)
+    batched = longleaf.train(photos, tmp_path, recipe="fast", **TINY)
+    assert len(batched.metrics["curve"]) == 1
+    expected, answers = (longleaf.load(model).predict(new_photos) for model in (run, batched))
+    assert answers["label"].tolist() == expected["label"].tolist()
+    assert (answers["probability"] - expected["probability"]).abs().mean() < 0.05

@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from longleaf.jobs.demo import demo
     from longleaf.jobs.evaluate import evaluate
     from longleaf.jobs.explain import explain
+    from longleaf.jobs.export import export
     from longleaf.jobs.plan import plan
     from longleaf.jobs.predict import predict
+    from longleaf.jobs.serve import serve
     from longleaf.jobs.train import Run, train
     from longleaf.recipes import Recipe, load_recipe
     from longleaf.training import StrategySampler
@@ -38,10 +40,12 @@ __all__ = [
     "demo",
     "evaluate",
     "explain",
+    "export",
     "load",
     "load_recipe",
     "plan",
     "predict",
+    "serve",
     "train",
 ]
 

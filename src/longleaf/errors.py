@@ -1,6 +1,7 @@
 """The errors that Longleaf raises on purpose, and the wording they share."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 
 
@@ -26,6 +27,11 @@ def listed(names: Iterable[object], most: int = 8) -> str:
 def counted(number: int, noun: str) -> str:
     plural = "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{'' if number == 1 else plural}"
+
+
+def need_extra(extra: str, *modules: str) -> None:
+    if missing := [name for name in modules if importlib.util.find_spec(name) is None]:
+        raise InputError(f'This needs {listed(missing)}. In the Longleaf checkout, run: pip install ".[{extra}]"')
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -16,6 +16,13 @@ from longleaf.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
+def existing(source: PathLike) -> Path:
+    path = Path(os.path.expanduser(source))
+    if not os.fspath(source) or not os.path.exists(path):
+        raise InputError(f"'{source}' does not exist.")
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
 def read_bytes(path: Path, *, most_mb: int) -> bytes:
     try:
         if path.stat().st_size > most_mb * 2**20:

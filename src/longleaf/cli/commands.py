@@ -78,6 +78,9 @@ def predict(
     top_k: Annotated[int | None, Option(help="Give so many candidates. A run file has 100 by default.")] = None,
     all_probabilities: Annotated[bool, Option("--all-probabilities", help="Add a column for each class.")] = False,
     embeddings: Annotated[bool, Option("--embeddings", help="Add the backbone's features.")] = False,
+    prior: o.Prior = None,
+    only: o.Only = None,
+    coverage: o.Coverage = 0.9,
     with_models: o.With = None,
     pool_models: o.PoolModels = "mean",
     pool_photos: o.PoolPhotos = "mean",
@@ -102,6 +105,9 @@ def evaluate(
     data: o.Data,
     out: Annotated[Path | None, Option(help="A folder for a report and its figures, or an .html file.")] = None,
     split: Annotated[str | None, Option(help="Score only this split of DATA, such as test.")] = None,
+    prior: o.Prior = None,
+    only: o.Only = None,
+    coverage: o.Coverage = 0.9,
     with_models: o.With = None,
     pool_models: o.PoolModels = "mean",
     pool_photos: o.PoolPhotos = "mean",
@@ -224,6 +230,42 @@ def explain(
     """Draw where in each photo the model finds its evidence (Grad-CAM)."""
     rows = longleaf.explain(**o.keywords(locals()))
     summaries.show({"photos": rows}, as_json, summaries.explained(rows, out))
+
+
+@app.command()
+def export(
+    model: o.ModelPath,
+    out: Annotated[Path, Option(help="The file to write, such as model.onnx.")],
+    prior: o.Prior = None,
+    only: o.Only = None,
+    coverage: o.Coverage = 0.9,
+    with_models: o.With = None,
+    pool_models: o.PoolModels = "mean",
+    as_json: o.Json = False,
+) -> None:
+    """Write one ONNX file that takes a photo and needs no PyTorch."""
+    result = longleaf.export(**o.keywords(locals()))
+    summaries.show(result, as_json, summaries.exported(result))
+
+
+@app.command()
+def serve(
+    model: o.ModelPath,
+    host: Annotated[str, Option(help="0.0.0.0 lets a phone on your network in, with a token.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="0 takes any free port.", min=0, max=65535)] = 8000,
+    prior: o.Prior = None,
+    only: o.Only = None,
+    coverage: o.Coverage = 0.9,
+    with_models: o.With = None,
+    pool_models: o.PoolModels = "mean",
+    pool_photos: o.PoolPhotos = "mean",
+    device: o.Device = "auto",
+    as_json: o.Json = False,
+) -> None:
+    """Answer photos on a web page made for a phone, and through a JSON API."""
+    longleaf.serve(
+        **o.keywords(locals()), ready=lambda url: summaries.show({"url": url}, as_json, summaries.served(url))
+    )
 
 
 @app.command()

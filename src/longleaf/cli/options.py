@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 _TRAINING, _TABLES, _CLEANING, _POOLING = "Training", "Tables", "Cleaning", "Ensembles and observations"
+_ANSWERS = "Answers"
 STRATEGY_HELP = "natural, ymuft, min-threshold, smoothed or balanced."
 LOSS_HELP = "logit-adjusted, cross-entropy, class-weighted or focal."
 RECIPE_HELP = "fast, default, ymuft-paper, plantclef-paper, or a TOML file."
@@ -53,6 +54,13 @@ Root = Annotated[Path | None, _option("The folder of the photos, if not that of 
 With = Annotated[list[Path] | None, _option("A further model. May be repeated.", _POOLING, "--with", metavar="MODEL")]
 PoolModels = Annotated[str, _option("Pool the models by mean or max.", _POOLING)]
 PoolPhotos = Annotated[str, _option("Pool an observation's photos by mean or max, or none.", _POOLING)]
+
+Prior = Annotated[
+    str | None,
+    _option("How common the classes are: even, train, or a label,count table.", _ANSWERS, metavar="even|train|FILE"),
+]
+Only = Annotated[Path | None, _option("Answer only with the classes in this list.", _ANSWERS, metavar="FILE")]
+Coverage = Annotated[float, _option("How often the candidates should hold the truth.", _ANSWERS)]
 
 
 def keywords(parameters: dict[str, Any]) -> dict[str, Any]:

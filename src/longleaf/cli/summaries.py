@@ -17,7 +17,7 @@ _MOST_ROWS = 40
 def show(result: dict[str, Any], as_json: bool, lines: Lines) -> None:
     from longleaf.progress import printable
 
-    print(json.dumps(result) if as_json else printable("\n".join(lines)))
+    print(json.dumps(result) if as_json else printable("\n".join(lines)), flush=True)
 
 
 def trained(metrics: dict[str, Any], folder: Path) -> Lines:
@@ -62,6 +62,13 @@ def _scores(metrics: dict[str, Any]) -> Lines:
     for title, key in (("Macro-F1", "macro_f1"), ("Accuracy", "accuracy")):
         low, high = metrics[f"{key}_interval"]
         yield f"  {title}  {metrics[key]:.1%}  ({low:.1%} to {high:.1%})"
+    for rank, row in metrics["ranks"].items():
+        yield f"  The {rank} is right for {row['accuracy']:.1%}."
+    if trust := metrics["trust"]:
+        yield (
+            f"The candidates hold the truth for {trust['coverage']:.1%}, with {trust['list_length']:.2f} names on "
+            f"average. The calibration error is {trust['calibration_error']:.3f}. {trust['note']}"
+        ).rstrip()
     if names := weakest(classes):
         yield "Weakest classes:"
         rows = [
@@ -75,8 +82,23 @@ def _scores(metrics: dict[str, Any]) -> Lines:
 
 def predicted(tally: dict[str, Any], out: Path) -> Lines:
     yield f"Wrote answers for {counted(tally['photos'], 'photo')} to {out}."
-    rows = [*tally["labels"].items()][:10] + [("(unreadable)", tally["unreadable"])] * bool(tally["unreadable"])
-    yield from _columns((name, f"{count:,}") for name, count in rows)
+    yield from _columns((name, f"{count:,}") for name, count in [*tally["labels"].items()][:10])
+    statuses = (name for name in ("ok", "unsure", "unknown", "unreadable") if tally[name])
+    yield f"Status: {', '.join(f'{tally[name]:,} {name}' for name in statuses)}."
+
+
+def exported(result: dict[str, Any]) -> Lines:
+    yield f"Wrote {result['file']} ({result['bytes'] / 1e6:,.0f} MB), for {counted(result['classes'], 'class')}."
+    yield "Its input is one RGB photo as uint8, height by width by 3; its first output is the probabilities."
+
+
+def served(url: str) -> Lines:
+    yield f"Open {url}"
+    if "token=" in url:
+        yield "Anyone with this link can use the model, and the connection is not encrypted."
+    else:
+        yield "Only this computer can reach it. For a phone on your network, add --host 0.0.0.0."
+    yield "Ctrl-C stops the server."
 
 
 def explained(rows: list[dict[str, str]], out: Path) -> Lines:

@@ -54,6 +54,9 @@ class Columns:
             for role, names in _ALL_NAMES.items()
         )
 
+    def names_role(self, cell: str, role: str) -> bool:
+        return _key(cell) in _ALL_NAMES[role]
+
     def find(self, sheet: Sheet, role: str, *, source: object) -> int | None:
         keys, chosen = [_key(name) for name in sheet.header], self._chosen(role)
         if chosen == "":

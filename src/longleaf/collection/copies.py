@@ -64,7 +64,7 @@ def copy_sets(looks: Looks, rows: np.ndarray) -> np.ndarray:
 
 def remembered(looks: Looks, rows: np.ndarray, memory: Memory) -> tuple[np.ndarray, np.ndarray]:
     """Those of `rows` that are files which a model remembers, and those that are edited copies of one."""
-    same_file = np.isin(_as_keys(looks.digests[rows]), _as_keys(memory.digests))
+    same_file = among(looks.digests[rows], memory.digests)
     prints, copies = memory.fingerprints, [rows[:0]]
     outlines = np.concatenate([likeness.guess_outlines(part) for part in _chunks(prints)])
     for part in _chunks(rows[~same_file]):
@@ -73,6 +73,10 @@ def remembered(looks: Looks, rows: np.ndarray, memory: Memory) -> tuple[np.ndarr
         alike = likeness.fingerprint_agreement(aligned, prints[item]) >= _REMEMBERED_COPY
         copies.append(part[query[alike & likeness.same_tint(looks.tints[part[query]], prints[item, -2:])]])
     return rows[same_file], np.unique(np.concatenate(copies))
+
+
+def among(digests: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.isin(_as_keys(digests), _as_keys(others))
 
 
 def _as_keys(digests: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 MOST_PIXELS = 250_000_000
 MOST_BYTES = 2**31
+TOO_LARGE = f"larger than {MOST_PIXELS // 10**6} megapixels"
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "HEIF")
 
 pillow_heif.register_heif_opener()
@@ -39,7 +40,7 @@ def read_file(path: str) -> bytes:
 
 
 def _identify(file: io.BufferedIOBase) -> Image.Image:
-    too_large = UnreadablePhoto(f"larger than {MOST_PIXELS // 10**6} megapixels")
+    too_large = UnreadablePhoto(TOO_LARGE)
     try:
         image = Image.open(file, formats=_FORMATS)  # type: ignore[arg-type]
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:

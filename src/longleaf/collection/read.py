@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -14,9 +13,9 @@ from longleaf.collection.columns import Columns
 from longleaf.collection.folders import SPLIT_NAMES, labelled_rows, photo_rows
 from longleaf.collection.locate import Locator
 from longleaf.collection.sheets import SHEET_SUFFIXES, Sheet, cell_text, read_sheet
-from longleaf.collection.table import MOST_PHOTOS, drop, photo_table, reasons, tidy_name, usable, usual_spellings
+from longleaf.collection.table import drop, photo_table, reasons, tidy_name, usable, usual_spellings
 from longleaf.errors import InputError, listed, unknown_name
-from longleaf.files import PathLike
+from longleaf.files import PathLike, existing
 
 Data: TypeAlias = PathLike | pd.DataFrame
 _SPLITS = {"": "", "dropped": "dropped", **SPLIT_NAMES}
@@ -26,10 +25,10 @@ _NO_ID = ("-1", "NA", "N/A", "nan", "NaN", "null", "NULL", "None")
 def read_collection(data: Data, columns: Columns | None = None, *, merge_names: bool = True) -> pd.DataFrame:
     """Read labelled photos. With `merge_names`, labels that differ only in case or spacing are one class."""
     columns = columns or Columns()
-    if isinstance(data, pd.DataFrame) or not _existing(data).is_dir():
+    if isinstance(data, pd.DataFrame) or not existing(data).is_dir():
         table = photo_table(_table_rows(data, columns, labelled=True))
     else:
-        table = _read_folder(_existing(data), columns)
+        table = _read_folder(existing(data), columns)
     table["label"] = table["label"].map(usual_spellings(table["label"]) if merge_names else tidy_name)
     drop(table, table["label"] == "", "no label")
     if usable(table).empty:
@@ -59,49 +58,14 @@ def read_photos(sources: Data | Iterable[PathLike], columns: Columns | None = No
     """Read photos that need no labels, from files, folders and tables."""
     given, rows = as_sources(sources), []
     for source in given:
-        if isinstance(source, pd.DataFrame) or _is_sheet(_existing(source)):
+        if isinstance(source, pd.DataFrame) or _is_sheet(existing(source)):
             rows += _table_rows(source, columns or Columns(), labelled=False)
         else:
-            path = _existing(source)
+            path = existing(source)
             rows += photo_rows(path) if path.is_dir() else [{"path": str(path)}]
     if not rows:
         raise InputError(f"No photos in {', '.join(map(describe, given)) or 'the empty list'}.")
     return photo_table(rows)
-
-
-def read_counts(file: PathLike, columns: Columns | None = None) -> dict[str, int]:
-    """Read a `label,count` table."""
-    columns = columns or Columns()
-    sheet = read_sheet(_existing(file), columns.rate_header)
-    label, count = (columns.require(sheet, role, source=file) for role in ("label", "count"))
-    names = usual_spellings(row[label] for row in sheet.rows)
-    counts: dict[str, int] = {}
-    for line, row in zip(sheet.lines, sheet.rows, strict=True):
-        name, where = names[row[label]], f"{file}, line {line}"
-        number = _whole_number(row[count], where)
-        if (
-            line == sheet.lines[-1]
-            and name.lower().rstrip(":") in ("", "total", "sum")
-            and number == sum(counts.values())
-        ):
-            break
-        if not name or name in counts:
-            raise InputError(f"{where}: " + (f"'{name}' is listed twice." if name else "the label is missing."))
-        counts[name] = number
-    if not 0 < sum(counts.values()) <= MOST_PHOTOS:
-        raise InputError(f"The counts in {file} must add up to between 1 and {MOST_PHOTOS:,} photos.")
-    return {name: number for name, number in counts.items() if number}
-
-
-def _whole_number(text: str, where: str) -> int:
-    text = unicodedata.normalize("NFKC", text)
-    grouped = re.fullmatch(r"[0-9]{1,3}([,.'’ ])[0-9]{3}(\1[0-9]{3}){0,3}", text)
-    plain = re.fullmatch(r"[0-9]{1,15}([.,]0{1,2}|([.,][0-9]+)?[eE]\+?[0-9]{1,2})?", text)
-    if grouped and not re.fullmatch(r"[0-9]+\.000", text):  # 1.000 may be one or a thousand
-        return int(re.sub(r"\D", "", text))
-    if not plain or not (number := float(text.replace(",", "."))).is_integer():
-        raise InputError(f"{where}: the count '{text}' is not clearly a whole number of photos. Write it like 1200.")
-    return int(number)
 
 
 def as_sources(sources: Data | Iterable[PathLike]) -> list[Data]:
@@ -109,18 +73,11 @@ def as_sources(sources: Data | Iterable[PathLike]) -> list[Data]:
 
 
 def short_name(data: Data) -> str:
-    return "Photo collection" if isinstance(data, pd.DataFrame) else _existing(data).name
+    return "Photo collection" if isinstance(data, pd.DataFrame) else existing(data).name
 
 
 def describe(data: Data) -> str:
     return "the data frame" if isinstance(data, pd.DataFrame) else str(data)
-
-
-def _existing(source: PathLike) -> Path:
-    path = Path(os.path.expanduser(source))
-    if not os.fspath(source) or not os.path.exists(path):
-        raise InputError(f"'{source}' does not exist.")
-    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
 def _is_sheet(path: Path) -> bool:
@@ -162,10 +119,10 @@ def _table_rows(source: Data, columns: Columns, *, labelled: bool) -> list[dict[
             Locator(Path.cwd()),
         )
     else:
-        path = _existing(source)
+        path = existing(source)
         sheet, locator = read_sheet(path, columns.rate_header), Locator(path.parent, path.stem)
     if columns.root is not None:
-        locator.root = _existing(columns.root)
+        locator.root = existing(columns.root)
 
     where = describe(source)
     needed, extra = (["path", "label"], ["group", "split", "genus", "family"]) if labelled else (["path"], [])

@@ -1,43 +1,32 @@
-"""The one pass over a collection's files: check each, note how it looks, and hand its pixels on."""
-
-import hashlib
-from collections.abc import Callable
+"""The one pass over a collection's files: check each, and note how it looks."""
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
-from longleaf.collection.copies import DIGEST_BYTES, Looks, copy_sets
-from longleaf.collection.likeness import SIDE, thumbnail
-from longleaf.collection.photos import UnreadablePhoto, decode, read_file
+from longleaf.collection.cache import PixelCache
+from longleaf.collection.copies import Looks, copy_sets
+from longleaf.collection.likeness import SIDE
+from longleaf.collection.photos import UnreadablePhoto
 from longleaf.collection.table import drop, usable
 from longleaf.parallel import map_ahead
 from longleaf.progress import bar
 
-BLANK = "blank"
 
-
-def scan(table: pd.DataFrame, *, size: int = 4 * SIDE, keep: Callable[[int, Image.Image], None] | None = None) -> Looks:
+def scan(table: pd.DataFrame, cache: PixelCache | None = None) -> Looks:
     """Drop unreadable and blank photos from the table, and add the columns `short_side` and `copy`.
 
-    Copies of one photo share a value of `copy`. `keep` gets each row's picture, decoded for `size` pixels.
+    Copies of one photo share a value of `copy`. The photos are decoded into `cache`, if there is one.
     """
-    looks, paths = Looks.empty(len(table)), table["path"].tolist()
-    short_sides = np.zeros(len(table), int)
+    photos = cache or PixelCache(table["path"].tolist(), 4 * SIDE, budget_gb=0)
+    looks, short_sides = Looks.empty(len(table)), np.zeros(len(table), int)
 
     def look_at(row: int) -> str:
         try:
-            data = read_file(paths[row])
-            image = decode(data, size)
+            record = photos.read(row)
         except UnreadablePhoto as problem:
             return str(problem)
-        if all(high - low <= 2 for low, high in image.getextrema()):  # type: ignore[misc]
-            return BLANK
-        looks.digests[row] = np.frombuffer(hashlib.sha256(data).digest()[:DIGEST_BYTES], np.uint8)
-        looks.greys[row], looks.tints[row] = thumbnail(image)
-        short_sides[row] = min(image.size)
-        if keep:
-            keep(row, image)
+        looks.digests[row], short_sides[row] = photos.digests[row], record["short_side"]
+        looks.greys[row], looks.tints[row] = record["grey"], record["tint"]
         return ""
 
     rows, problems = usable(table).index, []

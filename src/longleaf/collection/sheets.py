@@ -32,7 +32,7 @@ class Sheet:
 
 def read_sheet(path: Path, rate_header: Callable[[list[str]], int]) -> Sheet:
     """Read the table under the likeliest header, whatever its separator or worksheet and whatever stands above it."""
-    readings = _worksheets(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else _separations(path)
+    readings = _readings(path)
     candidates = [
         ((rate_header(cells), sum(map(bool, cells)) > 1, -line), name, line, cells)
         for name, reading in readings.items()
@@ -59,6 +59,23 @@ def read_sheet(path: Path, rate_header: Callable[[list[str]], int]) -> Sheet:
         rows.append((cells + [""] * len(header))[: len(header)])
         lines.append(line)
     return Sheet(header, rows, lines)
+
+
+def read_rows(path: Path) -> list[list[list[str]]]:
+    """The filled rows of a file that need have no header, under each separator or on each worksheet."""
+    found, problem = [], InputError(f"{path} is empty.")
+    for reading in _readings(path).values():
+        try:
+            found.append([cells for _, cells in reading() if any(cells)])
+        except InputError as error:  # the wrong separator breaks the quoting
+            problem = error
+    if not any(found):
+        raise problem
+    return found
+
+
+def _readings(path: Path) -> dict[str, Callable[[], Rows]]:
+    return _worksheets(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else _separations(path)
 
 
 def _top_rows(rows: Rows) -> Rows:

@@ -75,6 +75,12 @@ def usual_spellings(names: Iterable[str]) -> dict[str, str]:
     return {name: usual.setdefault(name_key(name), tidy_name(name)) for name, _ in Counter(names).most_common()}
 
 
+def as_known_names(names: Iterable[str], classes: Sequence[str]) -> dict[str, str]:
+    """Map each name to the class that it spells, or else to itself."""
+    exact, by_key = set(classes), {name_key(name): name for name in classes}
+    return {name: name if name in exact else by_key.get(name_key(name), name) for name in names}
+
+
 def natural_order(name: str) -> tuple[list[Any], str]:
     """A sort key that puts 2 before 10."""
     parts = re.split(r"([0-9]+)", name.casefold())

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from longleaf.collection import drop, usable
-from longleaf.collection.copies import remembered
+from longleaf.collection.copies import among, remembered
 from longleaf.collection.scan import scan
 from longleaf.collection.split import units
-from longleaf.collection.table import name_key, reasons, skipped
+from longleaf.collection.table import as_known_names, reasons, skipped
 from longleaf.errors import InputError, listed
-from longleaf.evaluation.metrics import rank_scores, score
+from longleaf.evaluation.metrics import rank_scores, score, taxon_scores
+from longleaf.evaluation.trust import outcome, trust_scores
 from longleaf.inference import Model
 from longleaf.inference.output import MOST_RANKS
 
@@ -28,7 +29,7 @@ class Evaluation:
 
 def evaluate_model(model: Model, table: pd.DataFrame) -> Evaluation:
     table = table.copy()
-    table["label"] = _as_model_names(table["label"], model.classes)
+    table["label"] = table["label"].map(as_known_names(set(table["label"]), model.classes))
     unknown = usable(table).query("label not in @model.classes")["label"].value_counts()
     pooled = model.pool_photos != "none" and bool((table["observation"] != "").any())
     if pooled:
@@ -54,19 +55,23 @@ def evaluate_model(model: Model, table: pd.DataFrame) -> Evaluation:
 
     place = {name: number for number, name in enumerate(model.classes)}
     table["predicted"] = ""
-    first_rows, ranks, guesses, photo_hits = [], [], [], []
+    first_rows, ranks, guesses, photo_hits, outcomes = [], [], [], [], []
+    # The model's owner may score with the photos that set its calibration, but not the calibration itself.
+    calibrating = among(looks.digests, np.concatenate([member.calibration.digests for member in model.members]))
     for answer in model.answers(usable(table)):
-        rows, ranking = [sighting.row for sighting in answer.sightings], answer.ranking()
-        if not len(ranking):
+        rows = [sighting.row for sighting in answer.sightings]
+        if not (verdict := answer.verdict):
             drop(table, rows, answer.sightings[0].problem)
             continue
-        truth = place[table.at[rows[0], "label"]]
+        truth, guess = place[table.at[rows[0], "label"]], verdict.candidates[0]
         first_rows.append(rows[0])
-        guesses.append(ranking[0])
-        ranks.append(rank if (rank := np.argmax(ranking == truth) + 1) <= MOST_RANKS else np.inf)
+        guesses.append(guess)
+        ranks.append(min(np.flatnonzero(verdict.ranking()[:MOST_RANKS] == truth) + 1, default=np.inf))
+        if not calibrating[rows].any():
+            outcomes.append(outcome(truth, verdict, model.judge))
         photo_hits += [sighting.scores.argmax() == truth for sighting in answer.sightings if not sighting.problem]
         for row in rows:
-            table.at[row, "predicted"] = model.classes[ranking[0]]
+            table.at[row, "predicted"] = model.classes[guess]
 
     # PlantCLEF counts an observation that got no answer as wrong.
     lost = set(table.loc[unreadable, "observation"]) - set(table.loc[asked.difference(unreadable), "observation"])
@@ -76,6 +81,8 @@ def evaluate_model(model: Model, table: pd.DataFrame) -> Evaluation:
         "unit": "observation" if pooled else "photo",
         **score(truths, np.array(guesses), model.train_counts, unit[first_rows].to_numpy()),
         **rank_scores(np.array(ranks + [np.inf] * unanswered)),
+        "ranks": taxon_scores(truths, np.array(guesses), model.classes, model.judge.taxonomy),
+        "trust": trust_scores(outcomes, model.train_counts, model.judge),
         "photos": len(photo_hits),
         "photo_accuracy": float(np.mean(photo_hits)),
         "unanswered_observations": unanswered,
@@ -84,11 +91,6 @@ def evaluate_model(model: Model, table: pd.DataFrame) -> Evaluation:
         "skipped": skipped(table[table["reason"] != SEEN]),
     }
     return Evaluation(metrics, table)
-
-
-def _as_model_names(labels: pd.Series, classes: list[str]) -> pd.Series:
-    exact, by_key = set(classes), {name_key(name): name for name in classes}
-    return labels.map({label: label if label in exact else by_key.get(name_key(label), label) for label in set(labels)})
 
 
 def _check_observations(rows: pd.DataFrame) -> None:

@@ -1,7 +1,7 @@
 """Scores and their intervals. Nothing here holds a table of classes by classes."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -140,6 +140,25 @@ def rank_scores(ranks: np.ndarray) -> dict[str, float]:
     {'top1': 0.25, 'top3': 0.5, 'top5': 0.75, 'mrr': 0.4375}
     """
     return {f"top{k}": float((ranks <= k).mean()) for k in (1, 3, 5)} | {"mrr": float((1 / ranks).mean())}
+
+
+def taxon_scores(
+    truth: np.ndarray, guess: np.ndarray, classes: Sequence[str], taxonomy: Mapping[str, Mapping[str, str]]
+) -> dict[str, dict[str, Any]]:
+    """How often the answer is of the right genus and family, among the photos whose class has one."""
+    scores = {}
+    for rank, names in taxonomy.items():
+        taxa, taxon_of = np.unique([names.get(name, "") for name in classes], return_inverse=True)
+        named = taxa[taxon_of[truth]] != ""
+        actual, guessed = taxon_of[truth[named]], taxon_of[guess[named]]
+        if len(actual):
+            accuracy = float((actual == guessed).mean())
+            scores[rank] = {
+                "support": len(actual),
+                "accuracy": accuracy,
+                "macro_f1": macro_f1(actual, guessed, len(taxa)),
+            }
+    return scores
 
 
 def weakest(per_class: Mapping[str, Mapping[str, Any]], most: int = 3) -> list[str]:

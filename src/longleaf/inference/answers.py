@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from longleaf.inference.judge import Verdict
+
 
 @dataclass(frozen=True)
 class Sighting:
@@ -12,6 +14,7 @@ class Sighting:
     row: int
     problem: str = ""  # why it is unreadable; the arrays are then empty
     scores: np.ndarray = field(default_factory=lambda: np.empty(0))  # log-probabilities, pooled over the models
+    strangeness: float = 0.0
     embedding: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
@@ -20,7 +23,4 @@ class Answer:
     """The answer for one observation. A photo that belongs to none is an observation of its own."""
 
     sightings: list[Sighting]
-    probabilities: np.ndarray | None  # None where no photo is readable
-
-    def ranking(self) -> np.ndarray:
-        return np.empty(0, int) if self.probabilities is None else np.argsort(-self.probabilities, kind="stable")
+    verdict: Verdict | None  # None where no photo is readable

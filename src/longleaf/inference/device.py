@@ -39,4 +39,7 @@ def inference_batch_size(device: torch.device) -> int:
 
 def to_device(pixels: np.ndarray, device: torch.device) -> torch.Tensor:
     """Photos by height by width by 3 bytes, as the channels-last float batch that a network takes."""
-    return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).float()
+    batch = torch.from_numpy(pixels)
+    if device.type == "cuda":  # from pinned memory, the copy runs beside the batch before it
+        batch = batch.pin_memory().to(device, non_blocking=True)
+    return batch.to(device).permute(0, 3, 1, 2).float()

@@ -1,6 +1,7 @@
 """Grad-CAM (Selvaraju et al. 2017): where in a photo the evidence for a class lies."""
 
 import math
+from contextlib import ExitStack
 
 import numpy as np
 import torch
@@ -17,27 +18,31 @@ def grad_cam(network: Network, pixels: np.ndarray, target: int | None = None) ->
     """A heat map from 0 to 1 over the square that the network sees, and the class it is for: by default the answer."""
     batch = to_device(pixels[None].copy(), network.mean.device).requires_grad_()
     with torch.enable_grad():
-        logits, activation = _forward(network, batch)
+        logits, activations = _forward(network, batch)
         target = int(logits.argmax()) if target is None else target
         # Against the mean of the classes, since a softmax ignores whatever all logits share.
-        (gradient,) = torch.autograd.grad(logits[0, target] - logits.mean(), activation)
+        gradients = torch.autograd.grad(logits[0, target] - logits.mean(), activations)
     # Each position keeps its own gradient. Before average pooling that is Grad-CAM's mean gradient anyway, and in a
     # transformer the mean would smear the evidence over the background.
-    evidence = _as_grid(network, (activation * gradient).detach().float().cpu()).sum(1, keepdim=True)
+    products = torch.stack([a * g for a, g in zip(activations, gradients, strict=True)]).sum(0)
+    evidence = _as_grid(network, products.detach().float().cpu()).sum(1, keepdim=True)
     heat = nn.functional.interpolate(evidence, pixels.shape[:2], mode="bilinear")[0, 0].relu()
     return (heat / heat.max().clamp_min(1e-12)).numpy(), target
 
 
-def _forward(network: Network, batch: Tensor) -> tuple[Tensor, Tensor]:
-    """The logits, and the feature map to explain them by."""
+def _forward(network: Network, batch: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """The logits, and the feature maps to explain them by."""
     backbone = network.backbone
     if not (hasattr(backbone, "blocks") and getattr(backbone, "num_prefix_tokens", None)):
         final = backbone.forward_features(network.normalised(batch))
-        return network.classify(backbone.forward_head(final)), final
+        return network.classify(backbone.forward_head(final)), [final]
     # A class token reads the patches inside a block, so take them as they enter the last one.
     maps: list[Tensor] = []
-    with backbone.blocks[-1].norm1.register_forward_hook(lambda _module, _input, output: maps.append(output)):
-        return network(batch), maps[0]
+    with ExitStack() as hooks:
+        for block in (backbone.blocks[-1], *list(network.twin)[-1:]):
+            norm = block.get_submodule("norm1")
+            hooks.enter_context(norm.register_forward_hook(lambda _module, _input, output: maps.append(output)))
+        return network(batch), maps
 
 
 def _as_grid(network: Network, tensor: Tensor) -> Tensor:

@@ -3,22 +3,29 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from longleaf.collection import Columns, Data, UnreadablePhoto, open_photo, read_photos, square_pixels
+from longleaf.collection import Columns, Data, UnreadablePhoto, read_photos, square_pixels
+from longleaf.collection.photos import decode, read_file
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.files import PathLike
 from longleaf.inference.answers import Answer, Sighting
-from longleaf.inference.device import choose_device, inference_batch_size, mixed_precision, to_device
+from longleaf.inference.device import choose_device, inference_batch_size, to_device
+from longleaf.inference.judge import COVERAGE, Judge
 from longleaf.inference.output import Layout
-from longleaf.inference.pooling import POOLINGS, pool, probabilities
+from longleaf.inference.pooling import POOLINGS, pool
+from longleaf.inference.prior import Only, Prior, read_prior
+from longleaf.inference.scorer import Scorer
 from longleaf.models import SavedModel, load_model
 from longleaf.parallel import map_ahead
-from longleaf.progress import bar
+from longleaf.progress import bar, remark
+
+Prepared = dict[int, np.ndarray]  # a photo's pixels at each size that the models take
 
 
 class Model:
@@ -31,25 +38,23 @@ class Model:
         device: str = "auto",
         pool_models: str = "mean",
         pool_photos: str = "mean",
+        prior: Prior = None,
+        only: Only = None,
+        coverage: float = COVERAGE,
     ) -> None:
         for choice, known in ((pool_models, POOLINGS), (pool_photos, (*POOLINGS, "none"))):
             if choice not in known:
                 raise unknown_name("pooling", choice, known)
-        self.members, self.pool_models, self.pool_photos = list(members), pool_models, pool_photos
+        self.members, self.pool_photos = list(members), pool_photos
         self.train_counts = members[0].train_counts
         self.classes = list(self.train_counts)
         self.device = choose_device(device)
-        self._orders = [self._order(member, number) for number, member in enumerate(members, 1)]
-        for member in members:
-            member.network.to(self.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
-
-    def _order(self, member: SavedModel, number: int) -> list[int]:
-        places = {name: place for place, name in enumerate(member.train_counts)}
-        if places.keys() != set(self.classes):
-            sides = ((1, set(self.classes) - places.keys()), (number, places.keys() - set(self.classes)))
-            differences = "; ".join(f"only model {who} knows {listed(sorted(names))}" for who, names in sides if names)
-            raise InputError(f"The models of an ensemble must know the same classes, but {differences}.")
-        return [places[name] for name in self.classes]
+        log_prior, self.allowed = read_prior(prior, only, self.train_counts)
+        self.scorer = Scorer(members, log_prior, self.allowed, pool_models)
+        self.scorer.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        taxonomy = next((member.taxonomy for member in members if member.taxonomy), {})
+        calibrations = [member.calibration for member in members]
+        self.judge = Judge(calibrations, self.classes, taxonomy, prior=self.scorer.prior, coverage=coverage)
 
     def predict(
         self,
@@ -65,33 +70,55 @@ class Model:
         layout = self.layout(table, top_k=top_k, all_probabilities=all_probabilities, embeddings=embeddings)
         return pd.DataFrame(layout.rows(self.answers(table)), columns=layout.header())
 
-    def layout(self, table: pd.DataFrame, *, top_k: int, all_probabilities: bool, embeddings: bool) -> Layout:
+    def layout(
+        self, table: pd.DataFrame, *, top_k: int = 1, all_probabilities: bool = False, embeddings: bool = False
+    ) -> Layout:
         if top_k < 1:
             raise InputError(f"--top-k must be at least 1, not {top_k}.")
         width = sum(member.network.feature_width for member in self.members) if embeddings else 0
-        return Layout(table, self.classes, min(top_k, len(self.classes)), all_probabilities, width)
+        observed = bool((table["observation"] != "").any())
+        return Layout(table, self.judge, observed, min(top_k, int(self.allowed.sum())), all_probabilities, width)
 
     def answers(self, table: pd.DataFrame) -> Iterator[Answer]:
         """An answer for each observation of a photo table, in the order of their first photos."""
         observations: dict[object, list[int]] = {}
         for row, name in table["observation"].items():
             observations.setdefault(name if name and self.pool_photos != "none" else row, []).append(row)
-        sightings = self._sightings(table.loc[list(itertools.chain(*observations.values()))])
+        ordered = table.loc[list(itertools.chain(*observations.values()))]
+        sightings = self._sightings(ordered)
+        if self.judge.caveat:
+            remark(self.judge.caveat)
         with bar("Predicting", len(table)) as advance:
             for rows in observations.values():
-                seen = list(itertools.islice(sightings, len(rows)))
-                scores = [sighting.scores for sighting in seen if not sighting.problem]
-                how = self.pool_photos if len(scores) > 1 else "mean"
-                yield Answer(seen, probabilities(pool(np.stack(scores), how)) if scores else None)
+                yield self.answer(list(itertools.islice(sightings, len(rows))))
                 advance(len(rows))
 
-    def _sightings(self, table: pd.DataFrame) -> Iterator[Sighting]:
-        sizes = {member.network.architecture.image_size for member in self.members}
+    def answer(self, sightings: list[Sighting]) -> Answer:
+        """One answer from all the photos of a plant."""
+        if not (readable := [sighting for sighting in sightings if not sighting.problem]):
+            return Answer(sightings, None)
+        how = "max" if self.pool_photos == "max" else "mean"
+        scores = pool(np.stack([sighting.scores for sighting in readable]), how)
+        return Answer(sightings, self.judge.verdict(scores, fmean(sighting.strangeness for sighting in readable)))
 
-        def read(photo: tuple[str, str]) -> dict[int, np.ndarray] | str:
+    def prepare(self, data: bytes) -> Prepared:
+        return {size: square_pixels(decode(data, size), size) for size in self.scorer.sizes}
+
+    @torch.inference_mode()
+    def look(self, photos: Sequence[tuple[int, Prepared | str]]) -> Iterator[Sighting]:
+        """The sightings of a batch of numbered photos. An unreadable one is given as the reason."""
+        results: Iterator[Any] = iter(())
+        if readable := [photo for _, photo in photos if not isinstance(photo, str)]:
+            batch = {size: to_device(np.stack([p[size] for p in readable]), self.device) for size in self.scorer.sizes}
+            results = zip(*(output.cpu().numpy() for output in self.scorer(batch)), strict=True)
+        for row, photo in photos:
+            yield Sighting(row, photo) if isinstance(photo, str) else Sighting(row, "", *next(results))
+
+    def _sightings(self, table: pd.DataFrame) -> Iterator[Sighting]:
+        def read(photo: tuple[str, str]) -> Prepared | str:
             path, problem = photo
             try:
-                return problem or {size: square_pixels(open_photo(path, size), size) for size in sizes}
+                return problem or self.prepare(read_file(path))
             except UnreadablePhoto as error:
                 return str(error)
 
@@ -99,29 +126,15 @@ class Model:
         photos = map_ahead(read, zip(table["path"], table["reason"], strict=True), ahead=2 * batch_size)
         numbered = zip(table.index, photos, strict=True)
         while batch := list(itertools.islice(numbered, batch_size)):
-            readable = [pixels for _, pixels in batch if not isinstance(pixels, str)]
-            results = zip(*self._run(readable), strict=True) if readable else iter(())
-            for row, pixels in batch:
-                yield Sighting(row, pixels) if isinstance(pixels, str) else Sighting(row, "", *next(results))
-
-    @torch.inference_mode()
-    def _run(self, photos: list[dict[int, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-        scores, embeddings = [], []
-        for member, order in zip(self.members, self._orders, strict=True):
-            pixels = np.stack([photo[member.network.architecture.image_size] for photo in photos])
-            with mixed_precision(self.device):
-                features = member.network.features(to_device(pixels, self.device))
-            embeddings.append(features.float().cpu().numpy())
-            scores.append(member.network.classify(features.float()).log_softmax(1).cpu().numpy()[:, order])
-        return pool(np.stack(scores), self.pool_models), np.concatenate(embeddings, 1)
+            yield from self.look(batch)
 
 
-def load(
-    model: PathLike, *more: PathLike, device: str = "auto", pool_models: str = "mean", pool_photos: str = "mean"
-) -> Model:
-    """Open a model file or a run folder, or several as an ensemble. Needs no network."""
-    members = [load_model(source) for source in (model, *more)]
-    return Model(members, device=device, pool_models=pool_models, pool_photos=pool_photos)
+def load(model: PathLike, *more: PathLike, **options: Any) -> Model:
+    """Open a model file or a run folder, or several as an ensemble. Needs no network.
+
+    `options` are `device`, `pool_models`, `pool_photos`, `prior`, `only` and `coverage`.
+    """
+    return Model([load_model(source) for source in (model, *more)], **options)
 
 
 ModelSource = Model | PathLike | Sequence[PathLike]

@@ -1,18 +1,21 @@
 """Answers as CSV, JSON Lines or a PlantCLEF run file."""
 
+import csv
+import io
 import itertools
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 
 from longleaf.collection.sheets import write_rows
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.inference.answers import Answer, Sighting
+from longleaf.inference.judge import Judge
 
 MOST_RANKS = 100
 _FORMATS = {
@@ -30,20 +33,19 @@ class Layout:
     """The columns of the answers to a photo table."""
 
     table: pd.DataFrame
-    classes: list[str]
+    judge: Judge
+    observations: bool = False
     top_k: int = 1
     all_probabilities: bool = False
     embedding_width: int = 0
 
-    @cached_property
-    def _has_observations(self) -> bool:
-        return bool((self.table["observation"] != "").any())
-
     def header(self) -> list[str]:
-        names = ["path", "label", "probability", "status", "problem"]
-        names += ["observation", "photo_label"] * self._has_observations
+        names = ["path", "label", "probability", "status", "problem", "candidates", "strangeness"]
+        names += ["sure_rank", "sure_name"] * bool(self.judge.taxonomy)
+        names += ["note"] * bool(self.judge.caveat)
+        names += ["observation", "photo_label"] * self.observations
         names += [f"{name}_{rank}" for rank in range(2, self.top_k + 1) for name in ("label", "probability")]
-        names += [f"p_{name}" for name in self.classes] * self.all_probabilities
+        names += [f"p_{name}" for name in self.judge.classes] if self.all_probabilities else []
         return names + [f"embedding_{number}" for number in range(self.embedding_width)]
 
     def rows(self, answers: Iterable[Answer]) -> Iterator[list[Any]]:
@@ -58,15 +60,20 @@ class Layout:
                 turn += 1
 
     def _cells(self, answer: Answer, sighting: Sighting) -> list[Any]:
-        path = self.table.at[sighting.row, "path"]
-        observation = [self.table.at[sighting.row, "observation"]] * self._has_observations
-        if sighting.problem or answer.probabilities is None:
-            return [path, None, None, "unreadable", sighting.problem, *observation]
-        top = [(self.classes[i], _rounded(answer.probabilities[i])) for i in answer.ranking()[: self.top_k]]
-        cells = [path, *top[0], "ok", None, *observation]
-        cells += [self.classes[sighting.scores.argmax()]] * self._has_observations
+        path, verdict, classes = self.table.at[sighting.row, "path"], answer.verdict, self.judge.classes
+        observation = [self.table.at[sighting.row, "observation"]] * self.observations
+        if sighting.problem or verdict is None:
+            blanks = 2 + 2 * bool(self.judge.taxonomy) + bool(self.judge.caveat)
+            return [path, None, None, "unreadable", sighting.problem, *[None] * blanks, *observation]
+        ranking = np.argsort(-verdict.probabilities, kind="stable") if self.top_k > 1 else verdict.candidates
+        top = [(classes[i], _rounded(verdict.probabilities[i])) for i in ranking[: self.top_k]]
+        strangeness = None if verdict.strangeness is None else _rounded(verdict.strangeness)
+        cells: list[Any] = [path, *top[0], verdict.status, None, [classes[i] for i in verdict.candidates], strangeness]
+        cells += [verdict.sure_rank or None, verdict.sure_name or None] * bool(self.judge.taxonomy)
+        cells += [self.judge.caveat] * bool(self.judge.caveat)
+        cells += [*observation, classes[int(sighting.scores.argmax())]] * self.observations
         cells += itertools.chain(*top[1:])
-        cells += map(_rounded, answer.probabilities if self.all_probabilities else ())
+        cells += map(_rounded, verdict.probabilities if self.all_probabilities else ())
         return cells + [_rounded(value) for value in sighting.embedding[: self.embedding_width]]
 
     def run_lines(self, answers: Iterable[Answer]) -> Iterator[list[Any]]:
@@ -83,9 +90,9 @@ class Layout:
                     "Pool its photos, and name each photo once."
                 )
             used.add(name)
-            if answer.probabilities is not None:
-                for rank, i in enumerate(answer.ranking()[: min(self.top_k, MOST_RANKS)], 1):
-                    yield [name, self.classes[i], _rounded(answer.probabilities[i]), rank]
+            if verdict := answer.verdict:
+                for rank, i in enumerate(verdict.ranking()[: min(self.top_k, MOST_RANKS)], 1):
+                    yield [name, self.judge.classes[i], _rounded(verdict.probabilities[i]), rank]
 
     def write(self, answers: Iterable[Answer], stream: TextIO, kind: str) -> None:
         header = self.header()
@@ -95,7 +102,8 @@ class Layout:
             lines = (json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) for row in self.rows(answers))
             stream.writelines(f"{line}\n" for line in lines)
         else:
-            write_rows(stream, itertools.chain([header], self.rows(answers)), separator="," if kind == "csv" else "\t")
+            rows = ([_joined(cell) if isinstance(cell, list) else cell for cell in row] for row in self.rows(answers))
+            write_rows(stream, itertools.chain([header], rows), separator="," if kind == "csv" else "\t")
 
 
 def output_format(out: Path | None, chosen: str | None) -> str:
@@ -109,6 +117,15 @@ def output_format(out: Path | None, chosen: str | None) -> str:
             f"Cannot tell the format from the name {out}. End it in one of {listed(_FORMATS)}, or give --format."
         )
     return _FORMATS[out.suffix.lower()] if out else "csv"
+
+
+def _joined(names: list[str]) -> str:
+    """
+    >>> _joined(["Poa annua", "a|b"])
+    'Poa annua|"a|b"'
+    """
+    csv.writer(cell := io.StringIO(), delimiter="|", lineterminator="").writerow(names)
+    return cell.getvalue()
 
 
 def _rounded(value: float) -> float:

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from longleaf.auditing import FINDINGS, drop_spare_copies, file_findings, label_findings, rank_labels
-from longleaf.collection import Data, usable
+from longleaf.collection import Data, PixelCache, usable
 from longleaf.collection.columns import take_columns
 from longleaf.collection.read import read_with_test, short_name
 from longleaf.collection.scan import scan
@@ -22,7 +22,6 @@ from longleaf.jobs.train import start_backbone
 from longleaf.models import Network, new_network
 from longleaf.recipes import load_recipe
 from longleaf.report.audit import write_audit_report
-from longleaf.training import PixelCache
 from longleaf.training.photos import Photos
 
 _FILES = ("findings.csv", "clean.csv", "ranking.csv", "report.html")
@@ -50,7 +49,7 @@ def audit(
 
     table["listed_split"], listed_reasons = table["split"], table["reason"].copy()
     cache = PixelCache(table["path"].tolist(), recipe.image_size, budget_gb=recipe.cache_gb * check_labels)
-    scan(table, size=recipe.image_size, keep=cache.keep)
+    scan(table, cache)
     findings, ranking = list(file_findings(table, listed_reasons)), None
     if network and not usable(table).empty:
         ranking = _rank(table, network, cache)

@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from longleaf.collection import Data, class_sizes
+from longleaf.collection import Data, PixelCache, class_sizes
 from longleaf.collection.columns import take_columns
 from longleaf.collection.read import read_with_test, short_name
 from longleaf.collection.scan import scan
@@ -25,7 +25,7 @@ from longleaf.models import new_network
 from longleaf.progress import remark
 from longleaf.recipes import Recipe, RecipeSource
 from longleaf.report.comparison import write_comparison_report
-from longleaf.training import PixelCache, fit
+from longleaf.training import fit
 from longleaf.training.checkpoint import checkpointed
 
 _ANSWERS = "answers.json"  # written last, so it also marks a run as finished
@@ -55,7 +55,8 @@ def compare(
     if "recipe" in settings:
         recipes = [settings.pop("recipe"), *recipes]
     seeds = _checked_seeds(seeds, folds, test)
-    contenders = make_arms(recipes, strategies, losses, arms, settings)
+    # Correcting the prior afterwards would hide the very differences that strategies and losses make.
+    contenders = make_arms(recipes, strategies, losses, arms, {"even_prior": False} | settings)
     base = contenders[0].recipe
     check_output_folder(folder, outputs=[] if (folder / "runs").is_dir() else ["report.html", "results.csv"])
     table = read_with_test(data, test, columns, merge_names=base.merge_names)
@@ -65,12 +66,12 @@ def compare(
     _plan_runs(contenders, trials(seeds=1), equal_steps)  # too small a budget is refused at once
     contenders = [Arm(arm.name, _buildable(arm.recipe)) for arm in contenders]
 
-    looks = scan(table)
+    cache_for = cache(lambda size: PixelCache(table["path"].tolist(), size, budget_gb=base.cache_gb))
+    looks = scan(table, cache_for(base.image_size))
     if folds:
         table.loc[table["reason"] == "", "split"] = ""
     clean_as(base, table)
     runs = _plan_runs(contenders, trials(seeds=seeds), equal_steps)
-    cache_for = lru_cache(2)(lambda size: PixelCache(table["path"].tolist(), size, budget_gb=base.cache_gb))
 
     results: dict[str, list[Result]] = {arm.name: [] for arm in contenders}
     for number, (name, trial, recipe) in enumerate(runs, 1):
@@ -79,9 +80,9 @@ def compare(
         finished = (place / _ANSWERS).exists()
         remark(f"Run {number} of {len(runs)}: {name}, {trial.name}{' (already finished)' if finished else ''}")
         if not finished:
-            cache, backbone = cache_for(recipe.image_size), start_backbone(recipe)[1]
+            pixels, backbone = cache_for(recipe.image_size), start_backbone(recipe)[1]
             with checkpointed(place, recipe, trial.table, looks) as checkpoint:
-                fitted = fit(trial.table, looks, cache, recipe, backbone, hardware, checkpoint)
+                fitted = fit(trial.table, looks, pixels, recipe, backbone, hardware, checkpoint)
                 write_run(place, fitted, recipe, title=f"{name}, {trial.name}")
             write_json(place / _ANSWERS, fitted.table.loc[fitted.table["split"] == "test", "predicted"].tolist())
         results[name].append(_read_result(place, trial))

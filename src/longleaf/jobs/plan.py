@@ -8,6 +8,7 @@ import numpy as np
 from longleaf.balance import balance_error, relative_entropy
 from longleaf.collection import Data, class_sizes, read_collection, read_counts
 from longleaf.collection.columns import take_columns
+from longleaf.collection.table import check_size
 from longleaf.errors import InputError, listed
 from longleaf.files import PathLike, atomic, check_output_folder
 from longleaf.jobs.splits import split_as
@@ -40,7 +41,9 @@ def plan(
     if data is not None and counts is None:
         sizes = class_sizes(split_as(recipe, read_collection(data, columns, merge_names=recipe.merge_names)))
     elif data is None and counts is not None:
-        sizes = counts if isinstance(counts, dict) else read_counts(counts, columns)
+        given = counts if isinstance(counts, dict) else read_counts(counts, columns)
+        sizes = {name: count for name, count in given.items() if count}
+        check_size(sum(sizes.values()))
     else:
         raise InputError("Give either DATA or --counts FILE.")
     numbers = list(sizes.values())

@@ -38,23 +38,26 @@ def predict(
     kind = output_format(target, format)
     table = read_photos(sources, take_columns(options))
     if target:
-        _check_target(
-            target, [*(source for source in sources if isinstance(source, str | os.PathLike)), *table["path"]]
-        )
+        files = (source for source in sources if isinstance(source, str | os.PathLike))
+        _check_target(target, [*files, *table["path"]])
     loaded = as_model(model, **options)
     top_k = top_k if top_k is not None else MOST_RANKS if kind == "plantclef" else 1
     layout = loaded.layout(table, top_k=top_k, all_probabilities=all_probabilities, embeddings=embeddings)
     labels: Counter[str] = Counter()
+    statuses = dict.fromkeys(("ok", "unsure", "unknown"), 0)
 
     def tallied() -> Iterator[Answer]:
         for answer in loaded.answers(table):
-            if answer.probabilities is not None:
-                labels[loaded.classes[answer.probabilities.argmax()]] += sum(not s.problem for s in answer.sightings)
+            if verdict := answer.verdict:
+                readable = sum(not sighting.problem for sighting in answer.sightings)
+                labels[loaded.classes[verdict.candidates[0]]] += readable
+                statuses[verdict.status] += readable
             yield answer
 
     with atomic_text(target) if target else nullcontext(sys.stdout) as stream:
         layout.write(tallied(), stream, kind)
-    return {"photos": len(table), "unreadable": len(table) - labels.total(), "labels": dict(labels.most_common())}
+    tally = {"photos": len(table), **statuses, "unreadable": len(table) - labels.total()}
+    return tally | {"labels": dict(labels.most_common()), "note": loaded.judge.caveat}
 
 
 def _check_target(target: Path, inputs: list[PathLike]) -> None:

@@ -7,13 +7,14 @@ from typing import Any
 
 import torch
 
-from longleaf.collection import Data, read_collection, usable
+from longleaf.collection import Data, PixelCache, read_collection, usable
 from longleaf.collection.columns import take_columns
 from longleaf.collection.read import short_name
 from longleaf.collection.scan import scan
 from longleaf.collection.sheets import write_csv
 from longleaf.collection.split import training_targets
 from longleaf.collection.table import merged_names, reasons, skipped
+from longleaf.collection.taxonomy import RANKS
 from longleaf.errors import InputError
 from longleaf.files import PathLike, check_output_folder, write_json, write_text
 from longleaf.inference.device import choose_device
@@ -23,7 +24,7 @@ from longleaf.models.backbones import create_backbone
 from longleaf.progress import remark
 from longleaf.recipes import Recipe, RecipeSource, load_recipe, recipe_toml
 from longleaf.report.scores import write_score_report
-from longleaf.training import Fitted, PixelCache, fit, ranks, resolve
+from longleaf.training import Fitted, fit, ranks, resolve
 from longleaf.training.checkpoint import IDENTITY_FILE, checkpointed
 
 RUN_FILES = (MODEL_FILE, "recipe.toml", "split.csv", "metrics.json", "report.html")
@@ -74,7 +75,7 @@ def train(
 
     with ranks.joined(device) as hardware:
         cache = PixelCache(table["path"].tolist(), recipe.image_size, budget_gb=recipe.cache_gb)
-        looks = scan(table, size=recipe.image_size, keep=cache.keep)
+        looks = scan(table, cache)
         clean_as(recipe, table)
         table = split_as(recipe, table)
         if why := reasons(table):
@@ -106,7 +107,8 @@ def write_run(folder: Path, fitted: Fitted, recipe: Recipe, *, title: str, note:
     }
     save_model(fitted.model, folder / MODEL_FILE)
     write_text(folder / "recipe.toml", recipe_toml(recipe))
-    columns = ["path", "label", "split", *(name for name in ("observation", "group") if (table[name] != "").any())]
+    extras = (name for name in ("observation", "group", *RANKS) if (table[name] != "").any())
+    columns = ["path", "label", "split", *extras]
     write_csv(folder / "split.csv", columns, table[columns].itertuples(index=False))
     write_json(folder / "metrics.json", metrics)
     write_score_report(folder / "report.html", metrics, table, title=title, note=note)

@@ -5,15 +5,18 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from longleaf.collection.copies import Memory
+from longleaf.collection.taxonomy import Taxonomy
 from longleaf.errors import InputError
 from longleaf.files import PathLike, atomic
 from longleaf.models.backbones import create_backbone
+from longleaf.models.calibration import Calibration, Familiarity
 from longleaf.models.network import Architecture, Network
 from longleaf.version import __version__
 
@@ -25,18 +28,33 @@ FORMAT_VERSION = 1
 class SavedModel:
     network: Network
     train_counts: dict[str, int]  # in the order of the network's classes
+    calibration: Calibration
+    familiarity: Familiarity
+    taxonomy: Taxonomy
     memory: Memory
     recipe: dict[str, Any]  # for the record only
 
 
 def save_model(model: SavedModel, path: Path) -> None:
-    tensors = {f"network.{name}": value.cpu().contiguous() for name, value in model.network.state_dict().items()}
-    tensors |= {f"memory.{name}": torch.from_numpy(value) for name, value in vars(model.memory).items()}
+    fitted = vars(model.calibration)
+    parts = {
+        "network": model.network.state_dict(),
+        "familiarity": model.familiarity.state_dict(),
+        "calibration": {name: value for name, value in fitted.items() if isinstance(value, np.ndarray)},
+        "memory": vars(model.memory),
+    }
+    tensors = {
+        f"{part}.{name}": torch.as_tensor(value).cpu().contiguous()
+        for part, values in parts.items()
+        for name, value in values.items()
+    }
     metadata = {
         "format_version": str(FORMAT_VERSION),
         "longleaf_version": __version__,
         "architecture": json.dumps(asdict(model.network.architecture)),
         "train_counts": json.dumps(model.train_counts),
+        "calibration": json.dumps({name: fitted[name] for name in fitted if name not in parts["calibration"]}),
+        "taxonomy": json.dumps(model.taxonomy),
         "recipe": json.dumps(model.recipe),
     }
     with atomic(path) as partial:
@@ -68,13 +86,25 @@ def load_model(source: PathLike) -> SavedModel:
         network = Network(
             architecture, create_backbone(architecture.backbone.partition(".")[0], architecture.image_size)
         )
-        memory = Memory(tensors.pop("memory.digests").numpy(), tensors.pop("memory.fingerprints").numpy())
-        network.load_state_dict({name.removeprefix("network."): value for name, value in tensors.items()})
+        network.load_state_dict(_part(tensors, "network"))
+        memory, arrays = (
+            {name: value.numpy() for name, value in _part(tensors, part).items()} for part in ("memory", "calibration")
+        )
         counts = json.loads(metadata["train_counts"])
         return SavedModel(
-            network, {name: counts[name] for name in architecture.classes}, memory, json.loads(metadata["recipe"])
+            network,
+            {name: counts[name] for name in architecture.classes},
+            Calibration(**json.loads(metadata["calibration"]) | arrays),
+            Familiarity(**_part(tensors, "familiarity")),
+            TypeAdapter(Taxonomy).validate_json(metadata["taxonomy"]),
+            Memory(**memory),
+            json.loads(metadata["recipe"]),
         )
     except InputError:
         raise
     except (SafetensorError, OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is not a Longleaf model, or it is damaged.") from error
+
+
+def _part(tensors: dict[str, torch.Tensor], part: str) -> dict[str, torch.Tensor]:
+    return {name.removeprefix(f"{part}."): value for name, value in tensors.items() if name.startswith(f"{part}.")}

@@ -1,6 +1,7 @@
 """A backbone, a way to read features off it, and a head."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -20,6 +21,7 @@ class Architecture:
     head: str
     non_local: bool
     taps: tuple[int, ...]  # the transformer blocks that features are read from; none means the backbone's own pooling
+    twin_blocks: int = 0  # so many of the last blocks run twice: as tuned, and as pretrained
     image_size: int
     mean: tuple[float, ...]
     std: tuple[float, ...]
@@ -45,6 +47,8 @@ class Network(nn.Module):
         self.backbone = backbone
         if architecture.non_local:
             add_non_local(backbone)
+        last = backbone.blocks[-architecture.twin_blocks :] if architecture.twin_blocks else []
+        self.twin = nn.Sequential(*map(copy.deepcopy, last))
         for name in ("mean", "std"):
             self.register_buffer(name, torch.tensor(getattr(architecture, name)).view(3, 1, 1) * 255, persistent=False)
         self.feature_width = self._measure_width()
@@ -63,13 +67,29 @@ class Network(nn.Module):
         if not self.architecture.taps:
             return self.backbone(x)
         vit, read = self.backbone, []
-        x = vit.norm_pre(vit._pos_embed(vit.patch_embed(x)))
+        x = twin = vit.norm_pre(vit._pos_embed(vit.patch_embed(x)))
+        fork = len(vit.blocks) - self.architecture.twin_blocks
         for number, block in enumerate(vit.blocks):
             x = block(x)
+            twin = self.twin[number - fork](twin) if number >= fork else x
             if number in self.architecture.taps:
-                tokens = vit.norm(x)
-                read += [tokens[:, 0]] * vit.has_class_token + [tokens[:, vit.num_prefix_tokens :].mean(1)]
+                read += self._summary(x) + (self._summary(twin) if number >= fork else [])
         return torch.cat(read, 1)
+
+    def _summary(self, tokens: Tensor) -> list[Tensor]:
+        """The spread of the patches shows a small plant or lesion that their mean drowns in background."""
+        tokens = self.backbone.norm(tokens)
+        patches = tokens[:, self.backbone.num_prefix_tokens :]
+        mean = patches.mean(1)
+        spread = ((patches - mean[:, None]).square().mean(1) + 1e-6).sqrt()
+        return [tokens[:, 0]] * self.backbone.has_class_token + [mean, spread]
+
+    def with_twin(self, pretrained_blocks: nn.Module) -> "Network":
+        """This backbone, with its last blocks as they were before tuning beside it, under a new head."""
+        architecture = replace(self.architecture, twin_blocks=len(list(pretrained_blocks.children())))
+        network = Network(architecture, self.backbone.cpu())
+        network.twin = nn.Sequential(*pretrained_blocks.children())
+        return network.to(self.mean.device).eval()
 
     def normalised(self, pixels: Tensor) -> Tensor:
         x = (pixels - self.mean) / self.std

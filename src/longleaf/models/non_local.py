@@ -20,8 +20,9 @@ class NonLocalBlock(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, x: Tensor) -> Tensor:
-        query, key, value = (embed(x).flatten(2).transpose(1, 2) for embed in (self.theta, self.phi, self.g))
-        mixed = scaled_dot_product_attention(query, key, value, scale=1.0)
+        # As one head of attention, since ONNX export wants that axis.
+        query, key, value = (embed(x).flatten(2).mT[:, None] for embed in (self.theta, self.phi, self.g))
+        mixed = scaled_dot_product_attention(query, key, value, scale=1.0)[:, 0]
         return x + self.project(mixed.transpose(1, 2).unflatten(2, x.shape[2:]))
 
 

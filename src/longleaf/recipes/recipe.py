@@ -19,13 +19,13 @@ class Recipe(BaseModel):
 
     backbone: str = "vit_small_patch14_dinov2.lvd142m"
     weights: str = "pretrained"
-    image_size: int = Field(default=224, ge=16, le=2048)
+    image_size: int = Field(default=280, ge=16, le=2048)
     features: Literal["pooled", "layers"] = "layers"
     head: Literal["linear", "standardised", "ymuft"] = "standardised"
     non_local: bool = False
 
     strategy: str | Callable[..., Any] = "natural"
-    epochs: int = Field(default=4, ge=1, le=100_000)
+    epochs: int = Field(default=3, ge=1, le=100_000)
     max_steps: int = Field(default=0, ge=0)
     excess_ratio: Share = 0.5
     repeats: int = Field(default=1, ge=1, le=100)
@@ -36,8 +36,9 @@ class Recipe(BaseModel):
     focal_gamma: float = Field(default=2.0, ge=0)
 
     tuned_share: Share = 0.33
-    tuning_scale: float = Field(default=0.5, ge=0.25, le=1)
-    tuning_kept: Share = 0.7
+    tuning_scale: float = Field(default=0.4, ge=0.25, le=1)
+    tuning_kept: Share = 0.6
+    keep_pretrained: bool = True
     augmentation: Literal["none", "turn", "ymuft", "plantclef"] = "turn"
     optimiser: Literal["adamw", "sgd", "lbfgs"] = "adamw"
     learning_rate: Rate = 2e-4
@@ -49,6 +50,7 @@ class Recipe(BaseModel):
     batch_size: int = Field(default=16, ge=1, le=65_536)
     classifier_retraining: Literal["none", "balanced", "logit-adjusted"] = "logit-adjusted"
     class_layer_penalty: Rate = 0.02
+    even_prior: bool = True
 
     val_share: HeldShare = 0.2
     test_share: HeldShare = 0.0
@@ -63,7 +65,7 @@ class Recipe(BaseModel):
     min_class_size: int = Field(default=1, ge=1)
 
     seed: int = Field(default=0, ge=0, lt=2**32)
-    cache_gb: float = Field(default=4.0, ge=0)
+    cache_gb: float = Field(default=10.0, ge=0)
 
     @field_validator("*", mode="before")
     @classmethod

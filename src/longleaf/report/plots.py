@@ -106,6 +106,23 @@ def learning_curves(
     return figure
 
 
+@styled
+def trust_curves(reliability: Sequence[Mapping[str, float]], answered: Sequence[Mapping[str, float]]) -> Figure:
+    figure = Figure(figsize=(9, 3.3), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    left.plot([0, 1], [0, 1], color=COLOURS[-1], linewidth=0.8, linestyle=":")
+    stated, accuracy, share = ([part[key] for part in reliability] for key in ("probability", "accuracy", "share"))
+    left.scatter(stated, accuracy, 8 + 300 * np.array(share), COLOURS[0], alpha=0.8, clip_on=False)
+    left.set(title="Are the probabilities true?", xlabel="probability given", ylabel="right")
+    right.plot([part["share"] for part in answered], [part["accuracy"] for part in answered], marker="o", markersize=3)
+    right.set(title="If only the surest are answered", xlabel="share of photos answered", ylabel="right")
+    for axes in (left, right):
+        _share_axis(axes)
+        axes.set_xlim(0, 1.02)
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
 def _legend(figure: Figure, axes: Axes) -> None:
     lines = axes.get_lines()
     figure.legend(lines, [str(line.get_label()) for line in lines], loc="outside upper center", ncols=3)

@@ -8,14 +8,14 @@ import pandas as pd
 
 from longleaf.evaluation import most_in_need
 from longleaf.report.page import photo_uri, write_page
-from longleaf.report.plots import by_class, learning_curves, plot_uri
+from longleaf.report.plots import by_class, learning_curves, plot_uri, trust_curves
 
 
 def write_score_report(path: Path, metrics: dict[str, Any], table: pd.DataFrame, *, title: str, note: str = "") -> None:
     classes = metrics["per_class"]
     names = sorted(classes, key=lambda name: classes[name]["train_photos"])
     series = {label: [classes[name][label.lower()] for name in names] for label in ("F1", "Precision", "Recall")}
-    curve = metrics.get("curve")
+    curve, trust = metrics.get("curve"), metrics["trust"]
     write_page(
         path,
         "scores.html",
@@ -27,6 +27,7 @@ def write_score_report(path: Path, metrics: dict[str, Any], table: pd.DataFrame,
         in_need=most_in_need(classes),
         class_plot=plot_uri(by_class(names, series)) if metrics["support"] else "",
         curve_plot=plot_uri(learning_curves({"": curve}, {"": metrics["fold_changes"]})) if curve else "",
+        trust_plot=plot_uri(trust_curves(trust["reliability"], trust["answered"])) if trust else "",
         pairs=[pair | _examples(table, pair["label"], pair["predicted"]) for pair in metrics["confusions"][:5]],
         reasons=Counter(row["reason"] for row in metrics["skipped"]).most_common(),
     )

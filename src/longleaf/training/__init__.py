@@ -1,7 +1,6 @@
-"""The pixel cache, augmentation, losses and the one training loop."""
+"""Augmentation, losses, the one training loop, and calibration."""
 
-from longleaf.training.cache import PixelCache
 from longleaf.training.fit import Fitted, fit, resolve
 from longleaf.training.sampler import StrategySampler
 
-__all__ = ["Fitted", "PixelCache", "StrategySampler", "fit", "resolve"]
+__all__ = ["Fitted", "StrategySampler", "fit", "resolve"]

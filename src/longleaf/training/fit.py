@@ -1,7 +1,7 @@
 """From a split photo table to a model and its honest scores."""
 
+import copy
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,23 +9,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
 from longleaf.balance import Schedule
-from longleaf.collection import class_sizes
+from longleaf.collection import PixelCache, class_sizes
 from longleaf.collection.copies import Looks
 from longleaf.collection.split import units
-from longleaf.evaluation import score
-from longleaf.models import Network, SavedModel, new_network
+from longleaf.collection.taxonomy import taxonomy_of
+from longleaf.evaluation.metrics import score, taxon_scores
+from longleaf.evaluation.trust import trust_scores
+from longleaf.inference.judge import Judge
+from longleaf.models import Calibration, SavedModel, new_network
 from longleaf.models.backbones import is_plain_transformer
 from longleaf.recipes import Recipe
-from longleaf.training.cache import PixelCache
+from longleaf.training.calibrate import HeldOut, calibrate, fit_familiarity
 from longleaf.training.checkpoint import Checkpoint
+from longleaf.training.class_layer import ClassLayer
 from longleaf.training.curve import Curve
 from longleaf.training.loop import Tuner
-from longleaf.training.losses import cross_entropy, logit_adjusted, recipe_loss
+from longleaf.training.optimiser import tuned_blocks
 from longleaf.training.photos import Photos
-from longleaf.training.solve import solve_class_layer
+
+_FAMILIAR_PHOTOS = 32  # of each class, where the class layer does not need them all anyway
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,11 @@ def resolve(recipe: Recipe, backbone: Any) -> Recipe:
         changes |= {"tuned_share": 1.0, "tuning_kept": 1.0}
     if recipe.optimiser != "lbfgs" and recipe.classifier_retraining == "none":
         changes["learn_held_out"] = False
-    return recipe.changed(**changes)
+    recipe = recipe.changed(**changes)
+    solved_on_layers = recipe.features == "layers" and recipe.classifier_retraining != "none" and recipe.head != "ymuft"
+    if not (solved_on_layers and tuned_blocks(backbone, recipe)):
+        return recipe.changed(keep_pretrained=False)
+    return recipe
 
 
 def fit(
@@ -73,71 +81,75 @@ def fit(
     network = new_network(recipe, backbone, list(sizes))
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if recipe.optimiser != "lbfgs":
+        pretrained = copy.deepcopy(tuned_blocks(backbone, recipe)) if recipe.keep_pretrained else None
         Tuner(network, recipe, schedule, train, val, curve).run(checkpoint)
+        if pretrained:
+            network = network.with_twin(pretrained)
+    tuned = time.perf_counter()
 
+    layer = ClassLayer(network.class_layer, recipe, schedule, train.targets, checkpoint)
+    known = train if layer.is_solved else train.sample(_FAMILIAR_PHOTOS)
+    features = (known + val).outputs(network, network.neck, title="Reading features", checkpoint=checkpoint)
+    known_features, val_features = features[: len(known)], features[len(known) :]
+    record = partial(curve.add, truth=val.targets, guess=partial(layer.guesses, val_features))
+    layer.settle(known_features, known.targets, after_round=record if recipe.optimiser == "lbfgs" else None)
+    trained = time.perf_counter() if layer.is_solved else tuned
+
+    familiarity = fit_familiarity(known_features, known.targets, len(sizes))
+    held = HeldOut.of(network.class_layer, familiarity, val_features, val.targets, val.rows)
+    measured_share = len(np.unique(val.targets)) / len(sizes)
+    calibrated = partial(calibrate, lean=layer.lean, measured_share=measured_share, digests=looks.digests[val.rows])
+    calibration, guesses = calibrated(held), layer.guesses(val_features)
     # Photos that the collection itself held out stay unseen, so that its owner can go on scoring with them.
     learns_val = recipe.learn_held_out and bool(len(val)) and not table.loc[val.rows, "given"].any()
-    guesses = np.empty(0, int)
-    if solve := _solver(network, recipe, schedule, train):
-        both = Photos(cache, np.concatenate([train.rows, val.rows]), np.concatenate([train.targets, val.targets]))
-        features = both.outputs(network, network.neck, title="Fitting the class layer", checkpoint=checkpoint)
-        guess = partial(_guesses, network.class_layer, features[len(train) :])
-        record = partial(curve.add, truth=val.targets, guess=guess) if recipe.optimiser == "lbfgs" else None
-        solve(features[: len(train)], train.targets, after_round=record)
-        guesses = guess()
-        if learns_val:  # only now that the validation photos have been answered
-            solve(features, both.targets)
-    trained = time.perf_counter()
+    if learns_val:  # only now that the validation photos have been answered
+        layer.settle(features, (known + val).targets)
+    del features, known_features, val_features, record
 
     # A checkpoint that was chosen on the validation photos cannot be scored on them.
     scored_on, scored = ("test", test) if len(test) or recipe.keep == "best" else ("val", val)
-    if not len(scored):
-        guesses = guesses[:0]
-    elif scored is test or not solve:
-        answers = scored.outputs(
-            network, lambda batch: network.classify(batch).argmax(1), title="Scoring", checkpoint=checkpoint
-        )
-        guesses = answers.cpu().numpy()
+    unit, classes, taxonomy = units(table), list(sizes), taxonomy_of(table)
+    checks: list[tuple[Calibration, HeldOut]] = []
+    if scored is val:
+        checks = [(calibrated(rest), fold) for rest, fold in held.folds(unit)]
+    elif len(test):
+        features = test.outputs(network, network.neck, title="Scoring", checkpoint=checkpoint)
+        guesses = layer.guesses(features)
+        checks = [(calibration, HeldOut.of(network.class_layer, familiarity, features, test.targets, test.rows))]
+    guesses = guesses[: len(scored)]
+
+    def judge(fitted: Calibration) -> Judge:
+        return Judge([fitted], classes, taxonomy, prior=fitted.lean / fitted.temperature)
 
     learned = ("train", "val") if learns_val else ("train",)
     remembered = table["split"].isin((*learned, "val") if recipe.keep == "best" else learned)
-    model = SavedModel(
-        network, class_sizes(table, learned), looks.memory(np.flatnonzero(remembered)), recipe.settings()
-    )
-    pass_starts = np.cumsum([0, *schedule.sizes])
+    memory, counts = looks.memory(np.flatnonzero(remembered)), class_sizes(table, learned)
+    model = SavedModel(network, counts, calibration, familiarity, taxonomy, memory, recipe.settings())
+    outcomes = [outcome for fitted, part in checks for outcome in part.outcomes(fitted, judge(fitted))]
+    scored_counts = sizes if scored is val else counts
     metrics = {
         "scored_on": scored_on,
         "learned_held_out": learns_val,
-        **score(scored.targets, guesses, sizes if scored is val else model.train_counts, units(table)[scored.rows]),
-        "photos_seen": schedule.photos_seen,
-        "steps": 0 if recipe.optimiser == "lbfgs" else schedule.steps(recipe.batch_size),
-        "schedule": schedule.details,
-        "curve": curve.points,
-        "fold_changes": [] if recipe.optimiser == "lbfgs" else pass_starts[schedule.fold_starts[1:]].tolist(),
+        **score(scored.targets, guesses, scored_counts, unit[scored.rows]),
+        "ranks": taxon_scores(scored.targets, guesses, classes, taxonomy),
+        "trust": trust_scores(outcomes, scored_counts, judge(calibration), even=not layer.lean.any()),
+        **_course(recipe, schedule, curve),
         "seconds": {
             "training": checkpoint.earlier_seconds + trained - started - curve.validation_seconds,
             "validation": curve.validation_seconds,
             "scoring": time.perf_counter() - trained,
         },
     }
-    predicted = pd.Series(np.array(list(sizes), object)[guesses], scored.rows, object)
+    predicted = pd.Series(np.array(classes, object)[guesses], scored.rows, object)
     return Fitted(model, metrics, table.assign(predicted=predicted.reindex(table.index, fill_value="")))
 
 
-def _solver(network: Network, recipe: Recipe, schedule: Schedule, train: Photos) -> Callable[..., None] | None:
-    """How the class layer is solved at the end, if it is: called with features and their targets."""
-    solve = partial(solve_class_layer, network.class_layer, penalty=recipe.class_layer_penalty)
-    if recipe.classifier_retraining == "logit-adjusted":
-        return partial(solve, loss=logit_adjusted)
-    if recipe.classifier_retraining == "balanced":
-        return partial(solve, loss=cross_entropy, class_weights=1 / np.bincount(train.targets))
-    if recipe.optimiser == "lbfgs":
-        return partial(
-            solve, loss=recipe_loss(recipe), class_weights=schedule.seen_per_class / np.bincount(train.targets)
-        )
-    return None
-
-
-@torch.no_grad()
-def _guesses(layer: torch.nn.Module, features: Tensor) -> np.ndarray:
-    return torch.cat([layer(batch).argmax(1) for batch in features.split(1024)]).cpu().numpy()
+def _course(recipe: Recipe, schedule: Schedule, curve: Curve) -> dict[str, Any]:
+    stepped, pass_starts = recipe.optimiser != "lbfgs", np.cumsum([0, *schedule.sizes])
+    return {
+        "photos_seen": schedule.photos_seen,
+        "steps": schedule.steps(recipe.batch_size) if stepped else 0,
+        "schedule": schedule.details,
+        "curve": curve.points,
+        "fold_changes": pass_starts[schedule.fold_starts[1:]].tolist() if stepped else [],
+    }

@@ -1,6 +1,7 @@
 """Which weights train, and how fast."""
 
 import math
+from typing import Any
 
 import torch
 
@@ -16,14 +17,26 @@ def make_optimiser(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
     new = [parameter for part in new_parts for parameter in part.parameters()]
     new_ids = set(map(id, new))
     pretrained = [parameter for parameter in network.backbone.parameters() if id(parameter) not in new_ids]
-    tuned = pretrained[round(len(pretrained) * (1 - recipe.tuned_share)) :]
+    tuned = _last_share(pretrained, recipe)
     network.requires_grad_(False)
     for parameter in (*tuned, *new):
         parameter.requires_grad_()
     groups = [{"params": tuned}, {"params": new}]
+    shared: dict[str, Any] = {"weight_decay": recipe.weight_decay, "fused": network.mean.device.type != "mps"}
     if recipe.optimiser == "sgd":
-        return torch.optim.SGD(groups, momentum=recipe.momentum, weight_decay=recipe.weight_decay)
-    return torch.optim.AdamW(groups, betas=(recipe.momentum, 0.999), weight_decay=recipe.weight_decay, foreach=True)
+        return torch.optim.SGD(groups, momentum=recipe.momentum, **shared)
+    return torch.optim.AdamW(groups, betas=(recipe.momentum, 0.999), **shared)
+
+
+def tuned_blocks(transformer: Any, recipe: Recipe) -> torch.nn.Sequential:
+    """The blocks that tuning changes; none, if it reaches the first, since there is then no trunk to share."""
+    tuned = set(_last_share(list(transformer.parameters()), recipe))
+    blocks = [block for block in transformer.blocks if tuned.intersection(block.parameters())]
+    return torch.nn.Sequential(*blocks if len(blocks) < len(transformer.blocks) else ())
+
+
+def _last_share(parameters: list[torch.nn.Parameter], recipe: Recipe) -> list[torch.nn.Parameter]:
+    return parameters[round(len(parameters) * (1 - recipe.tuned_share)) :]
 
 
 def set_rates(optimiser: torch.optim.Optimizer, recipe: Recipe, step: int, steps: int) -> None:

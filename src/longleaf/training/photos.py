@@ -7,13 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from longleaf.collection import PixelCache
 from longleaf.inference.device import inference_batch_size, mixed_precision, to_device
 from longleaf.models import Network
 from longleaf.progress import bar
 from longleaf.training import ranks
 from longleaf.training.augment import resized
-from longleaf.training.cache import PixelCache
 from longleaf.training.checkpoint import Checkpoint
+
+
+def places_in_class(targets: np.ndarray) -> np.ndarray:
+    """Number the photos of each class from 0, in a shuffled order."""
+    order = np.lexsort((np.random.default_rng(0).random(len(targets)), targets))
+    places = np.empty(len(targets), int)
+    places[order] = np.arange(len(targets)) - np.searchsorted(targets[order], targets[order])
+    return places
 
 
 @dataclass(frozen=True)
@@ -26,10 +34,13 @@ class Photos:
         return len(self.rows)
 
     def sample(self, per_class: int) -> "Photos":
-        order = np.lexsort((np.random.default_rng(0).random(len(self)), self.targets))
-        ordered = self.targets[order]
-        chosen = order[np.arange(len(self)) - np.searchsorted(ordered, ordered) < per_class]
+        chosen = places_in_class(self.targets) < per_class
         return Photos(self.cache, self.rows[chosen], self.targets[chosen])
+
+    def __add__(self, other: "Photos") -> "Photos":
+        return Photos(
+            self.cache, np.concatenate([self.rows, other.rows]), np.concatenate([self.targets, other.targets])
+        )
 
     def features(self, network: Network, *, size: int | None = None, start: int = 0) -> Iterator[Tensor]:
         """The backbone's output for the photos from `start` on, batch by batch."""
@@ -54,16 +65,23 @@ class Photos:
         self, network: Network, finish: Callable[[Tensor], Tensor], *, title: str, checkpoint: Checkpoint | None = None
     ) -> Tensor:
         """`finish` of every photo's features. The pass is long, so it shows and saves its progress under `title`."""
-        parts: list[Tensor] = []
-        while checkpoint and (state := checkpoint.load(f"{title} {sum(map(len, parts))}")):
-            parts.append(state["outputs"].to(network.mean.device))
-        saved_parts, saved_photos = len(parts), sum(map(len, parts))
-        with bar(title, len(self), done=saved_photos) as advance:
-            for batch in self.features(network, start=saved_photos):
-                parts.append(finish(batch))
+        whole, done = torch.empty(0), 0
+
+        def add(part: Tensor) -> None:
+            nonlocal whole, done
+            if not done:  # in one piece, since joining parts would take twice the memory
+                whole = part.new_empty((len(self), *part.shape[1:]), device=network.mean.device)
+            whole[done : done + len(part)] = part
+            done += len(part)
+
+        while checkpoint and (state := checkpoint.load(f"{title} {done}")):
+            add(state["outputs"])
+        saved = done
+        with bar(title, len(self), done=done) as advance:
+            for batch in self.features(network, start=done):
+                add(finish(batch))
                 advance(len(batch))
                 if checkpoint and checkpoint.due():
-                    unsaved = torch.cat(parts[saved_parts:])
-                    checkpoint.save(f"{title} {saved_photos}", {"outputs": unsaved})
-                    saved_parts, saved_photos = len(parts), saved_photos + len(unsaved)
-        return torch.cat(parts)
+                    checkpoint.save(f"{title} {saved}", {"outputs": whole[saved:done].clone()})
+                    saved = done
+        return whole

@@ -1,15 +1,29 @@
 """Solving a class layer on fixed features. The problem is convex, so there is no rate or epoch count to get wrong."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from longleaf.progress import bar
+from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.losses import Loss, check_finite, prior_of
 
 _ROUNDS, _STEPS_A_ROUND = 10, 6
-_LOGITS_AT_ONCE = 2**24
+_VALUES_AT_ONCE = 2**24
+# Photos times classes times features. L-BFGS reads all photos some 70 times, which up to here takes seconds.
+MOST_WORK_FOR_LBFGS = 10**10
+_BATCH, _EPOCHS, _FEWEST_STEPS, _RATE = 1024, 3, 300, 0.01
+
+
+def standardiser(features: Tensor) -> tuple[Tensor, Tensor]:
+    """What to subtract and then multiply by. A feature that hardly varies is not blown up."""
+    centre = features.mean(0)
+    parts = features.split(max(1, _VALUES_AT_ONCE // features.shape[1]))
+    spread = (torch.stack([(part - centre).square().sum(0) for part in parts]).sum(0) / len(features)).sqrt()
+    return centre, 1 / (spread + 0.01 * spread.mean() + 1e-12)
 
 
 def solve_class_layer(
@@ -21,42 +35,68 @@ def solve_class_layer(
     penalty: float,
     class_weights: np.ndarray | None = None,
     after_round: Callable[[int, float], object] | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> None:
     """Set `layer` to minimise the loss plus `penalty` times half its squared weights, on standardised features.
 
     `class_weights` is how often each photo of a class would be drawn. `after_round` gets the number of photos
     evaluated so far and the loss.
     """
-    photos, device = len(features), features.device
-    counts = np.bincount(targets, minlength=layer.out_features)
-    class_weights = np.ones(len(counts)) if class_weights is None else class_weights
-    prior = prior_of(class_weights * counts).to(device)
-    shares = class_weights[targets] / class_weights[targets].sum()
+    problem = _Problem(layer, features, targets, loss, penalty, class_weights)
+    small = len(features) * layer.weight.numel() <= MOST_WORK_FOR_LBFGS
+    for seen, value in _by_lbfgs(problem) if small else _by_batches(problem, checkpoint):
+        with torch.no_grad():
+            layer.weight.copy_(problem.weight * problem.scale)
+            layer.bias.copy_(problem.bias - layer.weight @ problem.centre)
+        if after_round:
+            after_round(seen, value)
+
+
+class _Problem:
+    def __init__(
+        self,
+        layer: nn.Linear,
+        features: Tensor,
+        targets: np.ndarray,
+        loss: Loss,
+        penalty: float,
+        class_weights: np.ndarray | None,
+    ) -> None:
+        self.features, self.labels, self._loss = features, torch.from_numpy(targets).to(features.device), loss
+        counts = np.bincount(targets, minlength=layer.out_features)
+        class_weights = np.ones(len(counts)) if class_weights is None else class_weights
+        self._prior = prior_of(class_weights * counts).to(features.device)
+        self.shares = class_weights[targets] / class_weights[targets].sum()
+        self.centre, scale = standardiser(features)
+        # The factor 10 brings the weights to the scale of the biases, which L-BFGS needs to converge quickly.
+        self.scale, self.penalty = 10 * scale / features.shape[1] ** 0.5, 100 * penalty / len(features)
+        self.weight, self.bias = (torch.zeros_like(tensor).requires_grad_() for tensor in (layer.weight, layer.bias))
+
+    def inputs(self, rows: np.ndarray) -> Tensor:
+        return self.features[rows].sub_(self.centre).mul_(self.scale)
+
+    def loss(self, inputs: Tensor, rows: np.ndarray) -> Tensor:
+        return self._loss(torch.addmm(self.bias, inputs, self.weight.T), self.labels[rows], self._prior).mean()
+
+
+def _by_lbfgs(problem: _Problem) -> Iterator[tuple[int, float]]:
     # A loss gives one mean for its batch, so a batch may hold only photos that weigh the same.
-    batches = [
-        (rows, share * len(rows))
-        for share in np.unique(shares[shares > 0])
-        for rows in torch.from_numpy(np.flatnonzero(shares == share))
-        .to(device)
-        .split(_LOGITS_AT_ONCE // max(layer.weight.shape))
-    ]
-    centre, spread = features.mean(0), features.std(0, correction=0)
-    # The factor 10 brings the weights to the scale of the biases, which L-BFGS needs to converge quickly.
-    scale = 10 / (spread + 0.01 * spread.mean() + 1e-12) / features.shape[1] ** 0.5
-    inputs, labels = (features - centre).mul_(scale), torch.from_numpy(targets).to(device)
-    weight, bias = (torch.zeros_like(tensor).requires_grad_() for tensor in (layer.weight, layer.bias))
+    batches, most = [], max(1, _VALUES_AT_ONCE // max(problem.weight.shape))
+    for share in np.unique(problem.shares[problem.shares > 0]):
+        alike = np.flatnonzero(problem.shares == share)
+        batches += [(rows, share * len(rows)) for rows in np.array_split(alike, -(-len(alike) // most))]
     optimiser = torch.optim.LBFGS(
-        [weight, bias], max_iter=_STEPS_A_ROUND, history_size=10, line_search_fn="strong_wolfe"
+        [problem.weight, problem.bias], max_iter=_STEPS_A_ROUND, history_size=10, line_search_fn="strong_wolfe"
     )
     losses: list[float] = []
 
     def objective() -> Tensor:
         optimiser.zero_grad()
-        shrinkage = 100 * penalty / photos * weight.square().sum() / 2
+        shrinkage = problem.penalty * problem.weight.square().sum() / 2
         shrinkage.backward()
-        total = torch.zeros((), device=device)
+        total = torch.zeros_like(shrinkage)
         for rows, share in batches:
-            part = share * loss(torch.addmm(bias, inputs[rows], weight.T), labels[rows], prior).mean()
+            part = share * problem.loss(problem.inputs(rows), rows)
             part.backward()
             total += part.detach()
         losses.append(check_finite(total))
@@ -64,8 +104,30 @@ def solve_class_layer(
 
     for _ in range(_ROUNDS):
         optimiser.step(objective)
-        with torch.no_grad():
-            layer.weight.copy_(weight * scale)
-            layer.bias.copy_(bias - layer.weight @ centre)
-        if after_round:
-            after_round(len(losses) * photos, losses[-1])
+        yield len(losses) * len(problem.features), losses[-1]
+
+
+def _by_batches(problem: _Problem, checkpoint: Checkpoint | None) -> Iterator[tuple[int, float]]:
+    """A few epochs of Adam, for collections on which L-BFGS would take longer than the features did."""
+    photos, weights = len(problem.features), [problem.weight, problem.bias]
+    steps, name = max(_FEWEST_STEPS, _EPOCHS * photos // _BATCH), f"Solving {photos}"
+    optimiser, bounds = torch.optim.Adam(weights, weight_decay=problem.penalty), np.cumsum(problem.shares)
+    done, value = 0, math.nan
+    if checkpoint and (state := checkpoint.load(name)):
+        optimiser.load_state_dict(state["optimiser"])
+        done, value = state["done"], state["loss"]
+        for tensor, saved in zip(weights, state["weights"], strict=True):
+            tensor.data.copy_(saved)
+    with bar("Solving the class layer", steps, done=done) as advance:
+        for step in range(done, steps):
+            rows = np.searchsorted(bounds, np.random.default_rng(step).random(_BATCH) * bounds[-1])
+            optimiser.param_groups[0]["lr"] = _RATE * (1 - step / steps)
+            optimiser.zero_grad()
+            (loss := problem.loss(problem.inputs(rows), rows)).backward()
+            optimiser.step()
+            value = check_finite(loss)
+            advance(1)
+            if checkpoint and checkpoint.due():
+                progress = {"done": step + 1, "loss": value}
+                checkpoint.save(name, progress | {"weights": weights, "optimiser": optimiser.state_dict()})
+    yield steps * _BATCH, value

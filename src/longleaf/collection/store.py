@@ -1,0 +1,91 @@
+"""A folder of disposable entries within a budget, which several runs may use at once.
+
+An entry is one file, written whole and checked when read, so no lock is needed. Whatever goes wrong with the folder
+only costs time: a lost entry is made again.
+"""
+
+import os
+import shutil
+import threading
+import time
+import uuid
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+_SUFFIX = ".pixels"
+_LEFT_FREE = 2**31  # of the disk, for the run's own files and for everything else
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("LONGLEAF_CACHE") or platformdirs.user_cache_dir("longleaf")).expanduser() / "pixels"
+
+
+class Store:
+    """Makes room by removing the entries unused for longest, but never one used since it was opened."""
+
+    def __init__(self, *, budget_gb: float) -> None:
+        self._folder, self._on = str(cache_folder()), budget_gb > 0
+        self._lock, self._opened = threading.Lock(), time.time_ns()
+        self._older: list[tuple[int, int, str]] = []  # the oldest last
+        self._room = 0
+        if self._on:
+            with suppress(OSError):
+                os.makedirs(self._folder, mode=0o700, exist_ok=True)
+                self._older = sorted(self._entries(), reverse=True)
+                unspent = int(budget_gb * 2**30) - sum(size for _, size, _ in self._older)
+                self._room = min(unspent, shutil.disk_usage(self._folder).free - _LEFT_FREE)
+
+    def get(self, key: str) -> memoryview | None:
+        if self._on:
+            with suppress(OSError), open(path := self._path(key), "rb") as file:
+                data = memoryview(file.read())
+                if len(data) > 4 and _checksum(data[4:]) == data[:4]:
+                    os.utime(path, ns=(time.time_ns(),) * 2)
+                    return data[4:]
+        return None
+
+    def put(self, key: str, data: bytes) -> None:
+        if not (self._on and self._reserve(len(data) + 4)):
+            return
+        path = self._path(key)
+        partial = f"{path}.{uuid.uuid4().hex}{_SUFFIX}"  # if a crash leaves it, it ages out like any entry
+        try:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(partial, "wb") as file:
+                file.write(_checksum(data) + data)
+            os.utime(partial, ns=(time.time_ns(),) * 2)
+            os.replace(partial, path)
+        except OSError:
+            with suppress(OSError):
+                os.unlink(partial)
+
+    def _path(self, key: str) -> str:
+        return os.path.join(self._folder, key[:2], key + _SUFFIX)
+
+    def _entries(self) -> list[tuple[int, int, str]]:
+        entries = []
+        for folder, _, names in os.walk(self._folder):
+            for path in (os.path.join(folder, name) for name in names if name.endswith(_SUFFIX)):
+                with suppress(OSError):  # another run may have just removed it
+                    facts = os.stat(path)
+                    entries.append((facts.st_mtime_ns, facts.st_size, path))
+        return entries
+
+    def _reserve(self, size: int) -> bool:
+        with self._lock:
+            while self._room < size and self._older:
+                _, freed, path = self._older.pop()
+                with suppress(OSError):
+                    if os.stat(path).st_mtime_ns < self._opened:
+                        os.unlink(path)
+                        self._room += freed
+            if fits := self._room >= size:
+                self._room -= size
+            return fits
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(4)

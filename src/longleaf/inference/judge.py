@@ -1,0 +1,101 @@
+"""From scores to a verdict: how sure an answer is, and what else it could be."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from longleaf.collection.taxonomy import Taxonomy
+from longleaf.errors import InputError
+from longleaf.inference.pooling import probabilities
+from longleaf.models import Calibration
+
+COVERAGE = 0.9
+CLASS_RANK = "species"
+_EXPECTED_MISSES = 3  # with fewer among the held-out photos, a threshold would rest on one or two of them
+_MOST_ADDED = 5
+
+
+@dataclass(frozen=True)
+class Verdict:
+    probabilities: np.ndarray
+    status: Literal["ok", "unsure", "unknown"]
+    candidates: list[int]  # the answer first
+    strangeness: float | None  # above 1 is unknown
+    sure_rank: str  # the lowest rank that all candidates share, if any
+    sure_name: str
+
+    def ranking(self) -> np.ndarray:
+        order = np.argsort(-self.probabilities, kind="stable")
+        return order[self.probabilities[order] > 0]
+
+
+def effective_count(weights: np.ndarray) -> float:
+    """How many evenly weighted photos these are worth (Kish)."""
+    return float(weights.sum() ** 2 / np.square(weights).sum()) if len(weights) else 0.0
+
+
+def list_floor(calibration: Calibration, coverage: float) -> float | None:
+    """The conformal threshold: the probability that the true class reaches that often. None if it is not supported."""
+    count, missed = effective_count(calibration.truth_weights), 1 - coverage
+    if round(count * missed, 6) < _EXPECTED_MISSES or calibration.measured_share < coverage:
+        return None
+    below = np.cumsum(calibration.truth_weights) / calibration.truth_weights.sum()
+    return float(np.exp(calibration.truth_scores[np.searchsorted(below, 1 - coverage * (1 + 1 / count))]))
+
+
+class Judge:
+    """`prior` is the log-prior in the scores. Lists are drawn without it, so that rare classes stay on them."""
+
+    def __init__(
+        self,
+        calibrations: Sequence[Calibration],
+        classes: Sequence[str],
+        taxonomy: Taxonomy,
+        *,
+        prior: np.ndarray,
+        coverage: float = COVERAGE,
+    ) -> None:
+        if not 0.5 <= coverage < 1:
+            raise InputError(f"--coverage is a share from 0.5 to below 1, such as 0.95, not {coverage:g}.")
+        self.classes, self.taxonomy, self.prior, self.coverage = classes, taxonomy, prior, coverage
+        floors = [floor for calibration in calibrations if (floor := list_floor(calibration, coverage)) is not None]
+        self.supported = len(floors) == len(calibrations)
+        # Members are pooled on the logarithmic scale, so their thresholds are too.
+        self.floor = min(coverage, math.prod(p ** (1 / len(floors)) for p in floors)) if self.supported else coverage
+        self.knows_unknown = any(calibration.unknown_above is not None for calibration in calibrations)
+
+    @property
+    def caveat(self) -> str:
+        if self.supported:
+            return ""
+        unknown = "" if self.knows_unknown else ", and no photo will be called unknown"
+        return (
+            f"Too few photos were held out to support a coverage of {100 * self.coverage:g}%: "
+            f"the candidates may miss the truth more often{unknown}."
+        )
+
+    def verdict(self, scores: np.ndarray, strangeness: float) -> Verdict:
+        chances, even = probabilities(scores), probabilities(scores - self.prior)
+        answer, order = int(chances.argmax()), np.argsort(-even, kind="stable")
+        length = int(((even >= self.floor) & (even > 0)).sum())
+        sure = order[0] == answer and length == 1 and even[answer] >= 0.5
+        if not sure:
+            enough = int(np.searchsorted(np.cumsum(even[order]), self.coverage)) + 1
+            length = max(length, min(enough, _MOST_ADDED) if self.supported else enough)
+        candidates = [answer, *(int(i) for i in order[:length] if i != answer)]
+        known = strangeness if self.knows_unknown else None
+        if known is not None and known > 1:
+            return Verdict(chances, "unknown", candidates, known, "", "")
+        return Verdict(chances, "ok" if sure else "unsure", candidates, known, *self._shared_rank(candidates))
+
+    def _shared_rank(self, candidates: list[int]) -> tuple[str, str]:
+        if len(candidates) == 1:
+            return CLASS_RANK, self.classes[candidates[0]]
+        for rank, names in self.taxonomy.items():
+            shared = {names.get(self.classes[i], "") for i in candidates}
+            if len(shared) == 1 and (name := shared.pop()):
+                return rank, name
+        return "", ""

@@ -1,0 +1,89 @@
+"""The routes."""
+
+import asyncio
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any
+
+from fastapi import FastAPI, File, Form, HTTPException, Request, UploadFile
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
+from jinja2 import Environment, PackageLoader
+from starlette.formparsers import MultiPartParser
+
+from longleaf.inference import Model
+from longleaf.version import __version__
+from longleaf.web.guard import MOST_BYTES, Guard
+from longleaf.web.replies import Reply, reply
+
+MOST_PHOTOS = 32
+MultiPartParser.spool_max_size = MOST_BYTES  # or Starlette writes an upload past 1 MB to a temporary file
+
+_templates = Environment(loader=PackageLoader("longleaf.web"), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    400: {"description": "The body is not a form, or the Host header is not this computer."},
+    401: {"description": "The server listens on a network, and the token is missing or wrong."},
+    403: {"description": "The request comes from a page of another site."},
+    408: {"description": "The upload stalled."},
+    413: {"description": f"Over 50 MB, over {MOST_PHOTOS} photos, or over 250 megapixels."},
+    422: {"description": "No photo was sent, or none is readable."},
+    503: {"description": "The queue is full; try again after Retry-After seconds."},
+}
+
+
+def create_app(model: Model, *, token: str | None = None) -> FastAPI:
+    # FastAPI's own pages of documentation load their scripts from another site.
+    app = FastAPI(title="Longleaf", version=__version__, docs_url=None, redoc_url=None)
+    app.add_middleware(Guard, token=token)
+    worker = ThreadPoolExecutor(1)  # PyTorch uses every core already, and so only one photo is decoded at a time
+    model.scorer.requires_grad_(False)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        fault = error.errors()[0]
+        advice = "Send the photos as files in a multipart field called 'photos'."
+        return JSONResponse(
+            {"detail": advice if "photos" in fault["loc"] else f"{fault['loc'][-1]}: {fault['msg']}."}, 422
+        )
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> HTMLResponse:
+        return _page("page.html", classes=model.classes, note=model.judge.caveat, token=token, most_bytes=MOST_BYTES)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> HTMLResponse:
+        return _page("docs.html", api=app.openapi(), token=token)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """Answers while the model is loaded, however long the queue is."""
+        return {"status": "ok"}
+
+    @app.get("/api/classes")
+    async def classes() -> list[str]:
+        """The names that the model can answer with."""
+        return [name for name, allowed in zip(model.classes, model.allowed, strict=True) if allowed]
+
+    @app.post("/api/predict", responses=_REFUSALS)
+    async def predict(
+        photos: Annotated[list[UploadFile], File(description="One or more photos.")],
+        plant: Annotated[str, Form(max_length=200, description="Any name: the photos then show one plant.")] = "",
+        heat_maps: Annotated[bool, Form(description="Also draw each photo and its heat map.")] = False,
+    ) -> Reply:
+        """Name the plants in the photos of a multipart form. Nothing is stored."""
+        if len(photos) > MOST_PHOTOS:
+            raise HTTPException(413, f"Send at most {MOST_PHOTOS} photos at a time.")
+        names, contents = [photo.filename or "photo" for photo in photos], [await photo.read() for photo in photos]
+        return await asyncio.wrap_future(worker.submit(reply, model, names, contents, plant=plant, heat_maps=heat_maps))
+
+    return app
+
+
+def _page(template: str, **context: Any) -> HTMLResponse:
+    nonce = secrets.token_urlsafe()
+    policy = (
+        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; img-src data:; "
+        "connect-src 'self'; base-uri 'none'; frame-ancestors 'none'"
+    )
+    html = _templates.get_template(template).render(nonce=nonce, **context)
+    return HTMLResponse(html, headers={"Content-Security-Policy": policy})

@@ -1,0 +1,100 @@
+"""From uploaded photos to the API's reply."""
+
+import dataclasses
+import io
+from typing import Literal
+
+import pandas as pd
+from fastapi import HTTPException
+from PIL import Image
+from pydantic import BaseModel, Field
+
+from longleaf.collection import UnreadablePhoto, square_pixels
+from longleaf.collection.photos import TOO_LARGE, decode
+from longleaf.errors import InputError
+from longleaf.inference import Answer, Model
+from longleaf.inference.answers import Sighting
+from longleaf.inference.gradcam import grad_cam, overlay
+from longleaf.inference.model import Prepared
+from longleaf.report.page import picture_uri
+
+_SHOWN = 320
+
+
+class Candidate(BaseModel):
+    label: str
+    probability: float
+
+
+class PhotoAnswer(BaseModel):
+    file: str = Field(description="The name it was uploaded under.")
+    status: Literal["ok", "unsure", "unknown", "unreadable"] = Field(description="ok, unsure, unknown or unreadable.")
+    problem: str | None = Field(default=None, description="Why it is unreadable.")
+    label: str | None = Field(default=None, description="The best guess.")
+    probability: float | None = Field(default=None, description="That of the best guess, calibrated.")
+    candidates: list[Candidate] = Field(default=[], description="Each with label and probability, the best first.")
+    strangeness: float | None = Field(default=None, description="Above 1, the photo is unknown.")
+    sure_rank: str | None = Field(default=None, description="species, genus or family: the lowest that is sure.")
+    sure_name: str | None = Field(default=None, description="The name at that rank.")
+    picture: str | None = Field(default=None, description="With heat_maps: what the model saw, as a data URI.")
+    heat_map: str | None = Field(default=None, description="With heat_maps: where it found its evidence.")
+
+
+class Reply(BaseModel):
+    answers: list[PhotoAnswer] = Field(description="One for each photo, in order.")
+    note: str = Field(description="Says so if too few photos were held out to support the candidates.")
+    csv: str = Field(description="The same answers as `longleaf predict` writes them.")
+
+
+def reply(model: Model, names: list[str], photos: list[bytes], *, plant: str, heat_maps: bool) -> Reply:
+    sightings = [next(model.look([(row, _prepared(model, data))])) for row, data in enumerate(photos)]
+    if all(problems := [sighting.problem for sighting in sightings]):
+        raise HTTPException(413 if TOO_LARGE in problems else 422, f"Cannot read {names[0]}: {problems[0]}.")
+    together = plant and model.pool_photos != "none"
+    answers = [model.answer(part) for part in ([sightings] if together else ([one] for one in sightings))]
+    described = [
+        _described(model, answer, sighting, names[sighting.row], photos[sighting.row] if heat_maps else None)
+        for answer in answers
+        for sighting in answer.sightings
+    ]
+    layout = model.layout(pd.DataFrame({"path": names, "observation": plant}, dtype=object))
+    dataclasses.replace(layout, observations=True).write(answers, text := io.StringIO(), "csv")
+    return Reply(answers=described, note=model.judge.caveat, csv=text.getvalue())
+
+
+def _prepared(model: Model, data: bytes) -> Prepared | str:
+    try:
+        return model.prepare(data) if data else "empty file"
+    except UnreadablePhoto as problem:
+        return str(problem)
+
+
+def _described(model: Model, answer: Answer, sighting: Sighting, name: str, to_draw: bytes | None) -> PhotoAnswer:
+    if sighting.problem or not (verdict := answer.verdict):
+        return PhotoAnswer(file=name, status="unreadable", problem=sighting.problem)
+    candidates = [Candidate(label=model.classes[i], probability=verdict.probabilities[i]) for i in verdict.candidates]
+    picture, heat_map = _pictures(model, to_draw, verdict.candidates[0]) if to_draw else (None, None)
+    return PhotoAnswer(
+        file=name,
+        status=verdict.status,
+        label=candidates[0].label,
+        probability=candidates[0].probability,
+        candidates=candidates,
+        strangeness=verdict.strangeness,
+        sure_rank=verdict.sure_rank or None,
+        sure_name=verdict.sure_name or None,
+        picture=picture,
+        heat_map=heat_map,
+    )
+
+
+def _pictures(model: Model, data: bytes, target: int) -> tuple[str, str | None]:
+    """An ensemble is explained by its first model."""
+    network = model.members[0].network
+    image = decode(data, max(_SHOWN, size := network.architecture.image_size))
+    shown = square_pixels(image, _SHOWN)
+    try:
+        heat_map = picture_uri(overlay(shown, grad_cam(network, square_pixels(image, size), target)[0]))
+    except InputError:  # a backbone without a feature map can still answer
+        heat_map = None
+    return picture_uri(Image.fromarray(shown)), heat_map

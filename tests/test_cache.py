@@ -1,0 +1,75 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from conftest import draw
+
+import longleaf
+from longleaf.collection import PixelCache, cache, open_photo, square_pixels
+
+ENTRY_GB = (32 * 32 * 3 + 48 * 48 + 10) / 2**30
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("LONGLEAF_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def paths(photos, tmp_path):
+    return sorted(map(str, shutil.copytree(photos / "green", tmp_path / "green").iterdir()))
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    real, calls = cache.decode, []
+    monkeypatch.setattr(cache, "decode", lambda *arguments: calls.append(1) or real(*arguments))
+    return calls
+
+
+def read_twice(paths, budget_gb=1):
+    photos, expected = PixelCache(paths, 32, budget_gb=budget_gb), [square_pixels(open_photo(p, 32), 32) for p in paths]
+    for _ in range(2):
+        assert np.array_equal(next(photos.batches([np.arange(len(paths))])), expected)
+    return photos
+
+
+def test_a_photo_is_decoded_once_until_it_or_its_entry_changes(folder, paths, decoded):
+    read_twice(paths)
+    read_twice(paths[::-1])
+    assert len(decoded) == 15
+    entry = next(folder.rglob("*.pixels"))
+    entry.write_bytes(entry.read_bytes()[:-9] + bytes(9))
+    read_twice(paths)
+    draw(999).save(paths[0])
+    read_twice(paths)
+    assert len(decoded) == 17
+
+
+def test_past_the_budget_it_streams_and_later_runs_make_room(folder, paths, decoded):
+    read_twice(paths[:10], 4.5 * ENTRY_GB)
+    assert (len(decoded), len(list(folder.rglob("*.pixels")))) == (10 + 6, 4)
+    read_twice(paths[11:], 4.5 * ENTRY_GB)
+    assert (len(decoded), len(list(folder.rglob("*.pixels")))) == (16 + 4, 4)
+
+
+def test_runs_share_a_cache_that_they_evict_each_other_from(folder, paths):
+    with ThreadPoolExecutor(4) as runs:
+        assert len(list(runs.map(lambda i: read_twice(paths[i % 9 :], 5 * ENTRY_GB), range(24)))) == 24
+
+
+def test_a_cache_that_cannot_be_written_or_is_off_only_costs_time(folder, paths, decoded):
+    read_twice(paths, 0)
+    assert not folder.exists()
+    folder.touch()
+    read_twice(paths)
+    assert len(decoded) == 4 * 15
+
+
+def test_a_streamed_photo_that_changes_stops_the_run(paths):
+    photos = read_twice(paths, 0)
+    draw(999).save(paths[3])
+    with pytest.raises(longleaf.TrainingError, match="changed during training"):
+        next(photos.batches([np.array([3])]))

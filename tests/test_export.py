@@ -1,0 +1,68 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from conftest import TINY, command, draw
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from safetensors.torch import save_file
+
+import longleaf
+from longleaf.collection import square_pixels
+from longleaf.inference.onnx import central_square
+from longleaf.models.backbones import create_backbone
+
+SHAPES = [(96, 96), (20, 31), (301, 150), (1500, 2001)]
+
+
+@given(st.integers(1, 400), st.integers(1, 400), st.integers(16, 64))
+def test_the_graph_resizes_as_pillow_does(height, width, size):
+    photo = np.array(draw(0).resize((width, height)))
+    ours = central_square(torch.from_numpy(photo), size)[0].permute(1, 2, 0).numpy()
+    assert np.abs(ours - square_pixels(Image.fromarray(photo), size)).max() <= 2
+
+
+def assert_agrees(file, model, folder):
+    session = onnxruntime.InferenceSession(file)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == model.classes
+    for number, shape in enumerate(SHAPES):
+        draw(2000, number % 3).resize(shape).save(path := folder / f"{number}.png")
+        expected = model.predict(path, all_probabilities=True).iloc[0]
+        chances, strangeness = session.run(None, {"photo": np.asarray(Image.open(path))})
+        assert chances == pytest.approx(expected[[f"p_{name}" for name in model.classes]].tolist(), abs=0.03)
+        assert strangeness == pytest.approx(expected["strangeness"], rel=0.05)
+
+
+def test_a_tuned_transformer_and_the_documented_example(photos, tmp_path, monkeypatch):
+    save_file(create_backbone("test_vit", 32).state_dict(), tmp_path / "w.safetensors")
+    run = longleaf.train(photos, tmp_path / "run", **TINY | {"weights": tmp_path / "w.safetensors", "image_size": 40})
+    command("export", run.folder, "--out", tmp_path / "model.onnx")
+    assert_agrees(tmp_path / "model.onnx", longleaf.load(run), tmp_path)
+    assert Path(longleaf.__file__).parent.as_posix().encode() not in (tmp_path / "model.onnx").read_bytes()
+
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(photos / "green/0.jpg", "leaf.jpg")
+    page, names = (Path(__file__).parents[1] / "docs/export.md").read_text("utf-8"), {}
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names)
+    assert names["label"] == "green"
+
+
+def test_the_non_local_densenet_in_an_ensemble_with_a_local_list(run, photos, tmp_path):
+    settings = {"weights": "random", "image_size": 64, "max_steps": 2, "learning_rate": 0.01}
+    dense = longleaf.train(photos, tmp_path / "run", recipe="plantclef-paper", **settings)
+    model = longleaf.load(dense, run, prior="train", only=["red", "blue"])
+    longleaf.export(model, tmp_path / "model.onnx")
+    assert_agrees(tmp_path / "model.onnx", model, tmp_path)
+
+
+def test_export_overwrites_nothing(run, tmp_path):
+    (tmp_path / "old.onnx").touch()
+    for target, message in ((tmp_path / "old.onnx", "will not overwrite"), (run.folder / "model.safetensors", ".onnx")):
+        with pytest.raises(longleaf.InputError, match=message):
+            longleaf.export(run, target)
