@@ -12,7 +12,7 @@ from longleaf.collection.neighbours import nearest_among, nearest_in
 DIGEST_BYTES = 16
 # Edited copies correlate above 0.95, and different leaves of one shape up to about 0.9. A fingerprint only estimates
 # the correlation, and there a miss inflates a score while a false match merely leaves a photo out.
-_COPY, _REMEMBERED_COPY = 0.95, 0.9
+_COPY, _REMEMBERED_COPY, _MAY_BE_COPY = 0.95, 0.9, 0.8
 _CHUNK = 256
 
 
@@ -53,12 +53,13 @@ def copy_sets(looks: Looks, rows: np.ndarray) -> np.ndarray:
     _, firsts, file_numbers = np.unique(_as_keys(looks.digests[rows]), return_index=True, return_inverse=True)
     files = rows[firsts]
     outlines = np.concatenate([likeness.outlines(looks.greys[part]) for part in _chunks(files)])
-    first, second, orientation = nearest_among(outlines, count=6, at_least=0.55)
+    first, second, orientation = nearest_among(outlines, count=6)
     confirmed = likeness.same_tint(looks.tints[files[first]], looks.tints[files[second]])
-    for part in _chunks(np.flatnonzero(confirmed)):
-        targets = likeness.details(looks.greys[files[second[part]]])
-        aligned = likeness.aligned_details(looks.greys[files[first[part]]], orientation[part], targets)
-        confirmed[part] = (aligned * targets).sum(1) >= _COPY
+    for rough, needed in ((True, _MAY_BE_COPY), (False, _COPY)):  # the quick look turns most candidates away
+        for part in _chunks(np.flatnonzero(confirmed)):
+            targets = likeness.details(looks.greys[files[second[part]]], rough=rough)
+            aligned = likeness.aligned_details(looks.greys[files[first[part]]], orientation[part], targets, rough=rough)
+            confirmed[part] = (aligned * targets).sum(1) >= needed
     return linked_sets(len(files), first[confirmed], second[confirmed])[file_numbers]
 
 

@@ -15,7 +15,7 @@ from PIL import Image
 
 SIDE = 48
 ORIENTATIONS = 8
-_OUTLINE, _DETAIL = 8, 24  # frequencies along each axis
+_OUTLINE, _ROUGH, _DETAIL = 8, 14, 24  # frequencies along each axis
 _MARGIN, _REACH, _STEPS = 0.1, 0.08, 17  # the window leaves this margin; each edge may move so far, in so many steps
 _BITS = 256
 FINGERPRINT_BYTES = 2 * _BITS // 8 + 2
@@ -58,20 +58,23 @@ def all_orientations(outline: np.ndarray) -> np.ndarray:
     return np.stack(turned, 1).reshape(len(outline), ORIENTATIONS, -1)
 
 
-def details(greys: np.ndarray) -> np.ndarray:
-    basis = _cosines(_DETAIL, _MARGIN, 1 - _MARGIN)
-    return _unit(basis @ _centred(greys) @ basis.T * _emphasis(_DETAIL))
+def details(greys: np.ndarray, *, rough: bool = False) -> np.ndarray:
+    count = _ROUGH if rough else _DETAIL
+    basis = _cosines(count, _MARGIN, 1 - _MARGIN)
+    return _unit(basis @ _centred(greys) @ basis.T * _emphasis(count))
 
 
-def aligned_details(greys: np.ndarray, orientations: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def aligned_details(
+    greys: np.ndarray, orientations: np.ndarray, targets: np.ndarray, *, rough: bool = False
+) -> np.ndarray:
     """The detail of each photo, in the given orientation and through the window that best fits its target's."""
-    pictures = _centred(greys)
+    pictures, count = _centred(greys), _ROUGH if rough else _DETAIL
     for orientation in range(1, ORIENTATIONS):
         pictures[orientations == orientation] = oriented(pictures[orientations == orientation], orientation)
-    windows, emphasis = _windows(), _emphasis(_DETAIL)
-    flat, wanted = windows.reshape(len(windows), -1), targets.reshape(-1, _DETAIL, _DETAIL) * emphasis
+    windows, emphasis = _windows(count, _STEPS // 2 + 1 if rough else _STEPS), _emphasis(count)
+    flat, wanted = windows.reshape(len(windows), -1), targets.reshape(-1, count, count) * emphasis
     across = windows[len(windows) // 2]
-    for _ in range(2):  # the transform is separable, so the two axes can take turns
+    for _ in range(1 if rough else 2):  # the transform is separable, so the two axes can take turns
         down = windows[((wanted @ across @ pictures.mT).reshape(len(greys), -1) @ flat.T).argmax(1)]
         across = windows[((wanted.mT @ down @ pictures).reshape(len(greys), -1) @ flat.T).argmax(1)]
     return _unit(down @ pictures @ across.mT * emphasis)
@@ -120,9 +123,9 @@ def _cosines(count: int, start: float, stop: float) -> np.ndarray:
 
 
 @cache
-def _windows() -> np.ndarray:
-    moves = np.linspace(-_REACH, _REACH, _STEPS)
-    return np.stack([_cosines(_DETAIL, _MARGIN + a, 1 - _MARGIN + b) for a in moves for b in moves])
+def _windows(count: int, steps: int) -> np.ndarray:
+    moves = np.linspace(-_REACH, _REACH, steps)
+    return np.stack([_cosines(count, _MARGIN + a, 1 - _MARGIN + b) for a in moves for b in moves])
 
 
 def _emphasis(count: int) -> np.ndarray:

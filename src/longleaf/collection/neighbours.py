@@ -8,7 +8,7 @@ _LIST_SIZE, _PROBES, _PER_LIST, _CHUNK = 400, 16, 3, 512
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # a photo, another, and the first's orientation that is like it
 
 
-def nearest_among(items: np.ndarray, *, count: int, at_least: float) -> Pairs:
+def nearest_among(items: np.ndarray, *, count: int) -> Pairs:
     """Pair each outline with its `count` likest others.
 
     Each is filed under the likest of some landmark outlines, and searches only the lists of its likest few.
@@ -37,7 +37,7 @@ def nearest_among(items: np.ndarray, *, count: int, at_least: float) -> Pairs:
 
     likeness, found = likeness.reshape(len(items), -1), found.reshape(len(items), -1)
     top = np.argsort(-likeness, axis=1)[:, :count]
-    query, rank = np.nonzero(np.take_along_axis(likeness, top, 1) >= at_least)
+    query, rank = np.nonzero(np.take_along_axis(likeness, top, 1) > 0)
     item, orientation = np.divmod(found[query, top[query, rank]], ORIENTATIONS)
     return query, item, _UNDONE[orientation]
 

@@ -37,6 +37,7 @@ class Store:
                 self._older = sorted(self._entries(), reverse=True)
                 unspent = int(budget_gb * 2**30) - sum(size for _, size, _ in self._older)
                 self._room = min(unspent, shutil.disk_usage(self._folder).free - _LEFT_FREE)
+            self._reserve(0)
 
     def get(self, key: str) -> memoryview | None:
         if self._on:
