@@ -56,7 +56,7 @@ def plot(means, path):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--out", type=Path, required=True, help="a folder for the results, the runs and the plot")
-parser.add_argument("--methods", nargs="*", default=["fast", "default", *BASELINES], help="recipes and baselines")
+parser.add_argument("--methods", nargs="*", default=["fast", "default", "accurate", *BASELINES])
 parser.add_argument("--tasks", nargs="+", default=TASKS)
 parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
 arguments = parser.parse_args()

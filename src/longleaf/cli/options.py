@@ -9,7 +9,7 @@ _TRAINING, _TABLES, _CLEANING, _POOLING = "Training", "Tables", "Cleaning", "Ens
 _ANSWERS = "Answers"
 STRATEGY_HELP = "natural, ymuft, min-threshold, smoothed or balanced."
 LOSS_HELP = "logit-adjusted, cross-entropy, class-weighted or focal."
-RECIPE_HELP = "fast, default, ymuft-paper, plantclef-paper, or a TOML file."
+RECIPE_HELP = "fast, default, accurate, ymuft-paper, plantclef-paper, or a TOML file."
 
 
 def _option(text: str, panel: str | None = None, *names: str, **more: Any) -> Any:

@@ -44,11 +44,17 @@ def nearest_among(items: np.ndarray, *, count: int) -> Pairs:
 
 def nearest_in(queries: np.ndarray, items: np.ndarray, *, count: int) -> Pairs:
     """Pair each query with its `count` likest items, trying all: guesses from fingerprints are too rough to file."""
-    best = []
-    for turned in all_orientations(queries):
-        scores = (turned @ items.T).ravel()
-        best.append(np.argpartition(-scores, count - 1)[:count].copy())
-    orientation, item = np.divmod(np.concatenate(best), len(items))
+    turned = all_orientations(queries)
+    flat, blocks = turned.reshape(-1, items.shape[1]), np.split(items, range(_CHUNK, len(items), _CHUNK))
+    # The likest `count` items lie in the `count` blocks with the highest peaks, so only those need sorting.
+    peaks = np.stack([(flat @ block.T).reshape(len(queries), -1).max(1) for block in blocks], 1)
+    found = []
+    for query, chosen in zip(turned, np.argsort(-peaks, axis=1)[:, :count], strict=True):
+        near = (chosen[:, None] * _CHUNK + np.arange(_CHUNK)).ravel()
+        near = near[near < len(items)]
+        orientation, place = np.divmod(np.argpartition(-(query @ items[near].T).ravel(), count - 1)[:count], len(near))
+        found.append((near[place], orientation))
+    item, orientation = np.concatenate(found, axis=1)
     return np.repeat(np.arange(len(queries)), count), item, orientation
 
 

@@ -12,7 +12,7 @@ from longleaf.errors import InputError, unknown_name
 from longleaf.files import PathLike, read_text
 from longleaf.recipes.recipe import Recipe
 
-RECIPES = ("fast", "default", "ymuft-paper", "plantclef-paper")
+RECIPES = ("fast", "default", "accurate", "ymuft-paper", "plantclef-paper")
 RecipeSource = PathLike | Recipe
 
 

@@ -50,6 +50,7 @@ class Recipe(BaseModel):
     batch_size: int = Field(default=16, ge=1, le=65_536)
     classifier_retraining: Literal["none", "balanced", "logit-adjusted"] = "logit-adjusted"
     class_layer_penalty: Rate = 0.02
+    discriminant_share: Share = 0.6
     even_prior: bool = True
 
     val_share: HeldShare = 0.2

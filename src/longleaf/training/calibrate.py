@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from longleaf.evaluation.trust import Outcome, outcome
 from longleaf.inference.judge import Judge, effective_count
 from longleaf.models import Calibration, Familiarity
-from longleaf.training.photos import places_in_class
+from longleaf.training.discriminant import class_means
+from longleaf.training.photos import even_sample
 from longleaf.training.solve import standardiser
 
 KEPT_KNOWN = 0.95
@@ -33,8 +34,7 @@ class HeldOut:
     def of(
         cls, layer: nn.Linear, familiarity: Familiarity, features: Tensor, targets: np.ndarray, rows: np.ndarray
     ) -> "HeldOut":
-        shuffled = np.random.default_rng(0).random(len(targets))
-        chosen = np.lexsort((shuffled, places_in_class(targets)))[: min(_MOST_PHOTOS, _MOST_LOGITS // len(layer.bias))]
+        chosen = even_sample(targets, min(_MOST_PHOTOS, _MOST_LOGITS // len(layer.bias)))
         inputs = features[chosen]
         return cls(layer(inputs).cpu().numpy(), familiarity(inputs).cpu().numpy(), targets[chosen], rows[chosen])
 
@@ -56,11 +56,9 @@ class HeldOut:
 
 @torch.no_grad()
 def fit_familiarity(features: Tensor, targets: np.ndarray, classes: int) -> Familiarity:
-    labels, (centre, scale) = torch.from_numpy(targets).to(features.device), standardiser(features)
-    counts = torch.bincount(labels, minlength=classes)
-    means = features.new_zeros(classes, features.shape[1]).index_add_(0, labels, features) / counts[:, None]
+    (centre, scale), (means, counts) = standardiser(features), class_means(features, targets, classes)
     sample = np.random.default_rng(0).permutation(len(targets))[:_COVARIANCE_PHOTOS]
-    residuals = ((features[sample] - means[labels[sample]]) * scale).cpu()
+    residuals = ((features[sample] - means[targets[sample]]) * scale).cpu()
     kept = max(1, min(_DIRECTIONS, min(residuals.shape) // 4))
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)

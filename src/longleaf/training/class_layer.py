@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from longleaf.balance import Schedule
 from longleaf.recipes import Recipe
 from longleaf.training.checkpoint import Checkpoint
+from longleaf.training.discriminant import Discriminant
 from longleaf.training.losses import Loss, cross_entropy, logit_adjusted, prior_of, recipe_loss
 from longleaf.training.solve import solve_class_layer
 
@@ -34,6 +35,15 @@ class ClassLayer:
     ) -> None:
         """Leave the logits carrying the log-prior `lean`. A layer that is not solved is settled only once."""
         if self.is_solved:
+            share = self.recipe.discriminant_share
+            discriminant = Discriminant(features, targets, self.layer.out_features) if share else None
+
+            def finish_round(seen: int, loss: float) -> None:
+                if discriminant:
+                    discriminant.blend_into(self.layer, share, self._learned)
+                if after_round:
+                    after_round(seen, loss)
+
             solve_class_layer(
                 self.layer,
                 features,
@@ -41,7 +51,7 @@ class ClassLayer:
                 loss=self._loss,
                 penalty=self.recipe.class_layer_penalty,
                 class_weights=self._class_weights,
-                after_round=after_round,
+                after_round=finish_round,
                 checkpoint=self.checkpoint,
             )
         self.layer.bias.data -= torch.from_numpy(self._learned - self.lean).to(features.device)

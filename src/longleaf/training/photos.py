@@ -24,6 +24,11 @@ def places_in_class(targets: np.ndarray) -> np.ndarray:
     return places
 
 
+def even_sample(targets: np.ndarray, most: int) -> np.ndarray:
+    """The places of at most so many photos, spread over the classes as evenly as can be."""
+    return np.lexsort((np.random.default_rng(0).random(len(targets)), places_in_class(targets)))[:most]
+
+
 @dataclass(frozen=True)
 class Photos:
     cache: PixelCache

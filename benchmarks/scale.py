@@ -1,0 +1,56 @@
+"""Time and peak memory at PlantCLEF's size and at a tenth of it, on generated photos in 10,000 long-tailed classes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from common import table_head, table_row
+from PIL import Image
+
+PHOTOS, CLASSES, SIDE = 434_251, 10_000, 24
+TINY = ["--backbone", "test_vit", "--weights", "random", "--image-size", 32, "--epochs", 1, "--set", "batch_size=256"]
+
+
+def draw_class(folder, label, count):
+    """A class is a pattern of colours. Its photos add a grain of their own, so that they are not copies."""
+    pattern = np.random.default_rng(label).integers(0, 140, (3, 3, 3), np.uint8).repeat(8, 0).repeat(8, 1)
+    grains = np.random.default_rng([label, *folder.name.encode()]).integers(0, 116, (count, SIDE, SIDE, 1), np.uint8)
+    (folder / str(label)).mkdir(parents=True)
+    for number, grain in enumerate(grains):
+        Image.fromarray(pattern + grain).save(folder / str(label) / f"{number}.jpg")
+
+
+def draw(folder, sizes):
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(partial(draw_class, folder), range(len(sizes)), sizes, chunksize=50))
+
+
+def measure(*arguments, cache):
+    command, started = [sys.executable, "-m", "longleaf", *map(str, arguments), "--json"], time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"LONGLEAF_CACHE": str(cache)})
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"longleaf {arguments[0]} failed.")
+    return round(time.perf_counter() - started), usage.ru_maxrss // 1024
+
+
+if __name__ == "__main__":
+    table_head("Photos", "Command", "Seconds", "Peak MB")
+    shares = np.arange(1, CLASSES + 1) ** -0.7
+    for photos in (PHOTOS // 10, PHOTOS):
+        with tempfile.TemporaryDirectory() as scratch:
+            data, test, run, cache = (Path(scratch) / name for name in ("data", "test", "run", "cache"))
+            draw(data, 1 + np.random.default_rng(0).multinomial(photos - CLASSES, shares / shares.sum()))
+            draw(test, [1] * (photos // 50))
+            for arguments in (
+                ["plan", data, "--strategy", "ymuft", "--epochs", 1000],
+                ["train", data, "--out", run, *TINY],
+                ["evaluate", run, test, "--out", run / "test"],
+            ):
+                table_row(photos, arguments[0], *measure(*arguments, cache=cache))
