@@ -18,7 +18,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import longleaf
 from longleaf.collection import read_collection
-from longleaf.inference.device import inference_batch_size, mixed_precision
+from longleaf.inference.device import answering_precision, has_bf16, inference_batch_size
 from longleaf.jobs.train import start_backbone
 from longleaf.models import new_network
 from longleaf.training.optimiser import make_optimiser
@@ -57,15 +57,17 @@ def stages(scratch):
     with FlopCounterMode(display=False) as counter:
         network(torch.zeros(1, 3, side, side)).sum().backward()
     step_rate = counter.get_total_flops() * run.metrics["photos_seen"] / seconds["_step"]
-    square = torch.ones(2048, 2048)
+    square = torch.ones(2048, 2048, dtype=torch.bfloat16 if has_bf16(torch.device("cpu")) else torch.float32)
     peak = 2 * 2048**3 / min(timed(lambda: square @ square) for _ in range(10))
     table_head("Training step, GFLOP/s", "Matrix product, GFLOP/s", "Share")
     table_row(round(step_rate / 1e9), round(peak / 1e9), f"{step_rate / peak:.0%}")
 
     model, photos = longleaf.load(run, device="cpu"), read_collection(task("deepweeds", "test"))["path"][:160].tolist()
     batch = torch.rand(inference_batch_size(model.device), 3, recipe.image_size, recipe.image_size) * 255
-    with torch.inference_mode(), mixed_precision(model.device):
-        bare = timed(lambda: [model.members[0].network(batch) for _ in range(len(photos) // len(batch))])
+    network = model.members[0].network
+    with torch.inference_mode(), answering_precision(network):
+        network(batch)  # the first call prepares the kernels
+        bare = timed(lambda: [network(batch) for _ in range(len(photos) // len(batch))])
     whole = timed(lambda: longleaf.predict(model, photos, scratch / "answers.csv"))
     table_head("Bare network, photos/s", "predict, photos/s", "Share")
     table_row(f"{len(photos) / bare:.1f}", f"{len(photos) / whole:.1f}", f"{bare / whole:.0%}")

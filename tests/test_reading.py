@@ -202,7 +202,7 @@ def test_written_text_is_no_formula_and_reads_back(rows):
 
 def test_counts(tmp_path):
     (tmp_path / "c.csv").write_text("Label;Count\noak;1.234\nelm;12,0\nyew;0\nash;1E+02\nTotal;1 346\n")
-    assert read_counts(tmp_path / "c.csv") == {"oak": 1234, "elm": 12, "ash": 100}
+    assert read_counts(tmp_path / "c.csv") == {"oak": 1234, "elm": 12, "yew": 0, "ash": 100}
 
 
 @pytest.mark.parametrize("row", ["elm,-3", "elm,2.5", "elm,many", "elm,1.000", "Oak,4", ",4"])

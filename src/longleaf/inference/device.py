@@ -1,11 +1,13 @@
 """Choosing the device and the precision."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
 
 from longleaf.errors import InputError
+from longleaf.models import Network
+from longleaf.models.backbones import is_plain_transformer
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -30,6 +32,11 @@ def has_bf16(device: torch.device) -> bool:
 
 def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device))
+
+
+def answering_precision(network: Network) -> AbstractContextManager[object]:
+    """A transformer sums its blocks in full precision. In other networks rounding piles up and changes answers."""
+    return mixed_precision(network.mean.device) if is_plain_transformer(network.backbone) else nullcontext()
 
 
 def inference_batch_size(device: torch.device) -> int:

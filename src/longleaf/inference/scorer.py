@@ -1,13 +1,14 @@
 """The arithmetic from pixels to calibrated scores, which `predict` runs and `export` writes out."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from longleaf.errors import InputError, listed
-from longleaf.inference.device import mixed_precision
+from longleaf.inference.device import answering_precision
 from longleaf.models import SavedModel
 
 
@@ -46,11 +47,8 @@ class Scorer(nn.Module):
         scores, strangeness, embeddings = [], [], []
         for member in self._members:
             batch = pixels[member.network.architecture.image_size]
-            if exact:
-                features = member.network.features(batch)
-            else:
-                with mixed_precision(batch.device):
-                    features = member.network.features(batch).float()
+            with nullcontext() if exact else answering_precision(member.network):
+                features = member.network.features(batch).float()
             score, distance = member(features)
             scores.append(score)
             embeddings.append(features)

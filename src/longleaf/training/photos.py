@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from longleaf.collection import PixelCache
-from longleaf.inference.device import inference_batch_size, mixed_precision, to_device
+from longleaf.inference.device import answering_precision, inference_batch_size, to_device
 from longleaf.models import Network
 from longleaf.progress import bar
 from longleaf.training import ranks
@@ -55,7 +55,7 @@ class Photos:
         network.eval()
         for rows, pixels in zip(batches, self.cache.batches(ranks.own_part(rows)[0] for rows in batches), strict=True):
             inputs = resized(to_device(pixels, device), size or self.cache.size)
-            with torch.no_grad(), mixed_precision(device):
+            with torch.no_grad(), answering_precision(network):
                 features = network.features(inputs)
             yield ranks.gathered(features.float(), len(rows))
 
