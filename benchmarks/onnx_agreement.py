@@ -30,10 +30,5 @@ with tempfile.TemporaryDirectory() as scratch:
         theirs = np.stack([session.run(None, {"photo": np.asarray(Image.open(path))})[0] for path in paths])
         gaps = abs(ours - theirs).max(1)
         same = int((ours.argmax(1) == theirs.argmax(1)).sum())
-        table_row(
-            model.members[0].network.architecture.backbone,
-            len(paths),
-            same,
-            float(gaps.max()),
-            float(np.delete(gaps, np.s_[::5]).max()),
-        )
+        largest = float(gaps.max()), float(np.delete(gaps, np.s_[::5]).max())
+        table_row(model.members[0].network.architecture.backbone, len(paths), same, *largest)

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pytest
 from conftest import draw
-from PIL import Image
+from PIL import Image, ImageOps
 
 from longleaf.collection import UnreadablePhoto, open_photo, square_pixels
 
@@ -86,3 +86,12 @@ def test_unreadable_files_give_their_reason(tmp_path, content, reason):
 def test_200_megapixels_are_taken(tmp_path):
     Image.new("L", (16_320, 12_240), 90).save(tmp_path / "a.jpg")
     assert open_photo(str(tmp_path / "a.jpg"), 48).getpixel((5, 5)) == (90, 90, 90)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("size", [(641, 1001), (1007, 649)])
+def test_a_reduced_jpeg_lines_up_with_the_whole_one(tmp_path, orientation, size):
+    tags = Image.Exif()
+    tags[274] = orientation
+    draw(1).convert("L").resize(size).save(tmp_path / "odd.jpg", exif=tags, quality=95)
+    assert difference(tmp_path / "odd.jpg", ImageOps.exif_transpose(Image.open(tmp_path / "odd.jpg"))) < 0.6

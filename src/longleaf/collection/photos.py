@@ -6,11 +6,12 @@ import stat
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 MOST_PIXELS = 250_000_000
 MOST_BYTES = 2**31
 TOO_LARGE = f"larger than {MOST_PIXELS // 10**6} megapixels"
+_EXTENT = "longleaf extent"
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "HEIF")
 
 pillow_heif.register_heif_opener()
@@ -58,16 +59,25 @@ def decode(data: bytes, size: int) -> Image.Image:
     """An upright RGB picture. A large JPEG is decoded at a reduced scale that still leaves `size` pixels sharp."""
     image = _identify(io.BytesIO(data))
     try:
-        image.draft("RGB", (size * 3 // 2,) * 2)
+        reduced = image.draft("RGB", (size * 3 // 2,) * 2)
         image.load()
-        image.getexif()
+        extent = _upright_extent(image, *(reduced[1][2:] if reduced else image.size))
         image.info.pop("exif", None)  # or Pillow writes the tags back, and fails on some cameras' odd ones
         ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image)
+        image = _to_rgb(image)
+        image.info[_EXTENT] = extent
+        return image
     except MemoryError:
         raise
     except Exception as error:  # each decoder has its own ways to fail on a broken file
         raise UnreadablePhoto("damaged or cut short") from error
+
+
+def _upright_extent(image: Image.Image, width: float, height: float) -> tuple[float, float, float, float]:
+    """Left, top, width and height of the photo within the image: a reduced JPEG ends partway through its last pixel."""
+    turn = image.getexif().get(ExifTags.Base.Orientation)
+    left, top = (image.width - width) * (turn in (2, 3, 7, 8)), (image.height - height) * (turn in (3, 4, 6, 7))
+    return (top, left, height, width) if turn in (5, 6, 7, 8) else (left, top, width, height)
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
@@ -90,4 +100,7 @@ def open_photo(path: str, size: int) -> Image.Image:
 
 def square_pixels(image: Image.Image, size: int) -> np.ndarray:
     """The central square as `size` by `size` by 3 bytes: what a model sees of a photo."""
-    return np.asarray(ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC))
+    left, top, width, height = image.info.get(_EXTENT, (0, 0, *image.size))
+    side = min(width, height)
+    left, top = left + (width - side) / 2, top + (height - side) / 2
+    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, (left, top, left + side, top + side)))
