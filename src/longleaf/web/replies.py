@@ -43,7 +43,7 @@ class PhotoAnswer(BaseModel):
 class Reply(BaseModel):
     answers: list[PhotoAnswer] = Field(description="One for each photo, in order.")
     note: str = Field(description="Says so if too few photos were held out to support the candidates.")
-    csv: str = Field(description="The same answers as `longleaf predict` writes them.")
+    csv: str = Field(description="The same answers as the predict command writes them.")
 
 
 def reply(model: Model, names: list[str], photos: list[bytes], *, plant: str, heat_maps: bool) -> Reply:
