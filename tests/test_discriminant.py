@@ -54,3 +54,12 @@ def test_any_class_sizes_give_finite_scores(sizes, width, identical):
     fitted = discriminant.Discriminant(features * (not identical), labels, len(sizes))
     fitted.blend_into(layer, 0.6, np.zeros(len(sizes)))
     assert layer(new).isfinite().all()
+
+
+@pytest.mark.parametrize("shape", [(7, 20), (20, 7)])
+def test_either_inverse_gives_the_plain_formula(shape):
+    residuals, means = (torch.from_numpy(np.random.default_rng(0).normal(size=size)) for size in (shape, (3, shape[1])))
+    inverse = torch.linalg.inv(residuals.T @ residuals + torch.eye(shape[1]))
+    weight, leverage = discriminant._whitened(means, residuals)
+    assert torch.allclose(weight, means @ inverse)
+    assert torch.allclose(leverage, (residuals @ inverse @ residuals.T).diagonal())

@@ -42,13 +42,8 @@ class Discriminant:
         residuals.sub_(class_means(residuals, targets[sample], classes)[0][labels]).mul_(scale / len(sample) ** 0.5)
         means = means.sub_(centre).mul_(scale)
 
-        # Features outnumber photos, so the inverse is taken over photos (Woodbury).
-        gram = residuals @ residuals.T
-        gram.diagonal().add_(_SHRINKAGE)
-        inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
-        explained = torch.cat([part @ residuals.T @ inverse @ residuals for part in means.split(1024)])
-        weight = (means - explained) / _SHRINKAGE
-        excess = _left_out_scatter(1 - _SHRINKAGE * inverse.diagonal(), labels, classes) / counts
+        weight, leverage = _whitened(means, residuals)
+        excess = _left_out_scatter(leverage, labels, classes) / counts
         bias = (_GIVEN_BACK * excess - (weight * means).sum(1)) / 2
 
         self._margin = (_MARGIN / counts.sqrt()).to(features.device)
@@ -64,6 +59,17 @@ class Discriminant:
         ratio = theirs.std(1).mean() / ours.std(1).mean().clamp_min(1e-12)
         layer.weight.lerp_(ratio * self.weight, share)
         layer.bias.lerp_(ratio * self.bias, share).add_(prior)
+
+
+def _whitened(means: Tensor, residuals: Tensor) -> tuple[Tensor, Tensor]:
+    """The means over the shrunken covariance, and each photo's leverage on it."""
+    few_photos = len(residuals) < residuals.shape[1]
+    gram = residuals @ residuals.T if few_photos else residuals.T @ residuals
+    gram.diagonal().add_(_SHRINKAGE)
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
+    if few_photos:  # the smaller inverse gives the same (Woodbury)
+        return (means - means @ residuals.T @ inverse @ residuals) / _SHRINKAGE, 1 - _SHRINKAGE * inverse.diagonal()
+    return means @ inverse, (residuals @ inverse).mul_(residuals).sum(1)
 
 
 def _left_out_scatter(leverage: Tensor, labels: Tensor, classes: int) -> Tensor:

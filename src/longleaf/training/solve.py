@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from longleaf.inference.device import mixed_precision
 from longleaf.progress import bar
 from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.losses import Loss, check_finite, prior_of
@@ -76,7 +77,7 @@ class _Problem:
         return self.features[rows].sub_(self.centre).mul_(self.scale)
 
     def loss(self, inputs: Tensor, rows: np.ndarray) -> Tensor:
-        return self._loss(torch.addmm(self.bias, inputs, self.weight.T), self.labels[rows], self._prior).mean()
+        return self._loss(inputs @ self.weight.T + self.bias, self.labels[rows], self._prior).mean()
 
 
 def _by_lbfgs(problem: _Problem) -> Iterator[tuple[int, float]]:
@@ -123,7 +124,9 @@ def _by_batches(problem: _Problem, checkpoint: Checkpoint | None) -> Iterator[tu
             rows = np.searchsorted(bounds, np.random.default_rng(step).random(_BATCH) * bounds[-1])
             optimiser.param_groups[0]["lr"] = _RATE * (1 - step / steps)
             optimiser.zero_grad()
-            (loss := problem.loss(problem.inputs(rows), rows)).backward()
+            with mixed_precision(problem.features.device):
+                loss = problem.loss(problem.inputs(rows), rows)
+            loss.backward()
             optimiser.step()
             value = check_finite(loss)
             advance(1)
