@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longleaf.training import discriminant, losses, solve
+from longleaf.training.moments import Labelled
 
 
 def long_tail(sizes, seed=0, width=300):
@@ -22,7 +23,9 @@ def long_tail(sizes, seed=0, width=300):
 
 def solved(features, labels):
     layer = torch.nn.Linear(features.shape[1], labels.max() + 1)
-    solve.solve_class_layer(layer, features, labels, loss=losses.logit_adjusted, penalty=0.02)
+    solve.solve_class_layer(
+        layer, Labelled.of(features, labels, layer.out_features), loss=losses.logit_adjusted, penalty=0.02
+    )
     return layer
 
 
@@ -32,7 +35,7 @@ def test_blending_gains_more_on_rare_classes_than_it_costs_the_common(monkeypatc
     features, labels, new, truth = long_tail([200, 100, 9, 5, 4])
     layer = solved(features, labels)
     before = layer(new).argmax(1).numpy() == truth
-    discriminant.Discriminant(features, labels, 5).blend_into(layer, 0.6, np.zeros(5))
+    discriminant.Discriminant(Labelled.of(features, labels, 5)).blend_into(layer, 0.6, np.zeros(5))
     after = layer(new).argmax(1).numpy() == truth
     assert after[truth >= 2].mean() > before[truth >= 2].mean() + 0.1
     assert after.mean() > before.mean() + 0.02
@@ -43,7 +46,7 @@ def test_a_prior_passes_through_the_blend():
     even, leaning, prior = solved(features, labels), solved(features, labels), np.log([0.7, 0.2, 0.1])
     leaning.bias.data += torch.from_numpy(prior).float()
     for layer, carried in ((even, np.zeros(3)), (leaning, prior)):
-        discriminant.Discriminant(features, labels, 3).blend_into(layer, 0.6, carried)
+        discriminant.Discriminant(Labelled.of(features, labels, 3)).blend_into(layer, 0.6, carried)
     assert np.allclose((leaning(new) - even(new)).detach(), prior, atol=1e-3)
 
 
@@ -51,7 +54,7 @@ def test_a_prior_passes_through_the_blend():
 def test_any_class_sizes_give_finite_scores(sizes, width, identical):
     features, labels, new, _ = long_tail(sizes, width=width)
     layer = torch.nn.Linear(width, len(sizes))
-    fitted = discriminant.Discriminant(features * (not identical), labels, len(sizes))
+    fitted = discriminant.Discriminant(Labelled.of(features * (not identical), labels, len(sizes)))
     fitted.blend_into(layer, 0.6, np.zeros(len(sizes)))
     assert layer(new).isfinite().all()
 

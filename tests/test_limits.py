@@ -16,6 +16,7 @@ import longleaf
 from longleaf.evaluation.trust import Outcome, trust_scores
 from longleaf.inference.judge import Judge
 from longleaf.training.calibrate import HeldOut, calibrate, fit_familiarity, unknown_limit
+from longleaf.training.moments import Labelled
 
 NAMES = list("abcdef")
 COLUMNS = ["p_red", "p_green", "p_blue"]
@@ -109,7 +110,8 @@ def test_the_unknown_limit_keeps_a_rare_class_that_lies_further_out():
 def test_familiarity_forgives_the_ways_in_which_a_class_varies():
     rng = np.random.default_rng(0)
     features = torch.tensor(rng.normal(size=(400, 1)) * np.ones(16) + rng.normal(0, 0.1, (400, 16))).float()
-    along, across = fit_familiarity(features, np.arange(400) % 2, 2)(torch.tensor([[1.0] * 16, [1.0, -1.0] * 8]))
+    familiarity = fit_familiarity(Labelled.of(features, np.arange(400) % 2, 2))
+    along, across = familiarity(torch.tensor([[1.0] * 16, [1.0, -1.0] * 8]))
     assert across > 5 * along
 
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from longleaf.collection import usable
 from longleaf.collection.split import deal_folds
 from longleaf.training.losses import logit_adjusted
+from longleaf.training.moments import Labelled
 from longleaf.training.solve import solve_class_layer
 
 _FOLDS = 5
@@ -53,7 +54,8 @@ def _out_of_fold(
     for fold in np.unique(folds[folds >= 0]) if classes > 1 else ():
         held = np.flatnonzero(folds == fold)
         rest = np.flatnonzero(folds != fold)
-        solve_class_layer(layer, features[rest], targets[rest], loss=logit_adjusted, penalty=_PENALTY)
+        others = Labelled.of(features[rest], targets[rest], classes)
+        solve_class_layer(layer, others, loss=logit_adjusted, penalty=_PENALTY)
         for part in np.array_split(held, -(-len(held) // _CHUNK)):
             logits, own = layer(features[part]).detach().cpu().numpy(), (np.arange(len(part)), targets[part])
             given = logits[own]

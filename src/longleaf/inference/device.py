@@ -1,11 +1,13 @@
 """Choosing the device and the precision."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 import torch
 
 from longleaf.errors import InputError
+from longleaf.inference.cpu_kernels import CpuKernels
 from longleaf.models import Network
 from longleaf.models.backbones import is_plain_transformer
 
@@ -27,11 +29,17 @@ def has_bf16(device: torch.device) -> bool:
     """Whether the hardware itself computes in bfloat16. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    if device.type != "cpu" or torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return False
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 
-def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
-    return torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device))
+@contextmanager
+def mixed_precision(device: torch.device) -> Iterator[None]:
+    bf16 = has_bf16(device)
+    own_kernels = bf16 and device.type == "cpu" and not torch.cpu._is_amx_tile_supported()
+    with torch.autocast(device.type, torch.bfloat16, enabled=bf16), CpuKernels() if own_kernels else nullcontext():
+        yield
 
 
 def answering_precision(network: Network) -> AbstractContextManager[object]:

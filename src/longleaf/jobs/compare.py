@@ -25,7 +25,7 @@ from longleaf.models import new_network
 from longleaf.progress import remark
 from longleaf.recipes import Recipe, RecipeSource
 from longleaf.report.comparison import write_comparison_report
-from longleaf.training import fit
+from longleaf.training import fit, sized_for
 from longleaf.training.checkpoint import checkpointed
 
 _ANSWERS = "answers.json"  # written last, so it also marks a run as finished
@@ -57,6 +57,7 @@ def compare(
     seeds = _checked_seeds(seeds, folds, test)
     # Correcting the prior afterwards would hide the very differences that strategies and losses make.
     contenders = make_arms(recipes, strategies, losses, arms, {"even_prior": False} | settings)
+    contenders = [Arm(arm.name, sized_for(hardware, arm.recipe)) for arm in contenders]
     base = contenders[0].recipe
     check_output_folder(folder, outputs=[] if (folder / "runs").is_dir() else ["report.html", "results.csv"])
     table = read_with_test(data, test, columns, merge_names=base.merge_names)

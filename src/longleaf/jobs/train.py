@@ -24,7 +24,7 @@ from longleaf.models.backbones import create_backbone
 from longleaf.progress import remark
 from longleaf.recipes import Recipe, RecipeSource, load_recipe, recipe_toml
 from longleaf.report.scores import write_score_report
-from longleaf.training import Fitted, fit, ranks, resolve
+from longleaf.training import Fitted, fit, ranks, resolve, sized_for
 from longleaf.training.checkpoint import IDENTITY_FILE, checkpointed
 
 RUN_FILES = (MODEL_FILE, "recipe.toml", "split.csv", "metrics.json", "report.html")
@@ -62,8 +62,7 @@ def train(
     """
     started, folder = time.perf_counter(), Path(out).expanduser()
     columns = take_columns(settings)
-    recipe = load_recipe(recipe, **settings)
-    choose_device(device)
+    recipe = sized_for(choose_device(device), load_recipe(recipe, **settings))
     unfinished = (folder / IDENTITY_FILE).exists()
     if unfinished and not resume:
         raise InputError(f"{folder} holds an unfinished run. Go on with it with --resume, or choose another --out.")

@@ -66,6 +66,7 @@ class Recipe(BaseModel):
     min_class_size: int = Field(default=1, ge=1)
 
     seed: int = Field(default=0, ge=0, lt=2**32)
+    compile: bool = False
     cache_gb: float = Field(default=10.0, ge=0)
 
     @field_validator("*", mode="before")
@@ -101,8 +102,9 @@ class Recipe(BaseModel):
         for name in settings:
             if name not in Recipe.model_fields:
                 raise unknown_name("setting", name, Recipe.model_fields)
+        given = {name: getattr(self, name) for name in self.model_fields_set}  # so that defaults stay known as such
         try:
-            return Recipe(**dict(self) | {name: value for name, value in settings.items() if value is not None})
+            return Recipe(**given | {name: value for name, value in settings.items() if value is not None})
         except ValidationError as error:
             fault = error.errors()[0]
             if isinstance(worded := fault.get("ctx", {}).get("error"), InputError):

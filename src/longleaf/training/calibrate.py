@@ -10,9 +10,8 @@ from torch import Tensor, nn
 from longleaf.evaluation.trust import Outcome, outcome
 from longleaf.inference.judge import Judge, effective_count
 from longleaf.models import Calibration, Familiarity
-from longleaf.training.discriminant import class_means
+from longleaf.training.moments import Labelled
 from longleaf.training.photos import even_sample
-from longleaf.training.solve import standardiser
 
 KEPT_KNOWN = 0.95
 _DIRECTIONS, _COVARIANCE_PHOTOS = 64, 8192
@@ -55,10 +54,10 @@ class HeldOut:
 
 
 @torch.no_grad()
-def fit_familiarity(features: Tensor, targets: np.ndarray, classes: int) -> Familiarity:
-    (centre, scale), (means, counts) = standardiser(features), class_means(features, targets, classes)
-    sample = np.random.default_rng(0).permutation(len(targets))[:_COVARIANCE_PHOTOS]
-    residuals = ((features[sample] - means[targets[sample]]) * scale).cpu()
+def fit_familiarity(photos: Labelled) -> Familiarity:
+    centre, scale, means, counts = photos.centre, photos.scale, photos.means, photos.counts
+    sample = np.random.default_rng(0).permutation(len(photos.targets))[:_COVARIANCE_PHOTOS]
+    residuals = ((photos.features[sample] - means[photos.targets[sample]]) * scale).cpu()
     kept = max(1, min(_DIRECTIONS, min(residuals.shape) // 4))
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
@@ -67,7 +66,7 @@ def fit_familiarity(features: Tensor, targets: np.ndarray, classes: int) -> Fami
     damping = 1 - (rest / (singular.square() + rest)).sqrt()
     familiarity = Familiarity(
         centre=centre, scale=scale, directions=directions, damping=damping, means=means, slack=1 + 1 / counts
-    ).to(features.device)
+    ).to(means.device)
     familiarity.means = familiarity.whitened(means)
     return familiarity
 

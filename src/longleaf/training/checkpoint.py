@@ -32,7 +32,7 @@ class Checkpoint:
         self._started = time.perf_counter()
         self._next = self._started + EVERY_SECONDS
         settings = recipe.settings() | {"the number of processes": ranks.count(), "Longleaf's version": __version__}
-        del settings["cache_gb"]  # which changes no result
+        del settings["cache_gb"], settings["compile"]  # which change only the speed
         rows = zip(table["path"], table["label"], looks.digests, table["split"], strict=True)
         photos = [
             [path, label, digest.tobytes().hex(), split] for path, label, digest, split in rows if split != "dropped"

@@ -11,6 +11,7 @@ from longleaf.recipes import Recipe
 from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.discriminant import Discriminant
 from longleaf.training.losses import Loss, cross_entropy, logit_adjusted, prior_of, recipe_loss
+from longleaf.training.moments import Labelled
 from longleaf.training.solve import solve_class_layer
 
 
@@ -30,13 +31,11 @@ class ClassLayer:
         self._learned = _prior_learned(recipe) * prior_of(schedule.seen_per_class).log().numpy()
         self.lean = np.zeros_like(self._learned) if recipe.even_prior else self._learned
 
-    def settle(
-        self, features: Tensor, targets: np.ndarray, *, after_round: Callable[[int, float], object] | None = None
-    ) -> None:
+    def settle(self, photos: Labelled, *, after_round: Callable[[int, float], object] | None = None) -> None:
         """Leave the logits carrying the log-prior `lean`. A layer that is not solved is settled only once."""
         if self.is_solved:
             share = self.recipe.discriminant_share
-            discriminant = Discriminant(features, targets, self.layer.out_features) if share else None
+            discriminant = Discriminant(photos) if share else None
 
             def finish_round(seen: int, loss: float) -> None:
                 if discriminant:
@@ -46,15 +45,16 @@ class ClassLayer:
 
             solve_class_layer(
                 self.layer,
-                features,
-                targets,
+                photos,
                 loss=self._loss,
                 penalty=self.recipe.class_layer_penalty,
                 class_weights=self._class_weights,
-                after_round=finish_round,
+                after_round=finish_round if after_round else None,
                 checkpoint=self.checkpoint,
             )
-        self.layer.bias.data -= torch.from_numpy(self._learned - self.lean).to(features.device)
+            if discriminant and not after_round:
+                discriminant.blend_into(self.layer, share, self._learned)
+        self.layer.bias.data -= torch.from_numpy(self._learned - self.lean).to(self.layer.bias.device)
 
     @torch.no_grad()
     def guesses(self, features: Tensor) -> np.ndarray:

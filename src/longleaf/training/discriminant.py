@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from longleaf.training.moments import Labelled, class_means
 from longleaf.training.photos import even_sample, places_in_class
-from longleaf.training.solve import standardiser
 
 _COVARIANCE_PHOTOS, _SCALE_PHOTOS = 8192, 512
 _RUN = 8  # classes take turns to give so many photos to the covariance, since one alone has no scatter
@@ -20,27 +20,19 @@ _GIVEN_BACK = 0.85  # of the excess: all of it would draw too many common plants
 _MARGIN = 2.0  # over the root of a class's size: a solved layer fits a few photos too tightly, and misses new ones
 
 
-def class_means(features: Tensor, targets: np.ndarray, classes: int) -> tuple[Tensor, Tensor]:
-    """The mean features of each class, and its number of photos."""
-    labels = torch.from_numpy(targets).to(features.device)
-    counts = torch.bincount(labels, minlength=classes)
-    return features.new_zeros(classes, features.shape[1]).index_add_(0, labels, features) / counts[:, None], counts
-
-
 class Discriminant:
     """Scores under an even prior, on a scale of their own."""
 
     @torch.no_grad()
-    def __init__(self, features: Tensor, targets: np.ndarray, classes: int) -> None:
+    def __init__(self, photos: Labelled) -> None:
+        features, targets, classes = photos.features, photos.targets, len(photos.counts)
         self._probes = features[even_sample(targets, _SCALE_PHOTOS)]
-        centre, scale, means, counts = (
-            tensor.cpu() for tensor in (*standardiser(features), *class_means(features, targets, classes))
-        )
+        centre, scale, means, counts = (t.cpu() for t in (photos.centre, photos.scale, photos.means, photos.counts))
         sample = np.lexsort((np.random.default_rng(0).permutation(classes)[targets], places_in_class(targets) // _RUN))
         sample = sample[:_COVARIANCE_PHOTOS]
         labels, residuals = torch.from_numpy(targets[sample]), features[sample].cpu()
         residuals.sub_(class_means(residuals, targets[sample], classes)[0][labels]).mul_(scale / len(sample) ** 0.5)
-        means = means.sub_(centre).mul_(scale)
+        means = (means - centre).mul_(scale)
 
         weight, leverage = _whitened(means, residuals)
         excess = _left_out_scatter(leverage, labels, classes) / counts

@@ -17,6 +17,7 @@ from longleaf.collection.split import units
 from longleaf.collection.taxonomy import taxonomy_of
 from longleaf.evaluation.metrics import score, taxon_scores
 from longleaf.evaluation.trust import trust_scores
+from longleaf.inference.device import has_bf16
 from longleaf.inference.judge import Judge
 from longleaf.models import Calibration, SavedModel, new_network
 from longleaf.models.backbones import is_plain_transformer
@@ -26,10 +27,12 @@ from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.class_layer import ClassLayer
 from longleaf.training.curve import Curve
 from longleaf.training.loop import Tuner
+from longleaf.training.moments import Labelled
 from longleaf.training.optimiser import tuned_blocks
 from longleaf.training.photos import Photos
 
 _FAMILIAR_PHOTOS = 32  # of each class, where the class layer does not need them all anyway
+_SLOW_CPU_SIZE = 224
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,15 @@ class Fitted:
     model: SavedModel
     metrics: dict[str, Any]
     table: pd.DataFrame  # `predicted` holds the answer for each photo that was scored
+
+
+def sized_for(device: torch.device, recipe: Recipe) -> Recipe:
+    """Where nobody chose `image_size`, a CPU without bfloat16 gets a smaller one, and tunes at the usual size."""
+    if "image_size" in recipe.model_fields_set or device.type != "cpu" or has_bf16(device):
+        return recipe
+    scale = recipe.tuning_scale * recipe.image_size / _SLOW_CPU_SIZE
+    chosen = "tuning_scale" in recipe.model_fields_set
+    return recipe.changed(image_size=_SLOW_CPU_SIZE, tuning_scale=None if chosen else scale)
 
 
 def resolve(recipe: Recipe, backbone: Any) -> Recipe:
@@ -90,12 +102,12 @@ def fit(
     layer = ClassLayer(network.class_layer, recipe, schedule, train.targets, checkpoint)
     known = train if layer.is_solved else train.sample(_FAMILIAR_PHOTOS)
     features = (known + val).outputs(network, network.neck, title="Reading features", checkpoint=checkpoint)
-    known_features, val_features = features[: len(known)], features[len(known) :]
+    learning, val_features = Labelled.of(features[: len(known)], known.targets, len(sizes)), features[len(known) :]
     record = partial(curve.add, truth=val.targets, guess=partial(layer.guesses, val_features))
-    layer.settle(known_features, known.targets, after_round=record if recipe.optimiser == "lbfgs" else None)
+    layer.settle(learning, after_round=record if recipe.optimiser == "lbfgs" else None)
     trained = time.perf_counter() if layer.is_solved else tuned
 
-    familiarity = fit_familiarity(known_features, known.targets, len(sizes))
+    familiarity = fit_familiarity(learning)
     held = HeldOut.of(network.class_layer, familiarity, val_features, val.targets, val.rows)
     measured_share = len(np.unique(val.targets)) / len(sizes)
     calibrated = partial(calibrate, lean=layer.lean, measured_share=measured_share, digests=looks.digests[val.rows])
@@ -103,8 +115,8 @@ def fit(
     # Photos that the collection itself held out stay unseen, so that its owner can go on scoring with them.
     learns_val = recipe.learn_held_out and bool(len(val)) and not table.loc[val.rows, "given"].any()
     if learns_val:  # only now that the validation photos have been answered
-        layer.settle(features, (known + val).targets)
-    del features, known_features, val_features, record
+        layer.settle(Labelled.of(features, (known + val).targets, len(sizes)))
+    del features, learning, val_features, record
 
     # A checkpoint that was chosen on the validation photos cannot be scored on them.
     scored_on, scored = ("test", test) if len(test) or recipe.keep == "best" else ("val", val)

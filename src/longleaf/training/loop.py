@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from longleaf.balance import Schedule
+from longleaf.errors import InputError
 from longleaf.inference.device import mixed_precision, to_device
 from longleaf.models import Network
 from longleaf.progress import bar
@@ -36,13 +37,17 @@ class _Progress:
 class _MixedPrecision(nn.Module):
     """The backbone in the device's fastest precision, and the head in full."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, *, compiled: bool) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.features = network, torch.compile(network.features) if compiled else network.features
 
     def forward(self, pixels: Tensor) -> Tensor:
-        with mixed_precision(pixels.device):
-            features = self.network.features(pixels)
+        try:
+            with mixed_precision(pixels.device):
+                features = self.features(pixels)
+        except torch._dynamo.exc.TorchDynamoException as error:
+            cause = str(error).strip().partition("\n")[0][:200]
+            raise InputError(f"torch.compile failed, so set compile = false: {cause}") from error
         return self.network.classify(features.float())
 
 
@@ -62,10 +67,8 @@ class Tuner:
         tuned = self.optimiser.param_groups[0]["params"] if self.recipe.tuning_kept < 1 else []
         pretrained = [parameter.detach().clone() for parameter in tuned]
         self._restore(checkpoint)
-        replica, pass_ends = (
-            ranks.replicated(_MixedPrecision(self.network)),
-            set(itertools.accumulate(self.schedule.sizes)),
-        )
+        replica = ranks.replicated(_MixedPrecision(self.network, compiled=self.recipe.compile))
+        pass_ends = set(itertools.accumulate(self.schedule.sizes))
         batches, ahead = itertools.tee(itertools.islice(self._batches(), self.progress.step, None))
         pixel_batches = self.train.cache.batches(self.train.rows[ranks.own_part(batch)[0]] for batch in ahead)
         training_mode(self.network)

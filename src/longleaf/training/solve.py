@@ -11,26 +11,17 @@ from longleaf.inference.device import mixed_precision
 from longleaf.progress import bar
 from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.losses import Loss, check_finite, prior_of
+from longleaf.training.moments import VALUES_AT_ONCE, Labelled
 
 _ROUNDS, _STEPS_A_ROUND = 10, 6
-_VALUES_AT_ONCE = 2**24
 # Photos times classes times features. L-BFGS reads all photos some 70 times, which up to here takes seconds.
 MOST_WORK_FOR_LBFGS = 10**10
 _BATCH, _EPOCHS, _FEWEST_STEPS, _RATE = 1024, 3, 300, 0.01
 
 
-def standardiser(features: Tensor) -> tuple[Tensor, Tensor]:
-    """What to subtract and then multiply by. A feature that hardly varies is not blown up."""
-    centre = features.mean(0)
-    parts = features.split(max(1, _VALUES_AT_ONCE // features.shape[1]))
-    spread = (torch.stack([(part - centre).square().sum(0) for part in parts]).sum(0) / len(features)).sqrt()
-    return centre, 1 / (spread + 0.01 * spread.mean() + 1e-12)
-
-
 def solve_class_layer(
     layer: nn.Linear,
-    features: Tensor,
-    targets: np.ndarray,
+    photos: Labelled,
     *,
     loss: Loss,
     penalty: float,
@@ -43,8 +34,8 @@ def solve_class_layer(
     `class_weights` is how often each photo of a class would be drawn. `after_round` gets the number of photos
     evaluated so far and the loss.
     """
-    problem = _Problem(layer, features, targets, loss, penalty, class_weights)
-    small = len(features) * layer.weight.numel() <= MOST_WORK_FOR_LBFGS
+    problem = _Problem(layer, photos, loss, penalty, class_weights)
+    small = len(photos.features) * layer.weight.numel() <= MOST_WORK_FOR_LBFGS
     for seen, value in _by_lbfgs(problem) if small else _by_batches(problem, checkpoint):
         with torch.no_grad():
             layer.weight.copy_(problem.weight * problem.scale)
@@ -55,22 +46,16 @@ def solve_class_layer(
 
 class _Problem:
     def __init__(
-        self,
-        layer: nn.Linear,
-        features: Tensor,
-        targets: np.ndarray,
-        loss: Loss,
-        penalty: float,
-        class_weights: np.ndarray | None,
+        self, layer: nn.Linear, photos: Labelled, loss: Loss, penalty: float, class_weights: np.ndarray | None
     ) -> None:
+        features, targets, self.centre = photos.features, photos.targets, photos.centre
         self.features, self.labels, self._loss = features, torch.from_numpy(targets).to(features.device), loss
         counts = np.bincount(targets, minlength=layer.out_features)
         class_weights = np.ones(len(counts)) if class_weights is None else class_weights
         self._prior = prior_of(class_weights * counts).to(features.device)
         self.shares = class_weights[targets] / class_weights[targets].sum()
-        self.centre, scale = standardiser(features)
         # The factor 10 brings the weights to the scale of the biases, which L-BFGS needs to converge quickly.
-        self.scale, self.penalty = 10 * scale / features.shape[1] ** 0.5, 100 * penalty / len(features)
+        self.scale, self.penalty = 10 * photos.scale / features.shape[1] ** 0.5, 100 * penalty / len(features)
         self.weight, self.bias = (torch.zeros_like(tensor).requires_grad_() for tensor in (layer.weight, layer.bias))
 
     def inputs(self, rows: np.ndarray) -> Tensor:
@@ -82,7 +67,7 @@ class _Problem:
 
 def _by_lbfgs(problem: _Problem) -> Iterator[tuple[int, float]]:
     # A loss gives one mean for its batch, so a batch may hold only photos that weigh the same.
-    batches, most = [], max(1, _VALUES_AT_ONCE // max(problem.weight.shape))
+    batches, most = [], max(1, VALUES_AT_ONCE // max(problem.weight.shape))
     for share in np.unique(problem.shares[problem.shares > 0]):
         alike = np.flatnonzero(problem.shares == share)
         batches += [(rows, share * len(rows)) for rows in np.array_split(alike, -(-len(alike) // most))]

@@ -1,0 +1,47 @@
+"""Faster linear layers and attention for CPUs that have bfloat16 vector instructions but no matrix unit (AMX).
+
+There PyTorch's fused attention runs at a fifth of the speed of a plain matrix product, and takes half of a ViT's time.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+_SCORES_AT_ONCE = 2**20  # so that they stay in the cache from one product to the next
+
+
+class CpuKernels(TorchFunctionMode):
+    """Within this context, any network's calls go to the functions below."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        return _REPLACEMENTS.get(func, func)(*args, **kwargs or {})
+
+
+def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """oneDNN adds the bias as it multiplies, where PyTorch first fills the output with it. It has no gradient."""
+    if bias is None or (torch.is_grad_enabled() and any(part.requires_grad for part in (input, weight, bias))):
+        return functional.linear(input, weight, bias)
+    kind = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else input.dtype
+    return torch.ops.mkldnn._linear_pointwise(input.to(kind), weight.to(kind), bias.to(kind), "none", [], "")
+
+
+def _attention(query: Tensor, key: Tensor, value: Tensor, *more: Any, **options: Any) -> Tensor:
+    heads_at_once = _SCORES_AT_ONCE // (query.shape[-2] * key.shape[-2])
+    has_options = more or any(isinstance(option, Tensor) or option for option in options.values())
+    if has_options or not heads_at_once or query.shape[:-2] != key.shape[:-2]:
+        return functional.scaled_dot_product_attention(query, key, value, *more, **options)
+    parts = (part.flatten(0, -3).split(heads_at_once) for part in (query * query.shape[-1] ** -0.5, key, value))
+    mixed = [(queries @ keys.mT).softmax(-1) @ values for queries, keys, values in zip(*parts, strict=True)]
+    return torch.cat(mixed).unflatten(0, query.shape[:-2])
+
+
+_REPLACEMENTS: dict[Callable[..., Any], Callable[..., Any]] = {
+    functional.linear: _linear,
+    functional.scaled_dot_product_attention: _attention,
+}

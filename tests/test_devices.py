@@ -1,0 +1,96 @@
+import importlib
+import tomllib
+
+import pytest
+import torch
+from conftest import TINY, same_weights
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+
+import longleaf
+from longleaf.inference import cpu_kernels
+from longleaf.inference.cpu_kernels import CpuKernels
+from longleaf.models.backbones import create_backbone
+from longleaf.training import sized_for
+
+CPU = torch.device("cpu")
+needs_onednn = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs PyTorch with oneDNN")
+
+
+@given(st.integers(1, 3), st.integers(1, 5), st.integers(1, 12), st.integers(1, 12))
+def test_attention_in_parts_is_attention(photos, heads, queries, keys):
+    torch.manual_seed(0)
+    parts = [torch.randn(photos, heads, tokens, 8, requires_grad=True) for tokens in (queries, keys, keys)]
+    plain = functional.scaled_dot_product_attention(*parts)
+    with pytest.MonkeyPatch.context() as patch, CpuKernels():
+        patch.setattr(cpu_kernels, "_SCORES_AT_ONCE", 100)
+        ours = functional.scaled_dot_product_attention(*parts, attn_mask=None, dropout_p=0.0)
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(mixed.square().sum(), parts) for mixed in (ours, plain)))
+
+
+@pytest.mark.parametrize("options", [{"attn_mask": torch.eye(4).bool()}, {"is_causal": True}, {"scale": 2.0}])
+def test_attention_keeps_its_options(options):
+    parts = torch.randn(3, 2, 2, 4, 8)
+    plain = functional.scaled_dot_product_attention(*parts, **options)
+    with CpuKernels():
+        assert torch.equal(functional.scaled_dot_product_attention(*parts, **options), plain)
+
+
+@needs_onednn
+def test_a_partly_frozen_transformer_keeps_its_outputs_and_gradients():
+    torch.manual_seed(0)
+    network, pixels = create_backbone("test_vit", 32).eval().requires_grad_(False), torch.randn(3, 3, 32, 32)
+    tuned = list(network.blocks[-2].requires_grad_().parameters())
+    plain = network(pixels)
+    with CpuKernels():
+        ours = network(pixels)
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(output[:, 0].sum(), tuned) for output in (ours, plain)))
+
+
+@pytest.fixture
+def slow_cpu(monkeypatch):
+    monkeypatch.setattr(importlib.import_module("longleaf.training.fit"), "has_bf16", lambda device: False)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "sizes"),
+    [
+        ("default", {"epochs": 5}, (224, 0.5)),
+        ("default", {"tuning_scale": 1}, (224, 1)),
+        ("default", {"image_size": 280}, (280, 0.4)),
+        ("accurate", {}, (392, 0.43)),
+    ],
+)
+def test_a_slow_cpu_shrinks_only_a_size_that_nobody_chose(slow_cpu, name, settings, sizes):
+    recipe = longleaf.load_recipe(name, **settings)
+    shrunk = sized_for(CPU, recipe)
+    assert (shrunk.image_size, shrunk.tuning_scale) == sizes
+    assert sized_for(torch.device("cuda"), recipe) == recipe
+
+
+def test_the_size_for_a_slow_cpu_is_recorded(slow_cpu, photos, tmp_path):
+    longleaf.train(photos, tmp_path, backbone="test_vit", weights="random", epochs=1)
+    assert tomllib.loads((tmp_path / "recipe.toml").read_text())["image_size"] == 224
+
+
+def test_compiling_trains_the_same_model(photos, tmp_path, monkeypatch):
+    graphs, compile_with = [], torch.compile
+
+    def backend(graph, _):  # the real one takes a minute
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", lambda function: compile_with(function, backend=backend))
+    runs = [longleaf.train(photos, tmp_path / str(on), compile=on, epochs=1, **TINY) for on in (False, True)]
+    assert graphs
+    assert same_weights(*runs)
+
+
+def test_a_failure_to_compile_says_what_to_do(photos, tmp_path, monkeypatch):
+    compile_with = torch.compile
+    monkeypatch.setattr(torch, "compile", lambda function: compile_with(function, backend=lambda *_: 1 / 0))
+    with pytest.raises(longleaf.InputError, match="set compile = false"):
+        longleaf.train(photos, tmp_path, compile=True, epochs=1, **TINY)
