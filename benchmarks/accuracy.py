@@ -23,8 +23,8 @@ from longleaf.evaluation import score
 
 def run_recipe(recipe, name, seed, folder):
     shutil.rmtree(folder, ignore_errors=True)
-    _, seconds = longleaf("train", task(name, "train"), "--out", folder, "--recipe", recipe, "--seed", seed)
-    return longleaf("evaluate", folder, task(name, "test"), "--out", folder / "test")[0], seconds
+    seconds = longleaf("train", task(name, "train"), "--out", folder, "--recipe", recipe, "--seed", seed).seconds
+    return longleaf("evaluate", folder, task(name, "test"), "--out", folder / "test").result, seconds
 
 
 def run_baseline(method, name, seed, _):
@@ -56,7 +56,8 @@ def plot(means, path):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--out", type=Path, required=True, help="a folder for the results, the runs and the plot")
-parser.add_argument("--methods", nargs="*", default=["fast", "default", "accurate", *BASELINES])
+methods = ["fast", "default", "accurate", *BASELINES]
+parser.add_argument("--methods", nargs="*", default=methods, help="recipes, recipe files or baselines")
 parser.add_argument("--tasks", nargs="+", default=TASKS)
 parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
 arguments = parser.parse_args()

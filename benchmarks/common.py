@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
@@ -19,13 +20,22 @@ def task(name: str, part: str) -> Path:
     return DATA / "tasks" / f"{name}.{part}.csv"
 
 
-def longleaf(*arguments: object) -> tuple[dict, float]:
-    """The JSON result of a command, and the seconds that all of it took with an empty pixel cache."""
+class Done(NamedTuple):
+    result: dict
+    seconds: float
+    peak_mb: int
+
+
+def longleaf(*arguments: object) -> Done:
+    """The JSON result of a command, and what all of it cost with an empty pixel cache."""
     command = [sys.executable, "-m", "longleaf", *map(str, arguments), "--json"]
     with tempfile.TemporaryDirectory() as cache:
         started = time.perf_counter()
-        done = subprocess.run(command, stdout=subprocess.PIPE, check=True, env=os.environ | {"LONGLEAF_CACHE": cache})
-        return json.loads(done.stdout), time.perf_counter() - started
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"LONGLEAF_CACHE": cache}) as process:
+            output, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"longleaf {arguments[0]} failed.")
+        return Done(json.loads(output), time.perf_counter() - started, usage.ru_maxrss // 1024)
 
 
 def table_head(*names: str) -> None:

@@ -29,8 +29,8 @@ with tempfile.TemporaryDirectory() as scratch:
     pd.concat([clean, wrong]).to_csv(noisy, index=False)
     for name, flags in FILTERS.items():
         run = Path(scratch) / name
-        trained, _ = longleaf("train", noisy, "--out", run, "--recipe", "fast", *flags)
-        scores, _ = longleaf("evaluate", run, task(TASK, "test"))
+        trained = longleaf("train", noisy, "--out", run, "--recipe", "fast", *flags).result
+        scores = longleaf("evaluate", run, task(TASK, "test")).result
         known, used = len(scores["per_class"]), trained["split_sizes"]["train"] + trained["split_sizes"]["val"]
         # `evaluate` leaves out the classes that a filter removed. Here they count as never found.
         table_row(name, used, known, scores["macro_f1"], scores["macro_f1"] * known / classes)

@@ -1,16 +1,12 @@
 """Time and peak memory at PlantCLEF's size and at a tenth of it, on generated photos in 10,000 long-tailed classes."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import table_head, table_row
+from common import longleaf, table_head, table_row
 from PIL import Image
 
 PHOTOS, CLASSES, SIDE = 434_251, 10_000, 24
@@ -31,21 +27,12 @@ def draw(folder, sizes):
         list(pool.map(partial(draw_class, folder), range(len(sizes)), sizes, chunksize=50))
 
 
-def measure(*arguments, cache):
-    command, started = [sys.executable, "-m", "longleaf", *map(str, arguments), "--json"], time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"LONGLEAF_CACHE": str(cache)})
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"longleaf {arguments[0]} failed.")
-    return round(time.perf_counter() - started), usage.ru_maxrss // 1024
-
-
 if __name__ == "__main__":
     table_head("Photos", "Command", "Seconds", "Peak MB")
     shares = np.arange(1, CLASSES + 1) ** -0.7
     for photos in (PHOTOS // 10, PHOTOS):
         with tempfile.TemporaryDirectory() as scratch:
-            data, test, run, cache = (Path(scratch) / name for name in ("data", "test", "run", "cache"))
+            data, test, run = (Path(scratch) / name for name in ("data", "test", "run"))
             draw(data, 1 + np.random.default_rng(0).multinomial(photos - CLASSES, shares / shares.sum()))
             draw(test, [1] * (photos // 50))
             for arguments in (
@@ -53,4 +40,5 @@ if __name__ == "__main__":
                 ["train", data, "--out", run, *TINY],
                 ["evaluate", run, test, "--out", run / "test"],
             ):
-                table_row(photos, arguments[0], *measure(*arguments, cache=cache))
+                done = longleaf(*arguments)
+                table_row(photos, arguments[0], round(done.seconds), done.peak_mb)

@@ -34,9 +34,10 @@ class PixelCache:
         if (record := self._stored(row)) is not None:
             return record
         image = decode(data, self.size)
-        if all(high - low <= 2 for low, high in image.getextrema()):  # type: ignore[misc]
-            raise UnreadablePhoto(BLANK)
         grey, tint = thumbnail(image)
+        # The thumbnail rules out nearly every photo, far faster than a look at all its pixels.
+        if np.ptp(grey) <= 4 and all(high - low <= 2 for low, high in image.getextrema()):  # type: ignore[misc]
+            raise UnreadablePhoto(BLANK)
         record = np.array((min(image.size), tint, grey, square_pixels(image, self.size)), self._record)
         self._store.put(self._key(row), record.tobytes())
         return record
