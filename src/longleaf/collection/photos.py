@@ -8,6 +8,8 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from longleaf.parallel import WORKERS
+
 MOST_PIXELS = 250_000_000
 MOST_BYTES = 2**31
 TOO_LARGE = f"larger than {MOST_PIXELS // 10**6} megapixels"
@@ -18,6 +20,8 @@ pillow_heif.register_heif_opener()
 # Pillow warns above this and refuses above twice this. Longleaf's own limit is checked in `_identify`.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
+# Let Pillow reuse its memory. Getting it afresh for each large photo adds a tenth to the decoding.
+Image.core.set_blocks_max(max(Image.core.get_blocks_max(), 2 * WORKERS))
 
 
 class UnreadablePhoto(Exception):
