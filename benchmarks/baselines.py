@@ -67,17 +67,16 @@ def tune(table):
     return fine_tune(network, {network.blocks[-4:]: 2e-4, network.head: 2e-3}, table, side=126, epochs=6, tau=1)
 
 
-def fastai(table, *, backbone=RESNET, side=128, epochs=9, rate=2e-2, ratio=100, weighted=True):
-    """fastai's `fine_tune` (pip install fastai)."""
+def fastai(table):
+    """`fine_tune` on fastai's usual ResNet-18, with classes weighted evenly (pip install fastai)."""
     from fastai.vision import all as vision
 
-    changes = {"item_tfms": vision.Resize(side), "batch_tfms": vision.aug_transforms(flip_vert=True)}
+    changes = {"item_tfms": vision.Resize(128), "batch_tfms": vision.aug_transforms(flip_vert=True)}
     loaders = vision.ImageDataLoaders.from_df(table, "/", valid_pct=0.02, seed=0, bs=BATCH, num_workers=0, **changes)
     weights = torch.tensor(1 / table["label"].value_counts()[list(loaders.vocab)].to_numpy(np.float32))
-    loss = vision.CrossEntropyLossFlat(weight=weights if weighted else None)
-    learner = vision.vision_learner(loaders, backbone, loss_func=loss, **{"img_size": side} if backbone == DINO else {})
+    learner = vision.vision_learner(loaders, "resnet18.tv_in1k", loss_func=vision.CrossEntropyLossFlat(weight=weights))
     with learner.no_bar(), learner.no_logging():
-        learner.fine_tune(epochs, rate, lr_mult=ratio)
+        learner.fine_tune(9, 4e-3, lr_mult=2)  # at the default of 100, the backbone hardly learns
 
     def name(paths):
         with learner.no_bar():
