@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
 TASKS = ("seedlings-lt50", "plantvillage-lt100", "deepweeds")
 COLLECTIONS = ("citrus", "deepweeds", "plantvillage", "seedlings")
+TINY = ("--backbone", "test_vit", "--weights", "random", "--epochs", 1)  # leaves mainly the work around the network
 
 
 def task(name: str, part: str) -> Path:

@@ -6,11 +6,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import longleaf, table_head, table_row
+from common import TINY, longleaf, table_head, table_row
 from PIL import Image
 
 PHOTOS, CLASSES, SIDE = 434_251, 10_000, 24
-TINY = ["--backbone", "test_vit", "--weights", "random", "--image-size", 32, "--epochs", 1, "--set", "batch_size=256"]
 
 
 def draw_class(folder, label, count):
@@ -37,7 +36,7 @@ if __name__ == "__main__":
             draw(test, [1] * (photos // 50))
             for arguments in (
                 ["plan", data, "--strategy", "ymuft", "--epochs", 1000],
-                ["train", data, "--out", run, *TINY],
+                ["train", data, "--out", run, *TINY, "--image-size", 32, "--set", "batch_size=256"],
                 ["evaluate", run, test, "--out", run / "test"],
             ):
                 done = longleaf(*arguments)

@@ -8,13 +8,13 @@ import shutil
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import timm
 import torch
-from common import DATA, table_head, table_row, task
+from common import DATA, TINY, table_head, table_row, task
 from common import longleaf as command
 from PIL import Image
 from timm.data import ImageDataset, create_transform
@@ -26,10 +26,8 @@ from longleaf.collection import read_collection
 from longleaf.inference.device import answering_precision, choose_device, has_bf16, inference_batch_size
 from longleaf.jobs.train import start_backbone
 from longleaf.models import new_network
-from longleaf.training.curve import Curve
 from longleaf.training.optimiser import make_optimiser
 
-TINY = ["--backbone", "test_vit", "--weights", "random", "--image-size", 280, "--epochs", 1]
 STAGES = {
     "start_backbone": "loading weights",
     "scan": "decoding and copies",
@@ -101,7 +99,7 @@ def large_photos(scratch):
 
     def train(kind):
         shutil.rmtree(scratch / "run", ignore_errors=True)
-        return command("train", scratch / kind, "--out", scratch / "run", *TINY).seconds
+        return command("train", scratch / kind, "--out", scratch / "run", *TINY, "--image-size", 280).seconds
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(draw, read_collection(task("deepweeds", "test")).itertuples()))
@@ -114,44 +112,42 @@ def large_photos(scratch):
 
 def loop(scratch):
     """The same blocks tuned at the same size and batch size, on the best device at hand."""
-    device, recipe = choose_device(), longleaf.load_recipe(image_size=280, validate_every="never")
-    table = read_collection(DATA / "citrus")[["path", "label"]]
-    side, epochs = round(recipe.image_size * recipe.tuning_scale), 3 if device.type == "cpu" else 30
-    table_head(f"Loop on {device}", "Seconds of the first epoch", "Photos/s after it")
-
-    def report(name, epoch_ends):
-        (start, _), (warm, first), *_, (end, seen) = epoch_ends
-        table_row(name, round(warm - start), round((seen - first) / (end - warm)))
-
-    report("plain timm", list(plain_timm_epochs(table, recipe, side, epochs, device)))
-    for name, compiled in (("Longleaf", False), ("Longleaf, compiled", True)):
-        ends = [(time.perf_counter(), 0)]
-
-        def note(_, seen, *rest, ends=ends):
-            ends.append((time.perf_counter(), seen))
-
-        with mock.patch.object(Curve, "add", note):
-            longleaf.train(table, scratch / name, recipe=recipe, epochs=epochs, compile=compiled)
-        report(name, ends)
+    device, table = choose_device(), read_collection(DATA / "citrus")[["path", "label"]]
+    recipe = longleaf.load_recipe(image_size=280, validate_every="never", epochs=3 if device.type == "cpu" else 30)
+    loops = {
+        "plain timm": lambda loss: plain_timm_loop(recipe, loss, device),
+        "Longleaf": lambda loss: longleaf.train(table, scratch / "eager", recipe=recipe, loss=loss),
+        "compiled": lambda loss: longleaf.train(table, scratch / "compiled", recipe=recipe, loss=loss, compile=True),
+    }
+    table_head(f"Loop on {device}", "Seconds to the end of the first epoch", "Photos/s after it")
+    for name, train in loops.items():
+        started, batches = time.perf_counter(), []
+        train(partial(noting_loss, batches))
+        times, sizes = np.array(batches[len(batches) // recipe.epochs :]).T
+        table_row(name, round(times[0] - started), round(sizes[1:].sum() / (times[-1] - times[0])))
 
 
-def plain_timm_epochs(table, recipe, side, epochs, device):
-    """Yields the time and the photos seen, at the start and after each epoch."""
-    network = timm.create_model(recipe.backbone, pretrained=True, img_size=side, num_classes=table["label"].nunique())
-    network.to(device).requires_grad_(False)
-    tuned = [*network.blocks[-4:].requires_grad_().parameters(), *network.head.requires_grad_().parameters()]
-    optimiser, seen = torch.optim.AdamW(tuned, 2e-4), 0
+def noting_loss(batches, logits, targets, prior=None):
+    """Cross-entropy that notes the time and size of each batch, so that one clock serves every loop."""
+    batches.append((time.perf_counter(), len(targets)))
+    return torch.nn.functional.cross_entropy(logits, targets)
+
+
+def plain_timm_loop(recipe, loss, device):
+    """Unlike the baseline `tune`, this decodes and augments each photo at each use, as timm's loaders do."""
+    side = round(recipe.image_size * recipe.tuning_scale)
     photos = ImageDataset(str(DATA / "citrus"), transform=create_transform(side, is_training=True))
     loader = DataLoader(photos, recipe.batch_size, shuffle=True, num_workers=min(4, os.cpu_count() - 1))
-    yield time.perf_counter(), seen
-    for _ in range(epochs):
+    classes = len(photos.reader.class_to_idx)
+    network = timm.create_model(recipe.backbone, pretrained=True, img_size=side, num_classes=classes)
+    network.to(device).requires_grad_(False)
+    tuned = [*network.blocks[-4:].requires_grad_().parameters(), *network.head.requires_grad_().parameters()]
+    optimiser = torch.optim.AdamW(tuned, recipe.learning_rate)
+    for _ in range(recipe.epochs):
         for pixels, targets in loader:
             optimiser.zero_grad()
-            (loss := torch.nn.functional.cross_entropy(network(pixels.to(device)), targets.to(device))).backward()
+            loss(network(pixels.to(device)), targets.to(device)).backward()
             optimiser.step()
-            seen += len(pixels)
-        loss.item()  # waits for a GPU
-        yield time.perf_counter(), seen
 
 
 PARTS = {part.__name__: part for part in (stages, large_photos, loop)}
