@@ -29,6 +29,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else plural}"
 
 
+def first_line(error: BaseException) -> str:
+    """Enough of another library's error to name the cause."""
+    return str(error).strip().partition("\n")[0][:200]
+
+
 def need_extra(extra: str, *modules: str) -> None:
     if missing := [name for name in modules if importlib.util.find_spec(name) is None]:
         raise InputError(f'This needs {listed(missing)}. In the Longleaf checkout, run: pip install ".[{extra}]"')

@@ -8,7 +8,7 @@ import warnings
 import torch
 from torch import Tensor, nn
 
-from longleaf.errors import InputError
+from longleaf.errors import InputError, first_line
 from longleaf.inference.model import Model
 from longleaf.version import __version__
 
@@ -64,7 +64,7 @@ def onnx_bytes(model: Model) -> bytes:
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:
-            cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+            cause = first_line(error.__cause__ or error)
             raise InputError(f"PyTorch cannot write this backbone as ONNX: {cause}") from error
     assert program is not None
     exported = program.model_proto

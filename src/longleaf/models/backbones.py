@@ -11,7 +11,7 @@ import timm
 import torch
 from timm.models import VisionTransformer, load_state_dict
 
-from longleaf.errors import InputError, unknown_name
+from longleaf.errors import InputError, first_line, unknown_name
 from longleaf.models.nasnet import NASNetMobile
 
 NASNET_MOBILE = "nasnet_mobile"
@@ -38,7 +38,7 @@ def create_backbone(name: str, image_size: int, weights: str = "random") -> Any:
     try:
         return _nasnet(file) if name == NASNET_MOBILE else _timm_model(name, image_size, weights != "random", file)
     except Exception as error:  # the hub, safetensors and PyTorch share no error type
-        cause = str(error).strip().partition("\n")[0][:200]
+        cause = first_line(error)
         if file:
             raise InputError(f"{file} does not hold weights for {name}: {cause}") from error
         if weights == "random":

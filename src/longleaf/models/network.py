@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from longleaf.errors import InputError
+from longleaf.errors import InputError, first_line
 from longleaf.models.backbones import is_plain_transformer, whole_patches
 from longleaf.models.non_local import add_non_local
 from longleaf.recipes import Recipe
@@ -103,7 +103,7 @@ class Network(nn.Module):
         try:
             return self.eval().features(torch.zeros(1, 3, size, size)).shape[1]
         except (RuntimeError, AssertionError, ValueError) as error:
-            cause = str(error).partition("\n")[0]
+            cause = first_line(error)
             raise InputError(f"{self.architecture.backbone} cannot take photos of {size} px: {cause}") from error
 
 

@@ -55,7 +55,7 @@ class HeldOut:
 
 @torch.no_grad()
 def fit_familiarity(photos: Labelled) -> Familiarity:
-    centre, scale, means, counts = photos.centre, photos.scale, photos.means, photos.counts
+    centre, scale, (means, counts) = photos.centre, photos.scale, photos.means_and_counts
     sample = np.random.default_rng(0).permutation(len(photos.targets))[:_COVARIANCE_PHOTOS]
     residuals = ((photos.features[sample] - means[photos.targets[sample]]) * scale).cpu()
     kept = max(1, min(_DIRECTIONS, min(residuals.shape) // 4))

@@ -49,11 +49,10 @@ class ClassLayer:
                 loss=self._loss,
                 penalty=self.recipe.class_layer_penalty,
                 class_weights=self._class_weights,
-                after_round=finish_round if after_round else None,
+                after_round=finish_round,
+                every_round=after_round is not None,
                 checkpoint=self.checkpoint,
             )
-            if discriminant and not after_round:
-                discriminant.blend_into(self.layer, share, self._learned)
         self.layer.bias.data -= torch.from_numpy(self._learned - self.lean).to(self.layer.bias.device)
 
     @torch.no_grad()

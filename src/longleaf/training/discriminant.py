@@ -25,9 +25,9 @@ class Discriminant:
 
     @torch.no_grad()
     def __init__(self, photos: Labelled) -> None:
-        features, targets, classes = photos.features, photos.targets, len(photos.counts)
+        features, targets, classes = photos.features, photos.targets, photos.classes
         self._probes = features[even_sample(targets, _SCALE_PHOTOS)]
-        centre, scale, means, counts = (t.cpu() for t in (photos.centre, photos.scale, photos.means, photos.counts))
+        centre, scale, means, counts = (t.cpu() for t in (photos.centre, photos.scale, *photos.means_and_counts))
         sample = np.lexsort((np.random.default_rng(0).permutation(classes)[targets], places_in_class(targets) // _RUN))
         sample = sample[:_COVARIANCE_PHOTOS]
         labels, residuals = torch.from_numpy(targets[sample]), features[sample].cpu()

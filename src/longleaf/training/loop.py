@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from longleaf.balance import Schedule
-from longleaf.errors import InputError
+from longleaf.errors import InputError, first_line
 from longleaf.inference.device import mixed_precision, to_device
 from longleaf.models import Network
 from longleaf.progress import bar
@@ -46,8 +46,7 @@ class _MixedPrecision(nn.Module):
             with mixed_precision(pixels.device):
                 features = self.features(pixels)
         except torch._dynamo.exc.TorchDynamoException as error:
-            cause = str(error).strip().partition("\n")[0][:200]
-            raise InputError(f"torch.compile failed, so set compile = false: {cause}") from error
+            raise InputError(f"torch.compile failed, so set compile = false: {first_line(error)}") from error
         return self.network.classify(features.float())
 
 

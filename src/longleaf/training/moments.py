@@ -1,6 +1,7 @@
 """The means and spreads of features, which the class layer, the discriminant and the limits all start from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -15,10 +16,9 @@ class Labelled:
 
     features: Tensor
     targets: np.ndarray
+    classes: int
     centre: Tensor
     scale: Tensor
-    means: Tensor  # of each class
-    counts: Tensor
 
     @classmethod
     def of(cls, features: Tensor, targets: np.ndarray, classes: int) -> "Labelled":
@@ -26,7 +26,11 @@ class Labelled:
         parts = features.split(max(1, VALUES_AT_ONCE // features.shape[1]))
         spread = (torch.stack([(part - centre).square().sum(0) for part in parts]).sum(0) / len(features)).sqrt()
         scale = 1 / (spread + 0.01 * spread.mean() + 1e-12)  # a feature that hardly varies is not blown up
-        return cls(features, targets, centre, scale, *class_means(features, targets, classes))
+        return cls(features, targets, classes, centre, scale)
+
+    @cached_property
+    def means_and_counts(self) -> tuple[Tensor, Tensor]:
+        return class_means(self.features, self.targets, self.classes)
 
 
 def class_means(features: Tensor, targets: np.ndarray, classes: int) -> tuple[Tensor, Tensor]:

@@ -27,16 +27,18 @@ def solve_class_layer(
     penalty: float,
     class_weights: np.ndarray | None = None,
     after_round: Callable[[int, float], object] | None = None,
+    every_round: bool = False,
     checkpoint: Checkpoint | None = None,
 ) -> None:
     """Set `layer` to minimise the loss plus `penalty` times half its squared weights, on standardised features.
 
     `class_weights` is how often each photo of a class would be drawn. `after_round` gets the number of photos
-    evaluated so far and the loss.
+    evaluated so far and the loss: after the last round, or after `every_round`.
     """
     problem = _Problem(layer, photos, loss, penalty, class_weights)
     small = len(photos.features) * layer.weight.numel() <= MOST_WORK_FOR_LBFGS
-    for seen, value in _by_lbfgs(problem) if small else _by_batches(problem, checkpoint):
+    rounds = _by_lbfgs(problem) if small else _by_batches(problem, checkpoint)
+    for seen, value in rounds if every_round else list(rounds)[-1:]:
         with torch.no_grad():
             layer.weight.copy_(problem.weight * problem.scale)
             layer.bias.copy_(problem.bias - layer.weight @ problem.centre)
