@@ -1,4 +1,5 @@
 import errno
+import json
 import shutil
 import signal
 import subprocess
@@ -74,6 +75,17 @@ def test_changes_are_refused_by_name(photos, tmp_path, stop_at):
     (data / "red/3.jpg").unlink()
     with pytest.raises(longleaf.InputError, match=r"gone or unusable: '.*3\.jpg'"):
         longleaf.train(data, run, resume=True, **TINY)
+
+
+def test_an_upgrade_or_a_change_of_speed_does_not_stop_a_resume(photos, tmp_path, stop_at):
+    stop_at(2)
+    with pytest.raises(OSError, match="No space"):
+        longleaf.train(photos, tmp_path / "run", device="cpu", **TINY)
+    identity = json.loads((file := tmp_path / "run" / checkpoint.IDENTITY_FILE).read_text())
+    identity["settings"]["Longleaf's version"] = "0.1.0"  # as that release wrote it
+    file.write_text(json.dumps(identity))
+    resumed = longleaf.train(photos, tmp_path / "run", resume=True, device="cpu", cache_gb=0, **TINY)
+    assert same_weights(resumed, longleaf.train(photos, tmp_path / "unbroken", device="cpu", **TINY))
 
 
 def test_resuming_after_a_kill(photos, tmp_path):

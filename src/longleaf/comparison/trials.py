@@ -55,8 +55,7 @@ def make_trials(
 
 def run_key(recipe: Recipe, trial: Trial, looks: Looks) -> str:
     """A digest of all that a run's result depends on, so that only the very same run is ever reused."""
-    settings = {name: value for name, value in recipe.settings().items() if name != "compile"}
-    digest = hashlib.sha256(json.dumps([__version__, settings]).encode())
+    digest = hashlib.sha256(json.dumps([__version__, recipe.result_settings()]).encode())
     digest.update(json.dumps(trial.table[["path", "label", "split", "given"]].to_numpy().tolist()).encode())
     digest.update(looks.digests.tobytes())
     if os.path.isfile(recipe.weights):

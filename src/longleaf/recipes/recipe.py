@@ -120,6 +120,10 @@ class Recipe(BaseModel):
             for name, value in self
         }
 
+    def result_settings(self) -> dict[str, Any]:
+        """The settings that a model depends on: all but those that change only the speed."""
+        return {name: value for name, value in self.settings().items() if name not in ("compile", "cache_gb")}
+
     def schedule(self, labels: Any) -> Schedule:
         options = {"excess_ratio": self.excess_ratio, "repeats": self.repeats, "gamma": self.gamma}
         schedule = make_schedule(self.strategy, labels, epochs=self.epochs, seed=self.seed, **options)

@@ -16,7 +16,6 @@ from longleaf.errors import DivergedError, InputError, listed
 from longleaf.files import atomic, write_json
 from longleaf.recipes import Recipe
 from longleaf.training import ranks
-from longleaf.version import __version__
 
 CHECKPOINT_FOLDER = ".checkpoint"
 IDENTITY_FILE = f"{CHECKPOINT_FOLDER}/run.json"
@@ -31,8 +30,7 @@ class Checkpoint:
         self.earlier_seconds = 0.0
         self._started = time.perf_counter()
         self._next = self._started + EVERY_SECONDS
-        settings = recipe.settings() | {"the number of processes": ranks.count(), "Longleaf's version": __version__}
-        del settings["cache_gb"], settings["compile"]  # which change only the speed
+        settings = recipe.result_settings() | {"the number of processes": ranks.count()}
         rows = zip(table["path"], table["label"], looks.digests, table["split"], strict=True)
         photos = [
             [path, label, digest.tobytes().hex(), split] for path, label, digest, split in rows if split != "dropped"
@@ -98,4 +96,4 @@ def _change(saved: dict[str, Any], now: dict[str, Any]) -> str:
             p for p in after if p in before and before[p][place] != after[p][place]
         ]
     named = (f"there are {what}: {listed(paths, 3)}" for what, paths in changes.items() if paths)
-    return next(named, "" if saved == now else "the photos are listed in another order")
+    return next(named, "" if saved["photos"] == now["photos"] else "the photos are listed in another order")
