@@ -50,6 +50,14 @@ def test_a_partly_frozen_transformer_keeps_its_outputs_and_gradients():
     torch.testing.assert_close(*(torch.autograd.grad(output[:, 0].sum(), tuned) for output in (ours, plain)))
 
 
+def test_the_compiler_is_not_given_the_operator_that_it_fails_on():
+    graphs, layer = [], torch.nn.Linear(4, 4).requires_grad_(False)
+    with CpuKernels():
+        torch.compile(layer, backend=lambda graph, _: graphs.append(graph.code) or graph)(torch.ones(2, 4))
+    assert "linear" in graphs[0]
+    assert "mkldnn" not in graphs[0]
+
+
 @pytest.fixture
 def slow_cpu(monkeypatch):
     monkeypatch.setattr(importlib.import_module("longleaf.training.fit"), "has_bf16", lambda device: False)

@@ -25,7 +25,9 @@ class CpuKernels(TorchFunctionMode):
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """oneDNN adds the bias as it multiplies, where PyTorch first fills the output with it. It has no gradient."""
-    if bias is None or (torch.is_grad_enabled() and any(part.requires_grad for part in (input, weight, bias))):
+    if bias is None or torch.compiler.is_compiling():  # the compiler fails on this operator, and brings its own
+        return functional.linear(input, weight, bias)
+    if torch.is_grad_enabled() and any(part.requires_grad for part in (input, weight, bias)):
         return functional.linear(input, weight, bias)
     kind = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else input.dtype
     return torch.ops.mkldnn._linear_pointwise(input.to(kind), weight.to(kind), bias.to(kind), "none", [], "")
