@@ -47,6 +47,11 @@ def timed(work):
     return time.perf_counter() - started
 
 
+def fastest(*works, tries=3):
+    """The least seconds of each. They take turns, so that a busy spell of the machine does not fall on one alone."""
+    return np.min([[timed(work) for work in works] for _ in range(tries)], 0)
+
+
 def stages(scratch):
     train = longleaf.train  # imported here, outside the profile
     with cProfile.Profile() as profile:
@@ -63,17 +68,20 @@ def stages(scratch):
         network(torch.zeros(1, 3, side, side)).sum().backward()
     step_rate = counter.get_total_flops() * run.metrics["photos_seen"] / seconds["_step"]
     square = torch.ones(2048, 2048, dtype=torch.bfloat16 if has_bf16(torch.device("cpu")) else torch.float32)
-    peak = 2 * 2048**3 / min(timed(lambda: square @ square) for _ in range(10))
+    peak = 2 * 2048**3 / fastest(lambda: square @ square, tries=200)[0]
     table_head("Training step, GFLOP/s", "Matrix product, GFLOP/s", "Share")
     table_row(round(step_rate / 1e9), round(peak / 1e9), f"{step_rate / peak:.0%}")
 
     model, photos = longleaf.load(run, device="cpu"), read_collection(task("deepweeds", "test"))["path"][:160].tolist()
     batch = torch.rand(inference_batch_size(model.device), 3, recipe.image_size, recipe.image_size) * 255
     network = model.members[0].network
-    with torch.inference_mode(), answering_precision(network):
-        network(batch)  # the first call prepares the kernels
-        bare = timed(lambda: [network(batch) for _ in range(len(photos) // len(batch))])
-    whole = timed(lambda: longleaf.predict(model, photos, scratch / "answers.csv"))
+
+    def bare_network():
+        with torch.inference_mode(), answering_precision(network):
+            for _ in range(len(photos) // len(batch)):
+                network(batch)
+
+    bare, whole = fastest(bare_network, lambda: longleaf.predict(model, photos, scratch / "answers.csv"))
     table_head("Bare network, photos/s", "predict, photos/s", "Share")
     table_row(f"{len(photos) / bare:.1f}", f"{len(photos) / whole:.1f}", f"{bare / whole:.0%}")
 
@@ -99,13 +107,14 @@ def large_photos(scratch):
 
     def train(kind):
         shutil.rmtree(scratch / "run", ignore_errors=True)
-        return command("train", scratch / kind, "--out", scratch / "run", *TINY, "--image-size", 280).seconds
+        command("train", scratch / kind, "--out", scratch / "run", *TINY, "--image-size", 280)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(draw, read_collection(task("deepweeds", "test")).itertuples()))
         files = list((scratch / "large").glob("*/*"))
-        tries = [(train("small"), train("large"), timed(lambda: list(pool.map(decode, files)))) for _ in range(3)]
-    small, large, bare = np.min(tries, 0)
+        small, large, bare = fastest(
+            partial(train, "small"), partial(train, "large"), lambda: list(pool.map(decode, files)), tries=5
+        )
     table_head("Photos", "256 px, seconds", "12 MP, seconds", "Bare decode, seconds", "Difference, in decodes")
     table_row(len(files), *(f"{value:.1f}" for value in (small, large, bare)), f"{(large - small) / bare:.2f}")
 

@@ -7,6 +7,7 @@ import stat
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from longleaf.parallel import WORKERS
 
@@ -64,6 +65,8 @@ def decode(data: bytes, size: int) -> Image.Image:
     image = _identify(io.BytesIO(data))
     try:
         reduced = image.draft("RGB", (size * 3 // 2,) * 2)
+        if isinstance(image, JpegImageFile):  # faster in one piece than fed in Pillow's small blocks
+            image.decodermaxblock = len(data)
         image.load()
         extent = _upright_extent(image, *(reduced[1][2:] if reduced else image.size))
         image.info.pop("exif", None)  # or Pillow writes the tags back, and fails on some cameras' odd ones
