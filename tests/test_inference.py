@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import TINY, command, draw, pretrained
+from conftest import TINY, command, draw, draw_folders, pretrained
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors import safe_open
@@ -196,3 +196,13 @@ def test_explain_draws_a_picture_for_each_photo(photos, new_photos, tmp_path, ba
         == [row["picture"] for row in rows]
         == ["0001-1000.png", "0002-1000.png"]
     )
+
+
+def test_the_report_pictures_a_confused_pair(run, tmp_path):
+    data = draw_folders(tmp_path / "data", {"green": 3, "red": 3}, start=2000)  # each in the other's colour
+    confusions = longleaf.evaluate(run, data, tmp_path / "out")["confusions"]
+    assert {(pair["label"], pair["predicted"], pair["count"]) for pair in confusions} == {
+        ("green", "red", 3),
+        ("red", "green", 3),
+    }
+    assert (tmp_path / "out/report.html").read_text().count("data:image/jpeg") == 2 * (3 + 2)

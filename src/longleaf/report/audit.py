@@ -8,8 +8,7 @@ import pandas as pd
 
 from longleaf.auditing import FINDINGS, Finding
 from longleaf.collection import usable
-from longleaf.parallel import map_ahead
-from longleaf.report.page import photo_uri, write_page
+from longleaf.report.page import photo_uris, write_page
 
 # These keep the page to a few megabytes however much is found; findings.csv has everything.
 _MOST_SETS, _MOST_IN_A_SET, _MOST_LINES = 48, 6, 100
@@ -58,6 +57,5 @@ def write_audit_report(
                     "pictures": pictures,
                 }
             )
-    paths = list(dict.fromkeys(entry["path"] for entry in pictured))
-    uris = dict(zip(paths, map_ahead(photo_uri, paths), strict=True))
+    uris = photo_uris(entry["path"] for entry in pictured)
     write_page(path, "audit.html", title=title, summary=summary, sections=sections, uris=uris)

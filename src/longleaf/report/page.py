@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from PIL import Image
 from longleaf.collection import UnreadablePhoto, open_photo
 from longleaf.errors import counted
 from longleaf.files import write_text
+from longleaf.parallel import map_ahead
 from longleaf.version import __version__
 
 MOST_ROWS = 300  # of a table; the files beside a report hold the rest
@@ -43,6 +45,11 @@ def picture_uri(image: Image.Image) -> str:
     # A fresh image, so that no comment or place from the camera travels with a report that is passed on.
     Image.frombytes(image.mode, image.size, image.tobytes()).save(buffer, "JPEG", quality=80)
     return data_uri(buffer.getvalue(), "image/jpeg")
+
+
+def photo_uris(paths: Iterable[str]) -> dict[str, str]:
+    distinct = list(dict.fromkeys(paths))
+    return dict(zip(distinct, map_ahead(photo_uri, distinct), strict=True))
 
 
 def photo_uri(path: str, size: int = 160) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from longleaf.evaluation import most_in_need
-from longleaf.report.page import photo_uri, write_page
+from longleaf.report.page import photo_uris, write_page
 from longleaf.report.plots import by_class, learning_curves, plot_uri, trust_curves
 
 
@@ -16,6 +16,7 @@ def write_score_report(path: Path, metrics: dict[str, Any], table: pd.DataFrame,
     names = sorted(classes, key=lambda name: classes[name]["train_photos"])
     series = {label: [classes[name][label.lower()] for name in names] for label in ("F1", "Precision", "Recall")}
     curve, trust = metrics.get("curve"), metrics["trust"]
+    pairs = [pair | _examples(table, pair["label"], pair["predicted"]) for pair in metrics["confusions"][:5]]
     write_page(
         path,
         "scores.html",
@@ -28,13 +29,13 @@ def write_score_report(path: Path, metrics: dict[str, Any], table: pd.DataFrame,
         class_plot=plot_uri(by_class(names, series)) if metrics["support"] else "",
         curve_plot=plot_uri(learning_curves({"": curve}, {"": metrics["fold_changes"]})) if curve else "",
         trust_plot=plot_uri(trust_curves(trust["reliability"], trust["answered"])) if trust else "",
-        pairs=[pair | _examples(table, pair["label"], pair["predicted"]) for pair in metrics["confusions"][:5]],
+        pairs=pairs,
+        uris=photo_uris(photo for pair in pairs for photo in pair["mistaken"] + pair["real"]),
         reasons=Counter(row["reason"] for row in metrics["skipped"]).most_common(),
     )
 
 
-def _examples(table: pd.DataFrame, label: str, predicted: str) -> dict[str, list[tuple[str, str]]]:
+def _examples(table: pd.DataFrame, label: str, predicted: str) -> dict[str, list[str]]:
     mistaken = table[(table["label"] == label) & (table["predicted"] == predicted)]
     real = table[(table["label"] == predicted) & (table["reason"] == "")]
-    chosen = {"mistaken": mistaken["path"][:4], "real": real["path"][:2]}
-    return {key: [(path, photo_uri(path)) for path in paths] for key, paths in chosen.items()}
+    return {"mistaken": mistaken["path"][:4].tolist(), "real": real["path"][:2].tolist()}
