@@ -12,7 +12,7 @@ from common import COLLECTIONS, DATA, longleaf, table_head, table_row
 from PIL import Image, ImageEnhance, ImageOps
 
 from longleaf.collection import read_collection, read_photos
-from longleaf.collection.copies import remembered
+from longleaf.collection.copies.sets import remembered
 from longleaf.collection.scan import scan
 
 PER_EDIT = 30

@@ -7,8 +7,8 @@ import numpy as np
 from common import table_head, table_row
 from scipy.fft import idctn
 
-from longleaf.collection.copies import Looks, copy_sets
-from longleaf.collection.likeness import SIDE
+from longleaf.collection.copies.likeness import SIDE
+from longleaf.collection.copies.sets import Looks, copy_sets
 
 WIDER = SIDE + 2
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageEnhance, ImageOps
 import longleaf
 from longleaf.auditing import label_findings, rank_labels
 from longleaf.collection import read_photos
-from longleaf.collection.copies import remembered
+from longleaf.collection.copies.sets import remembered
 from longleaf.collection.scan import scan
 from longleaf.collection.table import photo_table
 from longleaf.drawing import SPECIES, draw_leaf

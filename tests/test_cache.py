@@ -6,7 +6,8 @@ import pytest
 from conftest import draw
 
 import longleaf
-from longleaf.collection import PixelCache, cache, open_photo, square_pixels
+from longleaf.collection import PixelCache, open_photo, square_pixels
+from longleaf.collection.photos import cache
 
 ENTRY_GB = (32 * 32 * 3 + 48 * 48 + 10) / 2**30
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from longleaf import InputError
 from longleaf.collection import Columns, read_collection, read_counts, usable
-from longleaf.collection.sheets import read_sheet, write_csv
+from longleaf.collection.tables.sheets import read_sheet, write_csv
 
 EXPECTED = [("a.jpg", "NA"), ("b.jpg", "007"), ("é.jpg", "Érable, rouge")]
 CLEAN = 'path,label\nimages/a.jpg,NA\nimages/b.jpg,007\nimages/é.jpg,"Érable, rouge"\n'

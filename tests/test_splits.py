@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from longleaf import InputError
 from longleaf.collection import assign_splits, class_sizes
-from longleaf.collection.cleaning import clean
-from longleaf.collection.split import deal_folds
+from longleaf.collection.splits.cleaning import clean
+from longleaf.collection.splits.split import deal_folds
 from longleaf.collection.table import photo_table
 
 ids = st.sampled_from([""] * 12 + list("abcdefgh"))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from longleaf.collection import usable
-from longleaf.collection.split import deal_folds
+from longleaf.collection.splits.split import deal_folds
 from longleaf.training.losses import logit_adjusted
 from longleaf.training.moments import Labelled
 from longleaf.training.solve import solve_class_layer

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from longleaf.collection.cache import PixelCache
-from longleaf.collection.copies import Looks, copy_sets
-from longleaf.collection.likeness import SIDE
-from longleaf.collection.photos import UnreadablePhoto
+from longleaf.collection.copies.likeness import SIDE
+from longleaf.collection.copies.sets import Looks, copy_sets
+from longleaf.collection.photos.cache import PixelCache
+from longleaf.collection.photos.decode import UnreadablePhoto
 from longleaf.collection.table import drop, usable
 from longleaf.parallel import map_ahead
 from longleaf.progress import bar

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from longleaf.collection import class_sizes
-from longleaf.collection.split import units
+from longleaf.collection.splits.split import units
 from longleaf.comparison.trials import Trial
 from longleaf.evaluation.paired import METRICS, Outcome, paired_differences
 

@@ -10,8 +10,8 @@ import pandas as pd
 import torch
 
 from longleaf.collection import assign_splits
-from longleaf.collection.copies import Looks
-from longleaf.collection.split import deal_folds, training_targets
+from longleaf.collection.copies.sets import Looks
+from longleaf.collection.splits.split import deal_folds, training_targets
 from longleaf.collection.table import reasons
 from longleaf.errors import InputError
 from longleaf.recipes import Recipe

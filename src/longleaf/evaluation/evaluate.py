@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from longleaf.collection import drop, usable
-from longleaf.collection.copies import among, remembered
+from longleaf.collection.copies.sets import among, remembered
 from longleaf.collection.scan import scan
-from longleaf.collection.split import units
+from longleaf.collection.splits.split import units
 from longleaf.collection.table import as_known_names, reasons, skipped
 from longleaf.errors import InputError, listed
 from longleaf.evaluation.metrics import rank_scores, score, taxon_scores

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from longleaf.collection import Columns, Data, UnreadablePhoto, read_photos, square_pixels
-from longleaf.collection.photos import decode, read_file
+from longleaf.collection.photos.decode import decode, read_file
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.files import PathLike
 from longleaf.inference.answers import Answer, Sighting

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from longleaf.collection.sheets import write_rows
+from longleaf.collection.tables.sheets import write_rows
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.inference.answers import Answer, Sighting
 from longleaf.inference.judge import Judge

@@ -10,11 +10,11 @@ import torch
 
 from longleaf.auditing import FINDINGS, drop_spare_copies, file_findings, label_findings, rank_labels
 from longleaf.collection import Data, PixelCache, usable
-from longleaf.collection.columns import take_columns
-from longleaf.collection.read import read_with_test, short_name
 from longleaf.collection.scan import scan
-from longleaf.collection.sheets import write_csv
-from longleaf.collection.split import drop_leaks
+from longleaf.collection.splits.split import drop_leaks
+from longleaf.collection.tables.columns import take_columns
+from longleaf.collection.tables.read import read_with_test, short_name
+from longleaf.collection.tables.sheets import write_csv
 from longleaf.files import PathLike, check_output_folder
 from longleaf.inference.device import choose_device
 from longleaf.jobs.splits import clean_as

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from longleaf.collection import Data, PixelCache, class_sizes
-from longleaf.collection.columns import take_columns
-from longleaf.collection.read import read_with_test, short_name
 from longleaf.collection.scan import scan
-from longleaf.collection.sheets import write_csv
+from longleaf.collection.tables.columns import take_columns
+from longleaf.collection.tables.read import read_with_test, short_name
+from longleaf.collection.tables.sheets import write_csv
 from longleaf.comparison import Arm, Result, Trial, make_arms, make_trials, run_key, summarise
 from longleaf.errors import InputError
 from longleaf.evaluation.paired import Outcome

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from longleaf.collection import Data, read_collection
-from longleaf.collection.columns import take_columns
-from longleaf.collection.read import short_name
+from longleaf.collection.tables.columns import take_columns
+from longleaf.collection.tables.read import short_name
 from longleaf.errors import InputError
 from longleaf.evaluation import evaluate_model
 from longleaf.files import PathLike, check_output_folder, write_json

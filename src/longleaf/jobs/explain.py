@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image
 
 from longleaf.collection import Columns, Data, UnreadablePhoto, open_photo, read_photos, square_pixels
-from longleaf.collection.sheets import write_csv
+from longleaf.collection.tables.sheets import write_csv
 from longleaf.errors import unknown_name
 from longleaf.files import PathLike, atomic, check_output_folder
 from longleaf.inference import load

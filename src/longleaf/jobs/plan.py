@@ -7,8 +7,8 @@ import numpy as np
 
 from longleaf.balance import balance_error, relative_entropy
 from longleaf.collection import Data, class_sizes, read_collection, read_counts
-from longleaf.collection.columns import take_columns
 from longleaf.collection.table import check_size
+from longleaf.collection.tables.columns import take_columns
 from longleaf.errors import InputError, listed
 from longleaf.files import PathLike, atomic, check_output_folder
 from longleaf.jobs.splits import split_as

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from longleaf.collection import Data, read_photos
-from longleaf.collection.columns import take_columns
-from longleaf.collection.folders import is_photo_name
-from longleaf.collection.read import as_sources
+from longleaf.collection.tables.columns import take_columns
+from longleaf.collection.tables.folders import is_photo_name
+from longleaf.collection.tables.read import as_sources
 from longleaf.errors import InputError
 from longleaf.files import PathLike, atomic_text, check_output_folder
 from longleaf.inference import Answer

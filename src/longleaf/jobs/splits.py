@@ -3,7 +3,7 @@
 import pandas as pd
 
 from longleaf.collection import assign_splits
-from longleaf.collection.cleaning import clean
+from longleaf.collection.splits.cleaning import clean
 from longleaf.recipes import Recipe
 
 

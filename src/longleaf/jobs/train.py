@@ -8,12 +8,12 @@ from typing import Any
 import torch
 
 from longleaf.collection import Data, PixelCache, read_collection, usable
-from longleaf.collection.columns import take_columns
-from longleaf.collection.read import short_name
 from longleaf.collection.scan import scan
-from longleaf.collection.sheets import write_csv
-from longleaf.collection.split import training_targets
+from longleaf.collection.splits.split import training_targets
 from longleaf.collection.table import merged_names, reasons, skipped
+from longleaf.collection.tables.columns import take_columns
+from longleaf.collection.tables.read import short_name
+from longleaf.collection.tables.sheets import write_csv
 from longleaf.collection.taxonomy import RANKS
 from longleaf.errors import InputError
 from longleaf.files import PathLike, check_output_folder, write_json, write_text

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from longleaf.collection.copies import Memory
+from longleaf.collection.copies.sets import Memory
 from longleaf.collection.taxonomy import Taxonomy
 from longleaf.errors import InputError
 from longleaf.files import PathLike, atomic

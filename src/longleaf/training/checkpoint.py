@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 import torch
 
-from longleaf.collection.copies import Looks
+from longleaf.collection.copies.sets import Looks
 from longleaf.errors import DivergedError, InputError, listed
 from longleaf.files import atomic, write_json
 from longleaf.recipes import Recipe

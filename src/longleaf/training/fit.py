@@ -12,8 +12,8 @@ import torch
 
 from longleaf.balance import Schedule
 from longleaf.collection import PixelCache, class_sizes
-from longleaf.collection.copies import Looks
-from longleaf.collection.split import units
+from longleaf.collection.copies.sets import Looks
+from longleaf.collection.splits.split import units
 from longleaf.collection.taxonomy import taxonomy_of
 from longleaf.evaluation.metrics import score, taxon_scores
 from longleaf.evaluation.trust import trust_scores

@@ -10,7 +10,7 @@ from PIL import Image
 from pydantic import BaseModel, Field
 
 from longleaf.collection import UnreadablePhoto, square_pixels
-from longleaf.collection.photos import TOO_LARGE, decode
+from longleaf.collection.photos.decode import TOO_LARGE, decode
 from longleaf.errors import InputError
 from longleaf.inference import Answer, Model
 from longleaf.inference.answers import Sighting

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, fields
 from typing import Any
 
-from longleaf.collection.folders import is_photo_name
-from longleaf.collection.sheets import Sheet
+from longleaf.collection.tables.folders import is_photo_name
+from longleaf.collection.tables.sheets import Sheet
 from longleaf.errors import InputError, listed
 from longleaf.files import PathLike
 

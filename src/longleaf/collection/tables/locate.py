@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from longleaf.collection.folders import is_photo_name, list_files
+from longleaf.collection.tables.folders import is_photo_name, list_files
 
 
 class Locator:

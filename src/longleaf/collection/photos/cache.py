@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import PIL
 
-from longleaf.collection.copies import DIGEST_BYTES
-from longleaf.collection.likeness import SIDE, thumbnail
-from longleaf.collection.photos import UnreadablePhoto, decode, read_file, square_pixels
-from longleaf.collection.store import Store
+from longleaf.collection.copies.likeness import SIDE, thumbnail
+from longleaf.collection.copies.sets import DIGEST_BYTES
+from longleaf.collection.photos.decode import UnreadablePhoto, decode, read_file, square_pixels
 from longleaf.errors import TrainingError
 from longleaf.parallel import WORKERS, map_ahead
+from longleaf.store import Store
 from longleaf.version import __version__
 
 BLANK = "blank"

@@ -9,11 +9,11 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from longleaf.collection.columns import Columns
-from longleaf.collection.folders import SPLIT_NAMES, labelled_rows, photo_rows
-from longleaf.collection.locate import Locator
-from longleaf.collection.sheets import SHEET_SUFFIXES, Sheet, cell_text, read_sheet
 from longleaf.collection.table import drop, photo_table, reasons, tidy_name, usable, usual_spellings
+from longleaf.collection.tables.columns import Columns
+from longleaf.collection.tables.folders import SPLIT_NAMES, labelled_rows, photo_rows
+from longleaf.collection.tables.locate import Locator
+from longleaf.collection.tables.sheets import SHEET_SUFFIXES, Sheet, cell_text, read_sheet
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.files import PathLike, existing
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from longleaf.collection.likeness import ORIENTATIONS, all_orientations
+from longleaf.collection.copies.likeness import ORIENTATIONS, all_orientations
 
 _LIST_SIZE, _PROBES, _PER_LIST, _CHUNK = 400, 16, 3, 512
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # a photo, another, and the first's orientation that is like it

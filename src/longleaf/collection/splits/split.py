@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
-from longleaf.collection.copies import linked_sets
+from longleaf.collection.copies.sets import linked_sets
 from longleaf.collection.table import drop, natural_order, reasons, usable
 from longleaf.errors import InputError, listed
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from longleaf.collection import likeness
-from longleaf.collection.neighbours import nearest_among, nearest_in
+from longleaf.collection.copies import likeness
+from longleaf.collection.copies.neighbours import nearest_among, nearest_in
 
 DIGEST_BYTES = 16
 # Edited copies correlate above 0.95, and different leaves of one shape up to about 0.9. A fingerprint only estimates

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pandas as pd
 
-from longleaf.collection.split import HELD_OUT
+from longleaf.collection.splits.split import HELD_OUT
 from longleaf.collection.table import drop, usable
 
 CONFLICT = "also stands under another class"

@@ -1,0 +1,1 @@
+"""Decoding photos, and keeping their pixels."""

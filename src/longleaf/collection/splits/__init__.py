@@ -1,0 +1,1 @@
+"""Cleaning and splitting, so that relatives stay on one side."""

@@ -1,0 +1,1 @@
+"""Reading folders, spreadsheets and exports, and writing tables."""
