@@ -38,17 +38,28 @@ def read_text(path: Path, *, most_mb: int) -> str:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of `path` once the block has finished."""
+def partial_file(path: Path) -> Iterator[Path]:
+    """Yield a hidden path beside `path`, of which nothing is left after the block."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
-        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def flush_to_disk(path: Path) -> None:
+    with path.open("rb+") as written:
+        os.fsync(written.fileno())
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` once the block has finished."""
+    with partial_file(path) as partial:
+        yield partial
+        flush_to_disk(partial)
+        partial.replace(path)
 
 
 @contextmanager

@@ -1,0 +1,37 @@
+"""Telling Longleaf's own output from a user's files, in a folder's listing."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from longleaf.files import PathLike
+from longleaf.outputs.record import RECORD_FILE, read_record
+
+_RUN = {"model.safetensors", "recipe.toml", "split.csv", "metrics.json", "report.html"}
+# Output with no record, from 0.2.0 or copied without its hidden files: names that occur together, and what they bring.
+_TELL_TALES = (
+    (_RUN, {"answers.json"}),
+    (_RUN | {"drawn-leaves", "new-leaves"}, {"answers.csv"}),
+    ({"findings.csv", "clean.csv", "report.html"}, {"ranking.csv"}),
+    ({"results.csv", "runs", "report.html"}, set()),
+    ({"metrics.json", "report.html"}, set()),
+)
+_HEAT_MAP_LIST = "explanations.csv"
+_HEAT_MAP = re.compile(r"\d{4,}-[\w-]*\.png")
+
+
+def own_outputs(folder: PathLike, names: Collection[str]) -> set[str]:
+    """Those of the `names` in a folder, hidden ones included, that are files or subfolders written by Longleaf.
+
+    It goes by name, so an output that was edited since is still one. Only a folder with a record costs a read.
+    """
+    present = set(names)
+    own: set[str] = set()
+    if RECORD_FILE in present:
+        own.update(entry.name.partition("/")[0] for entry in read_record(Path(folder)))
+    for together, others in _TELL_TALES:
+        if together <= present:
+            own |= together | others
+    if _HEAT_MAP_LIST in present and (heat_maps := set(filter(_HEAT_MAP.fullmatch, present))):
+        own |= {_HEAT_MAP_LIST, *heat_maps}
+    return own & present
