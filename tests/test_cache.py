@@ -8,8 +8,9 @@ from conftest import draw
 import longleaf
 from longleaf.collection import PixelCache, open_photo, square_pixels
 from longleaf.collection.photos import cache
+from longleaf.collection.photos.summary import SUMMARY
 
-ENTRY_GB = (32 * 32 * 3 + 48 * 48 + 10) / 2**30
+ENTRY_GB = (32 * 32 * 3 + SUMMARY.itemsize + 4) / 2**30
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from longleaf.collection import drop, usable
-from longleaf.collection.photos.cache import BLANK
+from longleaf.collection.photos.summary import BLANK
 from longleaf.collection.table import name_key
 from longleaf.errors import counted, listed
 

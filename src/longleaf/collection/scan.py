@@ -22,7 +22,7 @@ def scan(table: pd.DataFrame, cache: PixelCache | None = None) -> Looks:
 
     def look_at(row: int) -> str:
         try:
-            record = photos.read(row)
+            record = photos.read(row)["summary"]
         except UnreadablePhoto as problem:
             return str(problem)
         looks.digests[row], short_sides[row] = photos.digests[row], record["short_side"]

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from longleaf.collection import Columns, Data, UnreadablePhoto, read_photos, square_pixels
-from longleaf.collection.photos.decode import decode, read_file
+from longleaf.collection.photos.decode import decode, photo_bytes
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.files import PathLike
 from longleaf.inference.answers import Answer, Sighting
@@ -117,8 +117,11 @@ class Model:
     def _sightings(self, table: pd.DataFrame) -> Iterator[Sighting]:
         def read(photo: tuple[str, str]) -> Prepared | str:
             path, problem = photo
+            if problem:
+                return problem
             try:
-                return problem or self.prepare(read_file(path))
+                with photo_bytes(path) as data:
+                    return self.prepare(data)
             except UnreadablePhoto as error:
                 return str(error)
 

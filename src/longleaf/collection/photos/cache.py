@@ -6,16 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import PIL
 
-from longleaf.collection.copies.likeness import SIDE, thumbnail
 from longleaf.collection.copies.sets import DIGEST_BYTES
-from longleaf.collection.photos.decode import UnreadablePhoto, decode, read_file, square_pixels
+from longleaf.collection.photos.decode import UnreadablePhoto, decode, photo_bytes, square_pixels
+from longleaf.collection.photos.summary import SUMMARY, summarise
 from longleaf.errors import TrainingError
 from longleaf.parallel import WORKERS, map_ahead
 from longleaf.store import Store
 from longleaf.version import __version__
-
-BLANK = "blank"
-_LOOKS = [("short_side", "<u4"), ("tint", "u1", (2,)), ("grey", "u1", (SIDE, SIDE))]
 
 
 class PixelCache:
@@ -25,20 +22,16 @@ class PixelCache:
         self.paths, self.size = paths, size
         self.digests = np.zeros((len(paths), DIGEST_BYTES), np.uint8)  # all zero until a row is first read
         self._store = Store(budget_gb=budget_gb)
-        self._record = np.dtype([*_LOOKS, ("pixels", "u1", (size, size, 3))])
+        self._record = np.dtype([("summary", SUMMARY), ("pixels", "u1", (size, size, 3))])
 
     def read(self, row: int) -> np.ndarray:
-        """A record of the photo as its file is now: `pixels`, and its `grey`, `tint` and `short_side`."""
-        data = read_file(self.paths[row])
-        self.digests[row] = np.frombuffer(hashlib.sha256(data).digest()[:DIGEST_BYTES], np.uint8)
-        if (record := self._stored(row)) is not None:
-            return record
-        image = decode(data, self.size)
-        grey, tint = thumbnail(image)
-        # The thumbnail rules out nearly every photo, far faster than a look at all its pixels.
-        if np.ptp(grey) <= 4 and all(high - low <= 2 for low, high in image.getextrema()):  # type: ignore[misc]
-            raise UnreadablePhoto(BLANK)
-        record = np.array((min(image.size), tint, grey, square_pixels(image, self.size)), self._record)
+        """A record of the photo as its file is now: its `summary` and `pixels`."""
+        with photo_bytes(self.paths[row]) as data:
+            self.digests[row] = np.frombuffer(hashlib.sha256(data).digest()[:DIGEST_BYTES], np.uint8)
+            if (record := self._stored(row)) is not None:
+                return record
+            image = decode(data, self.size)
+            record = np.array((summarise(data, image), square_pixels(image, self.size)), self._record)
         self._store.put(self._key(row), record.tobytes())
         return record
 

@@ -3,22 +3,41 @@
 import io
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
+from longleaf.collection.photos import colour
+from longleaf.collection.photos.budget import Budget
+from longleaf.collection.photos.formats import FORMATS, RAW_SUFFIXES, is_camera_raw
+from longleaf.collection.photos.jpeg_end import with_end_marker
 from longleaf.parallel import WORKERS
 
 MOST_PIXELS = 250_000_000
 MOST_BYTES = 2**31
 TOO_LARGE = f"larger than {MOST_PIXELS // 10**6} megapixels"
-_EXTENT = "longleaf extent"
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "HEIF")
+CAMERA_RAW = "camera RAW; export it as JPEG or TIFF"
+_DAMAGED = "damaged or cut short"
+_EXTENT, _FULL_SIZE = "longleaf extent", "longleaf full size"
+_ORDINARY_PIXELS, _STRIP_PIXELS = 26_000_000, 4_000_000
+_PIXELS_IN_FLIGHT, _BYTES_IN_FLIGHT = Budget(MOST_PIXELS), Budget(2**29)
+_UPRIGHT = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 pillow_heif.register_heif_opener()
-# Pillow warns above this and refuses above twice this. Longleaf's own limit is checked in `_identify`.
+# Pillow warns above this and refuses above twice this. Longleaf's own limit is checked in `identify`.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
 # Let Pillow reuse its memory. Getting it afresh for each large photo adds a tenth to the decoding.
@@ -29,80 +48,137 @@ class UnreadablePhoto(Exception):
     """Its message is the reason, as reports list it."""
 
 
-def read_file(path: str) -> bytes:
+@contextmanager
+def photo_bytes(path: str) -> Iterator[bytes]:
+    """The content of a photo file. Decode it inside the block: threads take turns with files that are huge."""
     try:
         facts = os.stat(path)
         if not stat.S_ISREG(facts.st_mode):
             raise UnreadablePhoto("not a photo")
         if not 0 < facts.st_size <= MOST_BYTES:
             raise UnreadablePhoto("larger than 2 GB" if facts.st_size else "empty file")
+    except OSError as error:
+        raise UnreadablePhoto(f"cannot be read: {error.strerror}") from error
+    if path.lower().endswith(RAW_SUFFIXES):
+        raise UnreadablePhoto(CAMERA_RAW)
+    with _BYTES_IN_FLIGHT.hold(facts.st_size):
+        yield _read(path, facts.st_size)
+
+
+def _read(path: str, size: int) -> bytes:
+    try:
         with open(path, "rb") as file:
             # Turn a video or an archive away on its first bytes, without reading it whole.
-            _identify(file)
-            file.seek(0)
-            return file.read()
+            if size > 2**20:
+                identify(file)
+                file.raw.seek(0)
+            return file.raw.readall()  # past the buffer, which would make a second copy
     except OSError as error:
         raise UnreadablePhoto(f"cannot be read: {error.strerror}") from error
 
 
-def _identify(file: io.BufferedIOBase) -> Image.Image:
-    too_large = UnreadablePhoto(TOO_LARGE)
+def identify(file: IO[bytes]) -> Image.Image:
+    """The photo with only its header read."""
     try:
-        image = Image.open(file, formats=_FORMATS)  # type: ignore[arg-type]
+        image = None if is_camera_raw(file) else Image.open(file, formats=FORMATS)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise too_large from error
+        raise UnreadablePhoto(TOO_LARGE) from error
     except UnidentifiedImageError as error:
         raise UnreadablePhoto("not a photo") from error
     except Exception as error:
-        raise UnreadablePhoto("damaged or cut short") from error
+        raise UnreadablePhoto(_DAMAGED) from error
+    if image is None:
+        raise UnreadablePhoto(CAMERA_RAW)
     if image.width * image.height > MOST_PIXELS:
-        raise too_large
+        raise UnreadablePhoto(TOO_LARGE)
     return image
 
 
 def decode(data: bytes, size: int) -> Image.Image:
-    """An upright RGB picture. A large JPEG is decoded at a reduced scale that still leaves `size` pixels sharp."""
-    image = _identify(io.BytesIO(data))
+    """An upright sRGB picture. A large one comes at a reduced scale that still leaves `size` pixels sharp."""
+    image = identify(io.BytesIO(data))
+    pixels, progressive = image.width * image.height, bool(image.info.get("progressive"))
     try:
-        reduced = image.draft("RGB", (size * 3 // 2,) * 2)
-        if isinstance(image, JpegImageFile):  # faster in one piece than fed in Pillow's small blocks
-            image.decodermaxblock = len(data)
-        image.load()
-        extent = _upright_extent(image, *(reduced[1][2:] if reduced else image.size))
-        image.info.pop("exif", None)  # or Pillow writes the tags back, and fails on some cameras' odd ones
-        ImageOps.exif_transpose(image, in_place=True)
-        image = _to_rgb(image)
-        image.info[_EXTENT] = extent
-        return image
+        try:
+            return _decoded(image, len(data), size)
+        except OSError:
+            if not isinstance(image, JpegImageFile):
+                raise
+        with _PIXELS_IN_FLIGHT.hold(pixels):
+            data = with_end_marker(data, progressive=progressive)
+        return _decoded(identify(io.BytesIO(data)), len(data), size)
     except MemoryError:
         raise
     except Exception as error:  # each decoder has its own ways to fail on a broken file
-        raise UnreadablePhoto("damaged or cut short") from error
+        raise UnreadablePhoto(_DAMAGED) from error
 
 
-def _upright_extent(image: Image.Image, width: float, height: float) -> tuple[float, float, float, float]:
-    """Left, top, width and height of the photo within the image: a reduced JPEG ends partway through its last pixel."""
-    turn = image.getexif().get(ExifTags.Base.Orientation)
-    left, top = (image.width - width) * (turn in (2, 3, 7, 8)), (image.height - height) * (turn in (3, 4, 6, 7))
+def _decoded(image: Image.Image, file_size: int, size: int) -> Image.Image:
+    full_width, full_height = image.size
+    drafted = image.draft("RGB", (size * 3 // 2,) * 2)
+    if isinstance(image, JpegImageFile):  # faster in one piece than fed in Pillow's small blocks
+        image.decodermaxblock = file_size
+    # At any scale, the decoder of a progressive JPEG holds the coefficients of the whole picture.
+    pixels = full_width * full_height if image.info.get("progressive") else image.width * image.height
+    with _PIXELS_IN_FLIGHT.hold(pixels):
+        try:
+            image.load()
+            turn = image.getexif().get(ExifTags.Base.Orientation)
+            width, height = drafted[1][2:] if drafted else image.size
+            picture, factor = _in_srgb(image, size)
+        except BaseException:
+            image.close()
+            raise
+        if picture is not image:
+            image.close()  # before another thread takes its place
+    extent = _upright_extent(picture, turn, width / factor, height / factor)
+    if turn in _UPRIGHT:
+        picture = picture.transpose(_UPRIGHT[turn])
+    upright_size = (full_height, full_width) if turn in (5, 6, 7, 8) else (full_width, full_height)
+    picture.info = {_EXTENT: extent, _FULL_SIZE: upright_size}
+    return picture
+
+
+def _in_srgb(image: Image.Image, size: int) -> tuple[Image.Image, int]:
+    """The picture, and the factor by which it was reduced because it is huge or its colours need converting."""
+    transform, mode = colour.srgb_transform(image), colour.flat_mode(image)
+    costly = transform is not None or image.width * image.height > _ORDINARY_PIXELS
+    factor = max(1, min(image.size) // (3 * size)) if costly else 1
+    if factor == 1:
+        picture = colour.flattened(image, mode, colour.white_level(image.mode, [image]))
+    else:
+        picture = _reduced(image, mode, factor)
+    if transform is not None:
+        return transform.apply(picture), factor
+    return colour.flattened(picture, "RGB", None), factor
+
+
+def _reduced(image: Image.Image, mode: str, factor: int) -> Image.Image:
+    """Flatten and reduce strip by strip, so that there is never a second copy at full size."""
+    rows = factor * max(1, _STRIP_PIXELS // (image.width * factor))
+    boxes = [(0, top, image.width, min(top + rows, image.height)) for top in range(0, image.height, rows)]
+    white = colour.white_level(image.mode, map(image.crop, boxes))
+    picture = Image.new(mode, (-(-image.width // factor), -(-image.height // factor)))
+    for box in boxes:
+        picture.paste(colour.flattened(image.crop(box), mode, white).reduce(factor), (0, box[1] // factor))
+    return picture
+
+
+def _upright_extent(image: Image.Image, turn: int | None, width: float, height: float) -> tuple[float, ...]:
+    """Left, top, width and height of the photo within the image: a reduced one ends partway through its last pixel."""
+    left = image.width - width if turn in (2, 3, 7, 8) else 0
+    top = image.height - height if turn in (3, 4, 6, 7) else 0
     return (top, left, height, width) if turn in (5, 6, 7, 8) else (left, top, width, height)
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow would clip deep greys to white. Cameras store 8 to 16 bits in them, so take the range that fits.
-        values = np.nan_to_num(np.asarray(image, np.float32))
-        peak = values.max()
-        white = next((top for top in (1, 255, 4095, 65535) if peak <= top), peak)
-        image = Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))
-    if image.has_transparency_data:
-        layer = image.convert("RGBA")
-        image = Image.new("RGB", image.size, "white")
-        image.paste(layer, mask=layer)
-    return image if image.mode == "RGB" else image.convert("RGB")
-
-
 def open_photo(path: str, size: int) -> Image.Image:
-    return decode(read_file(path), size)
+    with photo_bytes(path) as data:
+        return decode(data, size)
+
+
+def full_size(image: Image.Image) -> tuple[int, int]:
+    """The upright width and height of a decoded photo before it was reduced."""
+    return image.info.get(_FULL_SIZE, image.size)
 
 
 def square_pixels(image: Image.Image, size: int) -> np.ndarray:
