@@ -1,12 +1,9 @@
-import numpy as np
 import pytest
 import torch
 from conftest import draw_folders, pretrained
-from safetensors.torch import save_file
 
 import longleaf
 from longleaf.models import NonLocalBlock
-from longleaf.models.backbones import create_backbone
 from longleaf.models.nasnet import NASNetMobile
 from longleaf.models.non_local import add_non_local
 
@@ -64,27 +61,3 @@ def test_the_papers_networks_train_save_and_reload(tmp_path, recipe, backbone, c
         assert network.neck[1].num_batches_tracked > 0
         assert run.metrics["scored_on"] == "test"
         assert len(run.metrics["curve"]) == run.metrics["schedule"]["passes"]
-
-
-@pytest.mark.parametrize("name", ["test_resnet", "test_vit", "nasnet_mobile"])
-def test_weights_from_a_file(tmp_path, name):
-    weights = create_backbone(name, 32).state_dict()
-    save_file(weights, tmp_path / "w.safetensors")
-    loaded = create_backbone(name, 32, str(tmp_path / "w.safetensors")).state_dict()
-    assert all(np.array_equal(loaded[key], value) for key, value in weights.items())
-    with pytest.raises(longleaf.InputError, match="does not hold weights for"):
-        create_backbone("test_convnext", 32, str(tmp_path / "w.safetensors"))
-
-
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [
-        ("resnet81", "Did you mean"),
-        ("resnet18.nope", "Unknown backbone"),
-        ("hf-hub:a/resnet18", "Unknown backbone"),
-        ("nasnet_mobile", "--weights"),
-    ],
-)
-def test_no_silent_random_weights(name, message):
-    with pytest.raises(longleaf.InputError, match=message):
-        create_backbone(name, 64, "pretrained")

@@ -15,9 +15,10 @@ from longleaf.collection.copies.sets import Memory
 from longleaf.collection.taxonomy import Taxonomy
 from longleaf.errors import InputError
 from longleaf.files import PathLike, atomic
-from longleaf.models.backbones import create_backbone
+from longleaf.models.backbones import empty_backbone
 from longleaf.models.calibration import Calibration, Familiarity
 from longleaf.models.network import Architecture, Network
+from longleaf.models.spec import named_spec
 from longleaf.version import __version__
 
 MODEL_FILE = "model.safetensors"
@@ -83,9 +84,8 @@ def load_model(source: PathLike) -> SavedModel:
             tensors = {name: file.get_tensor(name) for name in names}
         architecture = TypeAdapter(Architecture).validate_json(metadata["architecture"])
         # Without its tag, which only names pretrained weights and which a later timm may drop.
-        network = Network(
-            architecture, create_backbone(architecture.backbone.partition(".")[0], architecture.image_size)
-        )
+        spec = named_spec(architecture.backbone.partition(".")[0])
+        network = Network(architecture, empty_backbone(spec, architecture.image_size))
         network.load_state_dict(_part(tensors, "network"))
         memory, arrays = (
             {name: value.numpy() for name, value in _part(tensors, part).items()} for part in ("memory", "calibration")

@@ -1,7 +1,5 @@
 """NASNet-A Mobile (4 @ 1056), put together from the cells of timm's NASNet-A Large."""
 
-from typing import Any, ClassVar
-
 from timm.models.nasnet import CellStem0, CellStem1, FirstCell, NormalCell, ReductionCell0, ReductionCell1
 from torch import Tensor, nn
 
@@ -9,8 +7,6 @@ STEM, FILTERS, CELLS_PER_STACK = 32, 44, 4
 
 
 class NASNetMobile(nn.Module):
-    pretrained_cfg: ClassVar[dict[str, Any]] = {"mean": (0.5, 0.5, 0.5), "std": (0.5, 0.5, 0.5)}
-
     def __init__(self) -> None:
         super().__init__()
         self.conv0 = nn.Sequential(nn.Conv2d(3, STEM, 3, stride=2, bias=False), nn.BatchNorm2d(STEM, eps=0.001))

@@ -95,7 +95,7 @@ class Network(nn.Module):
         x = (pixels - self.mean) / self.std
         if is_plain_transformer(self.backbone) and (size := whole_patches(x.shape[-1], self.backbone)) != x.shape[-1]:
             x = nn.functional.interpolate(x, size=size, mode="bilinear")
-        return x.contiguous(memory_format=torch.channels_last)
+        return x
 
     @torch.no_grad()
     def _measure_width(self) -> int:
@@ -119,8 +119,8 @@ def new_network(recipe: Recipe, backbone: Any, classes: list[str]) -> Network:
         non_local=recipe.non_local,
         taps=taps,
         image_size=recipe.image_size,
-        mean=tuple(backbone.pretrained_cfg["mean"]),
-        std=tuple(backbone.pretrained_cfg["std"]),
+        mean=backbone.spec.mean,
+        std=backbone.spec.std,
         classes=tuple(classes),
     )
     return Network(architecture, backbone)
