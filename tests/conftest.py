@@ -1,6 +1,7 @@
 """Test photos are drawn here: a coloured patch, whose colour is the class, on a random grey background."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -67,13 +68,18 @@ def shared(*parts):
     return path
 
 
+def lacking(what):
+    """Skip for want of something that .ci/run provides. There it fails instead, so that no test drops out unseen."""
+    (pytest.fail if os.environ.get("LONGLEAF_CI") else pytest.skip)(what)
+
+
 def pretrained(name, size):
     from longleaf.models.backbones import create_backbone
 
     try:
         return create_backbone(name, size, "pretrained")
     except longleaf.InputError as error:
-        pytest.skip(str(error))
+        lacking(str(error))
 
 
 @pytest.fixture(scope="session", autouse=True)

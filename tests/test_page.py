@@ -5,7 +5,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from conftest import TINY, draw, draw_folders
+from conftest import TINY, draw, draw_folders, lacking
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 from serving import served
@@ -17,7 +17,7 @@ import longleaf
 def browser(tmp_path):
     binary, driver = shutil.which("chromium") or shutil.which("google-chrome"), shutil.which("chromedriver")
     if not (binary and driver):
-        pytest.skip("needs Chromium and chromedriver on the PATH")
+        lacking("needs Chromium and chromedriver on the PATH")
     options = webdriver.ChromeOptions()
     options.binary_location = binary
     for flag in (

@@ -9,8 +9,14 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+
+def usable_cpus() -> int:
+    """The CPUs that this process may run on, which on a cluster are a few of the computer's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 # Pillow and hashlib release the GIL, so threads are enough. The cap bounds the memory of huge photos in flight.
-WORKERS = min(16, os.cpu_count() or 1)
+WORKERS = min(16, usable_cpus())
 
 
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], *, ahead: int = 64) -> Iterator[Result]:

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+# In a notebook, Rich would make a block of HTML of each remark, and draw no bar unless ipywidgets is installed.
+_IN_NOTEBOOK = Console().is_jupyter
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, force_jupyter=False)
 
 
 def printable(text: str) -> str:
@@ -19,8 +21,14 @@ def remark(text: str) -> None:
 
 
 @contextmanager
-def bar(description: str, total: int, *, done: int = 0) -> Iterator[Callable[[int], None]]:
+def bar(description: str, total: int, *, done: int = 0) -> Iterator[Callable[[int], object]]:
     """Yield a function that moves a bar on by so many units."""
+    if _IN_NOTEBOOK:
+        from tqdm import tqdm  # redraws its line with a carriage return alone, which every notebook understands
+
+        with tqdm(desc=description, total=total, initial=done, mininterval=0.5, disable=console.quiet) as line:
+            yield line.update
+        return
     columns = (
         TextColumn("{task.description:<24}", markup=False),
         BarColumn(),

@@ -1,28 +1,66 @@
-"""Choosing the device and the precision."""
+"""Choosing the device, and what suits it: precision, memory layout, batch size and threads."""
 
+import os
+import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
+from functools import cache
 
 import numpy as np
 import torch
 
-from longleaf.errors import InputError
+from longleaf.errors import InputError, first_line
 from longleaf.inference.cpu_kernels import CpuKernels
-from longleaf.models import Network
-from longleaf.models.backbones import is_plain_transformer
+from longleaf.parallel import usable_cpus
+from longleaf.progress import remark
+
+_HOW_TO_USE_THE_CARD = "https://pytorch.org/get-started has builds for other cards."
+_FIRST_LOSS_SCALE = 2.0**12  # from PyTorch's 2**16, a short run would lose its first steps to overflow
 
 
 def choose_device(name: str = "auto") -> torch.device:
+    """`auto` is the first CUDA card that this PyTorch can run on, else MPS, else the CPU."""
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cpus()))
     name = name.strip().lower()
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        return _best_device()
     kind, _, number = name.partition(":")
     present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
     if kind not in present or not (number or "0").isdecimal():
         raise InputError(f"Unknown device '{name}'. The choices are auto, cpu, cuda, cuda:N and mps.")
     if int(number or 0) >= present[kind]:
         raise InputError(f"This computer has no device '{name}' that PyTorch can use. Leave --device out.")
-    return torch.device(kind, int(number)) if number else torch.device(kind)
+    if kind != "cuda":
+        return torch.device(kind, int(number)) if number else torch.device(kind)
+    card = int(number) if number else _cards()[0]
+    if fault := _fault_of(card):
+        raise InputError(f"This PyTorch cannot run on cuda:{card} ({fault}). {_HOW_TO_USE_THE_CARD}")
+    return torch.device("cuda", card)
+
+
+@cache
+def _best_device() -> torch.device:
+    for card in _cards() if torch.cuda.is_available() else ():
+        if not (fault := _fault_of(card)):
+            return torch.device("cuda", card)
+        remark(f"Not using cuda:{card}, which this PyTorch cannot run on ({fault}). {_HOW_TO_USE_THE_CARD}")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def _cards() -> list[int]:
+    """Under torchrun a process tries its own card first, since trying one takes some of its memory."""
+    own = os.environ.get("LOCAL_RANK")
+    return sorted(range(torch.cuda.device_count()), key=lambda card: str(card) != own)
+
+
+def _fault_of(card: int) -> str:
+    """PyTorch also calls a card available that it was built without kernels for. Only running one tells."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ones(1, device=torch.device("cuda", card)).item()
+    except RuntimeError as error:
+        return first_line(error) or "unknown error"
+    return ""
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -34,17 +72,33 @@ def has_bf16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 
+def compute_dtype(device: torch.device) -> torch.dtype:
+    """The fastest type to compute in. Cards before Ampere have float16, but no bfloat16."""
+    if has_bf16(device):
+        return torch.bfloat16
+    return torch.float16 if device.type == "cuda" else torch.float32
+
+
 @contextmanager
 def mixed_precision(device: torch.device) -> Iterator[None]:
-    bf16 = has_bf16(device)
-    own_kernels = bf16 and device.type == "cpu" and not torch.cpu._is_amx_tile_supported()
-    with torch.autocast(device.type, torch.bfloat16, enabled=bf16), CpuKernels() if own_kernels else nullcontext():
+    """Compute in `compute_dtype`. Gradients of what is computed here need `gradient_scaler`."""
+    dtype = compute_dtype(device)
+    own_kernels = dtype == torch.bfloat16 and device.type == "cpu" and not torch.cpu._is_amx_tile_supported()
+    with (
+        nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype),
+        CpuKernels() if own_kernels else nullcontext(),
+    ):
         yield
 
 
-def answering_precision(network: Network) -> AbstractContextManager[object]:
-    """A transformer sums its blocks in full precision. In other networks rounding piles up and changes answers."""
-    return mixed_precision(network.mean.device) if is_plain_transformer(network.backbone) else nullcontext()
+def gradient_scaler(device: torch.device) -> torch.amp.GradScaler:
+    """Keeps small gradients from vanishing in float16. In other types it does nothing."""
+    return torch.amp.GradScaler(device.type, _FIRST_LOSS_SCALE, enabled=compute_dtype(device) == torch.float16)
+
+
+def memory_format(device: torch.device) -> torch.memory_format:
+    """Channels last is faster, but on MPS it gives batch norm wrong gradients."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
 
 
 def inference_batch_size(device: torch.device) -> int:
@@ -52,9 +106,12 @@ def inference_batch_size(device: torch.device) -> int:
     return 8 if device.type == "cpu" else 128
 
 
+def copy_to(values: np.ndarray, device: torch.device) -> torch.Tensor:
+    """An array on a device. An ordinary copy to a card would wait for all the work that is queued there."""
+    tensor = torch.from_numpy(values)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
 def to_device(pixels: np.ndarray, device: torch.device) -> torch.Tensor:
-    """Photos by height by width by 3 bytes, as the channels-last float batch that a network takes."""
-    batch = torch.from_numpy(pixels)
-    if device.type == "cuda":  # from pinned memory, the copy runs beside the batch before it
-        batch = batch.pin_memory().to(device, non_blocking=True)
-    return batch.to(device).permute(0, 3, 1, 2).float()
+    """Photos by height by width by 3 bytes, as the float batch that a network takes."""
+    return copy_to(pixels, device).permute(0, 3, 1, 2).float().contiguous(memory_format=memory_format(device))

@@ -15,7 +15,7 @@ from longleaf.collection.photos.decode import decode, photo_bytes
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.files import PathLike
 from longleaf.inference.answers import Answer, Sighting
-from longleaf.inference.device import choose_device, inference_batch_size, to_device
+from longleaf.inference.device import choose_device, inference_batch_size, memory_format, to_device
 from longleaf.inference.judge import COVERAGE, Judge
 from longleaf.inference.output import Layout
 from longleaf.inference.pooling import POOLINGS, pool
@@ -51,7 +51,7 @@ class Model:
         self.device = choose_device(device)
         log_prior, self.allowed = read_prior(prior, only, self.train_counts)
         self.scorer = Scorer(members, log_prior, self.allowed, pool_models)
-        self.scorer.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.scorer.to(self.device, memory_format=memory_format(self.device))  # type: ignore[call-overload]
         taxonomy = next((member.taxonomy for member in members if member.taxonomy), {})
         calibrations = [member.calibration for member in members]
         self.judge = Judge(calibrations, self.classes, taxonomy, prior=self.scorer.prior, coverage=coverage)

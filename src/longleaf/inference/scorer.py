@@ -1,15 +1,21 @@
 """The arithmetic from pixels to calibrated scores, which `predict` runs and `export` writes out."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from longleaf.errors import InputError, listed
-from longleaf.inference.device import answering_precision
-from longleaf.models import SavedModel
+from longleaf.inference.device import mixed_precision
+from longleaf.models import Network, SavedModel
+from longleaf.models.backbones import is_plain_transformer
+
+
+def answering_precision(network: Network) -> AbstractContextManager[object]:
+    """A transformer sums its blocks in full precision. In other networks rounding piles up and changes answers."""
+    return mixed_precision(network.mean.device) if is_plain_transformer(network.backbone) else nullcontext()
 
 
 class _Member(nn.Module):

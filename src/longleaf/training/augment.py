@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
+
+from longleaf.inference.device import copy_to
 
 Augmentation = Callable[[Tensor, int, np.random.Generator], Tensor]
 _LUMA = np.array([0.299, 0.587, 0.114])
@@ -64,7 +65,7 @@ def _jitter(pixels: Tensor, rng: np.random.Generator, strength: float) -> Tensor
 
 
 def _like(pixels: Tensor, values: np.ndarray) -> Tensor:
-    return torch.from_numpy(values.astype(np.float32)).to(pixels.device)
+    return copy_to(values.astype(np.float32), pixels.device)
 
 
 AUGMENTATIONS: dict[str, Augmentation] = {

@@ -17,7 +17,7 @@ from longleaf.collection.splits.split import units
 from longleaf.collection.taxonomy import taxonomy_of
 from longleaf.evaluation.metrics import score, taxon_scores
 from longleaf.evaluation.trust import trust_scores
-from longleaf.inference.device import has_bf16
+from longleaf.inference.device import has_bf16, memory_format
 from longleaf.inference.judge import Judge
 from longleaf.models import Calibration, SavedModel, new_network
 from longleaf.models.backbones import is_plain_transformer
@@ -91,7 +91,7 @@ def fit(
     schedule, curve = recipe.schedule(train.targets), Curve(len(sizes))
     torch.manual_seed(recipe.seed)
     network = new_network(recipe, backbone, list(sizes))
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
     if recipe.optimiser != "lbfgs":
         pretrained = copy.deepcopy(tuned_blocks(backbone, recipe)) if recipe.keep_pretrained else None
         Tuner(network, recipe, schedule, train, val, curve).run(checkpoint)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from longleaf.balance import Schedule
 from longleaf.errors import InputError, first_line
-from longleaf.inference.device import mixed_precision, to_device
+from longleaf.inference.device import copy_to, gradient_scaler, mixed_precision, to_device
 from longleaf.models import Network
 from longleaf.progress import bar
 from longleaf.recipes import Recipe
@@ -61,6 +61,7 @@ class Tuner:
         self.size, self.steps = round(recipe.image_size * recipe.tuning_scale), schedule.steps(recipe.batch_size)
         self.loss, self.prior = recipe_loss(recipe), prior_of(schedule.seen_per_class).to(network.mean.device)
         self.optimiser, self.progress = make_optimiser(network, recipe), _Progress()
+        self.scaler = gradient_scaler(self.prior.device)
 
     def run(self, checkpoint: Checkpoint) -> None:
         tuned = self.optimiser.param_groups[0]["params"] if self.recipe.tuning_kept < 1 else []
@@ -97,21 +98,21 @@ class Tuner:
 
     def _step(self, replica: nn.Module, batch: np.ndarray, pixels: np.ndarray) -> None:
         own, weight = ranks.own_part(batch)
-        inputs, targets = (
-            to_device(pixels, self.prior.device),
-            torch.from_numpy(self.train.targets[own]).to(self.prior.device),
-        )
+        inputs = to_device(pixels, self.prior.device)
+        targets = copy_to(self.train.targets[own], self.prior.device)
         if len(own) == 1:  # batch norm needs two photos, so show two views of it
             inputs, targets = inputs.repeat(2, 1, 1, 1), targets.repeat(2)
         rng = np.random.default_rng([self.recipe.seed, self.progress.step, ranks.rank()])
         inputs = AUGMENTATIONS[self.recipe.augmentation](inputs, self.size, rng)
         torch.manual_seed(int(rng.integers(2**62)))  # for dropout
         loss = weight * self.loss(replica(inputs), targets, self.prior).mean()
-        loss.backward()
+        self.scaler.scale(loss).backward()
+        self.scaler.unscale_(self.optimiser)
         if self.recipe.clip_norm:
             nn.utils.clip_grad_norm_(self.network.parameters(), self.recipe.clip_norm)
         set_rates(self.optimiser, self.recipe, self.progress.step, self.steps)
-        self.optimiser.step()
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
         self.optimiser.zero_grad()
         if self.progress.step % 20 == 0:  # looking at the loss makes a GPU wait
             check_finite(loss)
@@ -131,12 +132,15 @@ class Tuner:
 
     def _save(self, checkpoint: Checkpoint) -> None:
         weights = {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
+        weights["scaler"] = self.scaler.state_dict()
         checkpoint.save("tuning", weights | {"progress": vars(self.progress), "curve": vars(self.curve)})
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         if state := checkpoint.load("tuning"):
             self.network.load_state_dict(state["network"])
             self.optimiser.load_state_dict(state["optimiser"])
+            if state.get("scaler"):  # only a run in float16 has one
+                self.scaler.load_state_dict(state["scaler"])
             self.progress = _Progress(**state["progress"])
             self.progress.losses = [loss.to(self.prior.device) for loss in self.progress.losses]
             vars(self.curve).update(state["curve"])

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from longleaf.inference.device import compute_dtype
 from longleaf.models import Network, NonLocalBlock
 from longleaf.recipes import Recipe
 
@@ -24,6 +25,8 @@ def make_optimiser(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
     groups = [{"params": tuned}, {"params": new}]
     shared: dict[str, Any] = {"weight_decay": recipe.weight_decay, "fused": network.mean.device.type != "mps"}
     if recipe.optimiser == "sgd":
+        if compute_dtype(network.mean.device) == torch.float16:
+            shared["fused"] = False  # fused, a first step that the scaler skips leaves the momentum uninitialised
         return torch.optim.SGD(groups, momentum=recipe.momentum, **shared)
     return torch.optim.AdamW(groups, betas=(recipe.momentum, 0.999), **shared)
 

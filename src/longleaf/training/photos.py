@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from longleaf.collection import PixelCache
-from longleaf.inference.device import answering_precision, inference_batch_size, to_device
+from longleaf.inference.device import inference_batch_size, to_device
+from longleaf.inference.scorer import answering_precision
 from longleaf.models import Network
 from longleaf.progress import bar
 from longleaf.training import ranks

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from longleaf.inference.device import mixed_precision
+from longleaf.inference.device import has_bf16, mixed_precision
 from longleaf.progress import bar
 from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.losses import Loss, check_finite, prior_of
@@ -101,6 +102,7 @@ def _by_batches(problem: _Problem, checkpoint: Checkpoint | None) -> Iterator[tu
     steps, name = max(_FEWEST_STEPS, _EPOCHS * photos // _BATCH), f"Solving {photos}"
     optimiser, bounds = torch.optim.Adam(weights, weight_decay=problem.penalty), np.cumsum(problem.shares)
     done, value = 0, math.nan
+    device = problem.features.device
     if checkpoint and (state := checkpoint.load(name)):
         optimiser.load_state_dict(state["optimiser"])
         done, value = state["done"], state["loss"]
@@ -111,7 +113,7 @@ def _by_batches(problem: _Problem, checkpoint: Checkpoint | None) -> Iterator[tu
             rows = np.searchsorted(bounds, np.random.default_rng(step).random(_BATCH) * bounds[-1])
             optimiser.param_groups[0]["lr"] = _RATE * (1 - step / steps)
             optimiser.zero_grad()
-            with mixed_precision(problem.features.device):
+            with mixed_precision(device) if has_bf16(device) else nullcontext():  # float16 would lose small gradients
                 loss = problem.loss(problem.inputs(rows), rows)
             loss.backward()
             optimiser.step()
