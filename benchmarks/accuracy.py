@@ -17,7 +17,7 @@ from common import TASKS, longleaf, table_head, table_row, task
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
-from longleaf.collection import class_sizes, read_collection
+from longleaf.collection import read_collection
 from longleaf.evaluation import score
 
 
@@ -31,9 +31,9 @@ def run_baseline(method, name, seed, _):
     train, test = (read_collection(task(name, part)) for part in ("train", "test"))
     torch.manual_seed(seed)
     started = time.perf_counter()
-    answer = BASELINES[method](train[["path", "label"]])
-    seconds, sizes = time.perf_counter() - started, class_sizes(train, ("",))
-    truth, guess = (pd.Index(sizes).get_indexer(labels) for labels in (test["label"], answer(test["path"])))
+    answer = BASELINES[method](train.to_frame())
+    seconds, sizes = time.perf_counter() - started, train.class_sizes()
+    truth, guess = (pd.Index(sizes).get_indexer(labels) for labels in (test.labels, answer(test.paths)))
     return score(truth, guess, sizes), seconds
 
 

@@ -60,7 +60,7 @@ def cleanvision_sets(table):
 
 def from_fingerprints(table, originals):
     """The share of planted copies that a model of the originals would recognise."""
-    looks = scan(read_photos(table["path"].tolist()))
+    looks = scan(read_photos(table["path"].tolist())).thumbnails
     planted = np.arange(originals, len(table))
     return sum(map(len, remembered(looks, planted, looks.memory(np.arange(originals))))) / len(planted)
 
@@ -73,7 +73,7 @@ if __name__ == "__main__":
     table_head("Collection", "Photos", "Longleaf", "From fingerprints", "cleanvision", "Others in a set")
     for name in COLLECTIONS:
         with tempfile.TemporaryDirectory() as scratch:
-            originals = read_collection(DATA / name)
+            originals = read_collection(DATA / name).to_frame()
             planted = plant(originals, Path(scratch))
             table = pd.concat([originals, planted])
             sets = longleaf_sets(table, Path(scratch))

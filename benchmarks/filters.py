@@ -18,7 +18,7 @@ FILTERS = {
 }
 
 rng = np.random.default_rng(0)
-clean = read_collection(task(TASK, "train"))[["path", "label"]]
+clean = read_collection(task(TASK, "train")).to_frame()
 wrong = clean.sample(frac=0.2, random_state=0)
 wrong["label"] = [rng.choice(sorted(set(clean["label"]) - {label})) for label in wrong["label"]]
 classes = clean["label"].nunique()

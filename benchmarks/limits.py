@@ -17,7 +17,7 @@ SEEDLINGS, OTHERS = "seedlings-lt50", 200
 def calibration(runs):
     table_head("Task", "Calibration error", "Coverage", "Few-photo", "List length", "Not unknown", "Few-photo")
     for name in TASKS:
-        test = read_collection(task(name, "test"))
+        test = read_collection(task(name, "test")).to_frame()
         model = longleaf.load(runs / f"default-{name}-0", prior=test["label"].value_counts().to_dict())
         trust = longleaf.evaluate(model, task(name, "test"))["trust"]
         few = trust["bands"].get("few", {})
@@ -29,12 +29,12 @@ def other_collections(runs):
     model = longleaf.load(runs / f"default-{SEEDLINGS}-0")
     table_head("Collection", "Photos", "Unknown", "Lowest strangeness")
     for name in (name for name in COLLECTIONS if name != "seedlings"):
-        answers = model.predict(read_collection(DATA / name)["path"].sample(OTHERS, random_state=0).tolist())
+        answers = model.predict(read_collection(DATA / name).to_frame()["path"].sample(OTHERS, random_state=0).tolist())
         table_row(name, len(answers), (answers["status"] == "unknown").mean(), answers["strangeness"].min())
 
 
 def species_left_out(_):
-    train, test = (read_collection(task(SEEDLINGS, part))[["path", "label"]] for part in ("train", "test"))
+    train, test = (read_collection(task(SEEDLINGS, part)).to_frame() for part in ("train", "test"))
     left_out = np.random.default_rng(0).choice(sorted(set(train["label"])), 3, replace=False)
     test = test.sample(600, random_state=0)
     with tempfile.TemporaryDirectory() as scratch:

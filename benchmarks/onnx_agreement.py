@@ -17,7 +17,7 @@ parser.add_argument("models", nargs="+", type=Path)
 arguments = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as scratch:
-    paths = read_collection(task("seedlings", "test"))["path"].sample(150, random_state=0).tolist()
+    paths = read_collection(task("seedlings", "test")).to_frame()["path"].sample(150, random_state=0).tolist()
     for number in range(0, len(paths), 5):
         large = Image.open(paths[number]).resize((3001, 2000) if number % 2 else (1200, 2133))
         large.save(path := f"{scratch}/{number}.jpg", quality=92)

@@ -22,7 +22,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("model", type=Path)
 model = parser.parse_args().model
 
-answers = longleaf.load(model).predict(read_collection(task("seedlings", "test"))["path"][::70].tolist())
+answers = longleaf.load(model).predict(read_collection(task("seedlings", "test")).to_frame()["path"][::70].tolist())
 cases = [(Path(path).read_bytes(), label) for path, label in zip(answers["path"], answers["label"], strict=True)]
 cases += [(cases[0][0][:999], 422), (b"no photo", 422), (claiming_400_megapixels(), 413), (bytes(51 * 10**6), 413)]
 

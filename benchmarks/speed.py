@@ -73,7 +73,10 @@ def stages(scratch):
     table_head("Training step, GFLOP/s", "Matrix product, GFLOP/s", "Share")
     table_row(round(step_rate / 1e9), round(peak / 1e9), f"{step_rate / peak:.0%}")
 
-    model, photos = longleaf.load(run, device="cpu"), read_collection(task("deepweeds", "test"))["path"][:160].tolist()
+    model, photos = (
+        longleaf.load(run, device="cpu"),
+        read_collection(task("deepweeds", "test")).to_frame()["path"][:160].tolist(),
+    )
     batch = torch.rand(inference_batch_size(model.device), 3, recipe.image_size, recipe.image_size) * 255
     network = model.members[0].network
 
@@ -111,7 +114,7 @@ def large_photos(scratch):
         command("train", scratch / kind, "--out", scratch / "run", *TINY, "--image-size", 280)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(draw, read_collection(task("deepweeds", "test")).itertuples()))
+        list(pool.map(draw, read_collection(task("deepweeds", "test")).to_frame().itertuples()))
         files = list((scratch / "large").glob("*/*"))
         small, large, bare = fastest(
             partial(train, "small"), partial(train, "large"), lambda: list(pool.map(decode, files)), tries=5
@@ -122,7 +125,7 @@ def large_photos(scratch):
 
 def loop(scratch):
     """The same blocks tuned at the same size and batch size, on the best device at hand."""
-    device, table = choose_device(), read_collection(DATA / "citrus")[["path", "label"]]
+    device, table = choose_device(), read_collection(DATA / "citrus").to_frame()
     recipe = longleaf.load_recipe(image_size=280, validate_every="never", epochs=3 if device.type == "cpu" else 30)
     loops = {
         "plain timm": lambda loss: plain_timm_loop(recipe, loss, device),

@@ -9,10 +9,9 @@ from PIL import Image, ImageEnhance, ImageOps
 
 import longleaf
 from longleaf.auditing import label_findings, rank_labels
-from longleaf.collection import read_photos
+from longleaf.collection import Collection, read_photos
 from longleaf.collection.copies.sets import remembered
 from longleaf.collection.scan import scan
-from longleaf.collection.table import photo_table
 from longleaf.drawing import SPECIES, draw_leaf
 
 EDITS = {
@@ -33,18 +32,18 @@ def test_edited_copies_are_found_in_a_collection_and_from_fingerprints(tmp_path)
         leaf.save(tmp_path / f"a{number}.png")
         if number < 2 * len(EDITS):
             list(EDITS.values())[number // 2](leaf).save(tmp_path / f"b{number}.jpg", quality=50)
-    table = read_photos(tmp_path)
-    looks = scan(table)
-    assert table["copy"][:40].nunique() == 40
-    assert table["copy"][40:].tolist() == table["copy"][:14].tolist()
+    scanned = scan(read_photos(tmp_path))
+    looks, copies = scanned.thumbnails, pd.Series(scanned.links.copies)
+    assert copies[:40].nunique() == 40
+    assert copies[40:].tolist() == copies[:14].tolist()
     same, copies = remembered(looks, np.arange(19, 54), looks.memory(np.arange(20)))
     assert (same.tolist(), copies.tolist()) == ([19], list(range(40, 54)))
 
 
 def test_different_leaves_on_one_background_are_not_copies():
     table = read_photos(shared("data", "plantvillage", "Tomato_healthy"))
-    scan(table)
-    assert table["copy"].duplicated(keep=False).mean() <= 0.01
+    copies = pd.Series(scan(table).links.copies)
+    assert copies.duplicated(keep=False).mean() <= 0.01
 
 
 def test_one_shape_in_another_colour_is_no_copy(tmp_path):
@@ -53,8 +52,8 @@ def test_one_shape_in_another_colour_is_no_copy(tmp_path):
         image.paste(name, (20, 30, 70, 60))
         image.save(tmp_path / f"{name}.png")
     table = read_photos(tmp_path)
-    scan(table)
-    assert table["copy"].nunique() == 2
+    copies = pd.Series(scan(table).links.copies)
+    assert copies.nunique() == 2
 
 
 def test_audit(tmp_path):
@@ -104,8 +103,8 @@ def test_a_rare_class_is_not_suspect_but_a_stray_is():
     centres = rng.normal(0, 1, (4, 32)) + 2
     features = centres[targets] + rng.normal(0, 0.5, (len(targets), 32))
     features[0], features[1] = features[90] + rng.normal(0, 0.3, 32), rng.normal(0, 2, 32)
-    table = photo_table([{"path": str(n), "label": str(target)} for n, target in enumerate(targets)])
+    table = Collection.of(map(str, range(len(targets))), labels=map(str, targets))
     tensor = torch.tensor(features).float()
-    found = {(f.row, f.finding) for f in label_findings(rank_labels(table.assign(copy=table["path"]), tensor, tensor))}
+    found = {(f.row, f.finding) for f in label_findings(rank_labels(table, np.arange(len(table)), tensor, tensor))}
     assert {(0, "suspect-label"), (1, "outlier")} <= found
     assert {row for row, _ in found} == {0, 1}

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longleaf import InputError
-from longleaf.collection import Columns, read_collection, read_counts, usable
+from longleaf.collection import Columns, read_collection, read_counts
 from longleaf.collection.tables.sheets import read_sheet, write_csv
 
 EXPECTED = [("a.jpg", "NA"), ("b.jpg", "007"), ("é.jpg", "Érable, rouge")]
@@ -26,7 +26,7 @@ def touch(root, *names):
 
 
 def pairs(table):
-    return [(os.path.basename(path), label) for path, label in usable(table)[["path", "label"]].itertuples(index=False)]
+    return [(os.path.basename(path), label) for path, label in table.to_frame().itertuples(index=False)]
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_bad_tables_name_the_cause(read, content, message):
 
 def test_rows_without_a_label_or_a_file_are_kept_with_their_reason(read):
     table = read("path,label\na.jpg,x\nb.jpg,\nc.jpg,x\n,x\nhttps://example.org/a.jpg,x\n")
-    assert [reason[:13] for reason in table["reason"]] == [
+    assert [reason[:13] for reason in table.reasons] == [
         "",
         "no label",
         "no such file",
@@ -102,18 +102,18 @@ def test_named_columns_and_root(read, tmp_path):
         group_column="plot",
         root=tmp_path / "other",
     )
-    assert table.loc[0, ["path", "label", "group"]].tolist() == [str(tmp_path / "other/a.jpg"), "oak", "7"]
+    assert [table.paths[0], table.labels[0], table.groups[0]] == [str(tmp_path / "other/a.jpg"), "oak", "7"]
 
 
 def test_a_name_that_fits_several_files_is_not_guessed(read, tmp_path):
     touch(tmp_path, "oak/a.jpg", "elm/a.jpg")
     table = read("file,label\na.jpg,oak\na.jpg,yew\n")
-    assert table.at[0, "path"] == str(tmp_path / "oak/a.jpg")
-    assert table.at[1, "reason"] == "several files have this name"
+    assert table.paths[0] == str(tmp_path / "oak/a.jpg")
+    assert table.reasons[1] == "several files have this name"
 
 
 def test_spellings_of_one_name_are_one_class(read):
-    assert set(read("path,label\na.jpg,fat_hen\nb.jpg,Fat Hen\né.jpg,Fat Hen\n")["label"]) == {"Fat Hen"}
+    assert set(read("path,label\na.jpg,fat_hen\nb.jpg,Fat Hen\né.jpg,Fat Hen\n").labels) == {"Fat Hen"}
 
 
 def test_inaturalist_export(read):
@@ -137,15 +137,16 @@ def test_plantclef_table_and_xml(tmp_path):
     for source in (tmp_path / "all.csv", tmp_path / "data", tmp_path):
         table = read_collection(source)
         assert pairs(table) == [("500.jpg", "31"), ("501.jpg", "32")]
-        assert table.at[0, "genus"] == "Inga"
-    assert read_collection(tmp_path / "data").at[0, "observation"] == "9"
+        assert table.genus[0] == "Inga"
+    assert read_collection(tmp_path / "data").observations[0] == "9"
 
 
 def test_deepweeds_by_its_table_or_its_folder():
     for source in (shared("data", "deepweeds"), shared("data", "deepweeds", "labels.csv")):
-        table = usable(read_collection(source))
+        table = read_collection(source)
+        table = table.take(table.usable)
         assert len(table) == 1856
-        assert "Chinee apple" in set(table["label"])
+        assert "Chinee apple" in set(table.labels)
 
 
 def test_workbooks_and_data_frames(read, tmp_path):
@@ -173,14 +174,15 @@ def test_folders(tmp_path):
     (tmp_path / "2/loop").symlink_to(tmp_path)
     table = read_collection(tmp_path)
     assert pairs(table) == [("c", "1"), ("b.JPG", "2"), ("a.jpg", "10"), ("d.jpg", "test")]
-    assert table.loc[table["reason"] != "", "reason"].tolist() == ["not in a class folder"]
+    assert table.reasons[~table.usable].tolist() == ["not in a class folder"]
 
 
 def test_split_folders(tmp_path):
     touch(tmp_path / "unpacked", "Train/oak/a.jpg", "valid/oak/b.jpg", "test/oak/c.jpg", "test/d.jpg")
     for source in (tmp_path, tmp_path / "unpacked"):
-        table = usable(read_collection(source))
-        assert sorted(zip(table["split"], table["label"], strict=True)) == [
+        table = read_collection(source)
+        table = table.take(table.usable)
+        assert sorted(zip(table.splits, table.labels, strict=True)) == [
             ("test", "oak"),
             ("train", "oak"),
             ("val", "oak"),

@@ -1,60 +1,64 @@
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from longleaf import InputError
-from longleaf.collection import assign_splits, class_sizes
+from longleaf.collection import Collection, Links, deal_folds, related_sets, split_collection
 from longleaf.collection.splits.cleaning import clean
-from longleaf.collection.splits.split import deal_folds
-from longleaf.collection.table import photo_table
+from longleaf.collection.splits.relatives import numbered
 
 ids = st.sampled_from([""] * 12 + list("abcdefgh"))
 collections = st.lists(st.tuples(st.sampled_from("wxyz"), ids, ids, ids), max_size=50)
 
 
+def linked(copies):
+    return Links(copies=numbered(np.array(copies, object)), bursts=np.arange(len(copies)))
+
+
 def table_of(rows):
-    rows = [("w", "", "", ""), ("x", "", "", ""), *rows]
-    table = photo_table(
-        [{"path": str(n), "label": r[0], "observation": r[1], "group": r[2]} for n, r in enumerate(rows)]
-    )
-    return table.assign(copy=[row[3] for row in rows])
+    labels, observations, groups, copies = zip(("w", "", "", ""), ("x", "", "", ""), *rows, strict=True)
+    paths = map(str, range(len(labels)))
+    return Collection.of(paths, labels=labels, observations=observations, groups=groups), linked(copies)
 
 
-def together(table, side):
+def together(collection, links, sides):
     return all(
-        (table[table[column] != ""].groupby(column)[side].nunique() == 1).all()
-        for column in ("observation", "group", "copy")
+        len(set(sides[names == name])) == 1
+        for names in (collection.observations, collection.groups, links.copies)
+        for name in set(names) - {""}
     )
 
 
 @given(collections, st.integers(0, 9))
 def test_relatives_stay_together_and_every_class_trains(rows, seed):
-    table = assign_splits(table_of(rows), val_share=0.2, test_share=0.2, seed=seed)
-    assert together(table, "split")
-    assert set(class_sizes(table)) == set(table["label"])
-    assert table.equals(assign_splits(table_of(rows), val_share=0.2, test_share=0.2, seed=seed))
+    collection, links = table_of(rows)
+    one, again = (split_collection(collection, links, val_share=0.2, test_share=0.2, seed=seed) for _ in range(2))
+    assert together(collection, links, one.collection.splits)
+    assert set(one.collection.class_sizes("train")) == set(collection.labels)
+    assert one.collection.splits.tolist() == again.collection.splits.tolist()
 
 
 @given(collections, st.integers(2, 5))
 def test_folds_keep_relatives_together_and_leave_every_class_something(rows, folds):
-    table = table_of(rows)
-    table["fold"] = deal_folds(table, folds)
-    assert together(table, "fold")
-    assert all(set(table.loc[table["fold"] != fold, "label"]) == set(table["label"]) for fold in range(folds))
+    collection, links = table_of(rows)
+    fold_of = deal_folds(collection.labels, related_sets(collection, links), folds)
+    assert together(collection, links, fold_of)
+    assert all(set(collection.labels[fold_of != fold]) == set(collection.labels) for fold in range(folds))
 
 
 @given(st.lists(st.integers(1, 40), min_size=2, max_size=6))
 def test_validation_takes_a_fifth_rounded_up_but_never_the_last_photo(sizes):
-    table = photo_table([{"path": f"{c}/{n}", "label": str(c)} for c, size in enumerate(sizes) for n in range(size)])
-    held = class_sizes(assign_splits(table, val_share=0.2), ("val",))
+    table = given_table(*((str(c), "", "") for c, size in enumerate(sizes) for _ in range(size)))
+    held = split_collection(*table, val_share=0.2).collection.class_sizes("val")
     assert held == {str(c): math.ceil(size / 5) for c, size in enumerate(sizes) if size > 1}
 
 
 def given_table(*rows):
-    table = photo_table([{"path": str(n), "label": row[0], "split": row[1]} for n, row in enumerate(rows)])
-    return table.assign(copy=[row[2] for row in rows])
+    labels, splits, copies = zip(*rows, strict=True)
+    return Collection.of(map(str, range(len(rows))), labels=labels, splits=splits), linked(copies)
 
 
 def test_a_given_split_stands_but_for_its_leaks():
@@ -67,14 +71,14 @@ def test_a_given_split_stands_but_for_its_leaks():
         ("b", "test", "4"),
         ("c", "test", "5"),
     )
-    table = assign_splits(table, val_share=0.2)
-    assert table["split"].tolist() == ["train", "train", "dropped", "val", "dropped", "test", "dropped"]
-    assert table.at[2, "reason"] == "copy of a training photo"
+    collection = split_collection(*table, val_share=0.2).collection
+    assert collection.splits.tolist() == ["train", "train", "dropped", "val", "dropped", "test", "dropped"]
+    assert collection.reasons[2] == "copy of a training photo"
 
 
 def test_one_class_is_refused():
     with pytest.raises(InputError, match="only 'a'"):
-        assign_splits(given_table(("a", "", "1"), ("a", "", "2")), val_share=0.2)
+        split_collection(*given_table(("a", "", "1"), ("a", "", "2")), val_share=0.2)
 
 
 @pytest.mark.parametrize(
@@ -88,12 +92,17 @@ def test_one_class_is_refused():
     ],
 )
 def test_the_papers_filters(kind, threshold, smallest, kept):
-    table = given_table(("a", "", "1"), ("a", "", "2"), ("b", "", "1"), ("b", "", "3"), ("c", "", "1"))
-    clean(table, repetition_filter=kind, repetition_threshold=threshold, min_class_size=smallest)
-    assert table.index[table["reason"] == ""].tolist() == kept
+    table, links = given_table(("a", "", "1"), ("a", "", "2"), ("b", "", "1"), ("b", "", "3"), ("c", "", "1"))
+    table = clean(table, links.copies, repetition_filter=kind, repetition_threshold=threshold, min_class_size=smallest)
+    assert np.flatnonzero(table.usable).tolist() == kept
 
 
 def test_a_test_label_never_removes_a_training_photo():
-    table = given_table(("a", "train", "1"), ("a", "train", "2"), ("b", "train", "3"), ("b", "test", "1"))
-    clean(table, repetition_filter="strict", repetition_threshold=1, min_class_size=1)
-    assert assign_splits(table, val_share=0)["split"].tolist() == ["train", "train", "train", "dropped"]
+    table, links = given_table(("a", "train", "1"), ("a", "train", "2"), ("b", "train", "3"), ("b", "test", "1"))
+    table = clean(table, links.copies, repetition_filter="strict", repetition_threshold=1, min_class_size=1)
+    assert split_collection(table, links, val_share=0).collection.splits.tolist() == [
+        "train",
+        "train",
+        "train",
+        "dropped",
+    ]

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from longleaf.collection import drop, usable
+from longleaf.collection import Collection
+from longleaf.collection.names import name_key
 from longleaf.collection.photos.summary import BLANK
-from longleaf.collection.table import name_key
+from longleaf.collection.scan import Scan
 from longleaf.errors import counted, listed
 
 TINY_BELOW = 48  # pixels
@@ -39,11 +41,18 @@ class Finding:
     score: float | None = None
 
 
-def file_findings(table: pd.DataFrame, listed_reasons: pd.Series) -> Iterator[Finding]:
-    """Findings in a table that was scanned but not yet cleaned. `listed_reasons` are those from before the scan."""
-    for row, reason in table.loc[table["reason"] != "", "reason"].items():
+def file_findings(scanned: Scan, listed_reasons: np.ndarray) -> Iterator[Finding]:
+    """Findings in a collection that was not yet cleaned. `listed_reasons` are those from before the scan."""
+    collection, usable = scanned.collection, scanned.collection.usable
+    for row in np.flatnonzero(~usable).tolist():
+        reason = collection.reasons[row]
         yield Finding(row, "skipped" if listed_reasons[row] else "blank" if reason == BLANK else "unreadable", reason)
-    rows = usable(table)
+    rows = collection.to_frame().assign(
+        short_side=scanned.short_sides[usable],
+        copy=scanned.links.copies[usable],
+        split=collection.splits[usable],
+        spelling=collection.spellings[usable],
+    )
     for row, side in rows.loc[rows["short_side"] < TINY_BELOW, "short_side"].items():
         yield Finding(row, "tiny", f"{counted(side, 'pixel')} on its short side")
     yield from _copies(rows)
@@ -83,11 +92,11 @@ def label_findings(ranking: pd.DataFrame) -> Iterator[Finding]:
         yield Finding(row, "outlier", "unlike the other photos", score=round(strangeness, 2))
 
 
-def drop_spare_copies(table: pd.DataFrame) -> None:
+def drop_spare_copies(collection: Collection, copy_sets: np.ndarray) -> Collection:
     """Keep the largest file of the copies that stand under one class."""
-    rows = usable(table)
+    rows = collection.to_frame().assign(copy=copy_sets[collection.usable])
     copies = rows[rows.duplicated(["copy", "label"], keep=False)]
     ordered = copies.assign(size=copies["path"].map(os.path.getsize)).sort_values(
         "size", ascending=False, kind="stable"
     )
-    drop(table, ordered.index[ordered.duplicated(["copy", "label"])], "a larger copy is kept")
+    return collection.drop(ordered.index[ordered.duplicated(["copy", "label"])].to_numpy(), "a larger copy is kept")

@@ -5,8 +5,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from longleaf.collection import usable
-from longleaf.collection.splits.split import deal_folds
+from longleaf.collection import Collection, deal_folds
 from longleaf.training.losses import logit_adjusted
 from longleaf.training.moments import Labelled
 from longleaf.training.solve import solve_class_layer
@@ -16,7 +15,7 @@ _PENALTY = 0.3  # much stiffer than in training, so that the wrong labels themse
 _NEIGHBOURS, _MOST_REFERENCES, _CHUNK = 5, 20_000, 1024
 
 
-def rank_labels(table: pd.DataFrame, features: Tensor, looks_like: Tensor) -> pd.DataFrame:
+def rank_labels(collection: Collection, copies: np.ndarray, features: Tensor, looks_like: Tensor) -> pd.DataFrame:
     """For each usable photo: `suspicion` of its label, the `suggested` one, and its `strangeness`.
 
     Suspicion is the log-odds of the likeliest other class against the photo's own, from a class layer that saw
@@ -24,10 +23,10 @@ def rank_labels(table: pd.DataFrame, features: Tensor, looks_like: Tensor) -> pd
     Both are measured against the photo's classmates: a rare class is often missed and lies far from the rest, and
     that says nothing about any one of its photos.
     """
-    rows = usable(table)
+    rows = collection.to_frame().assign(copy=copies[collection.usable])
     targets, names = pd.factorize(rows["label"])
     # Only copies need to stay together here; a site's photos may well vouch for each other.
-    folds = deal_folds(table.assign(observation="", group=""), _FOLDS)[rows.index]
+    folds = deal_folds(rows["label"].to_numpy(), rows["copy"].to_numpy(), _FOLDS)
     odds, suggested = _out_of_fold(features, targets, folds, len(names))
     distance = _neighbour_distance(looks_like, pd.factorize(rows["copy"])[0])
 

@@ -49,6 +49,9 @@ PathColumn = Annotated[str | None, _option("The column of file names.", _TABLES)
 LabelColumn = Annotated[str | None, _option("The column of classes.", _TABLES)]
 GroupColumn = Annotated[str | None, _option("Photos that share a value here stay on one side of a split.", _TABLES)]
 ObservationColumn = Annotated[str | None, _option("Photos that share a value here show one plant.", _TABLES)]
+LabelLevel = Annotated[
+    str | None, _option("The folder level that names the classes. 1+2 joins two levels.", _TABLES, metavar="N")
+]
 Root = Annotated[Path | None, _option("The folder of the photos, if not that of the table.", _TABLES)]
 
 With = Annotated[list[Path] | None, _option("A further model. May be repeated.", _POOLING, "--with", metavar="MODEL")]

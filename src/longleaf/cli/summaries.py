@@ -136,6 +136,7 @@ def planned(plan: dict[str, Any]) -> Lines:
     if folds := plan.get("fold_sizes"):
         yield f"{counted(len(folds), 'fold')}, {counted(plan['periods'], 'period')}, {counted(plan['passes'], 'pass')}."
         yield f"Fold sizes: {', '.join(map(str, folds[:_MOST_ROWS]))}{', ...' * (len(folds) > _MOST_ROWS)}"
+    yield from plan["remarks"]
 
 
 def compared(summary: dict[str, Any], out: Path) -> Lines:

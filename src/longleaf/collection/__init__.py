@@ -1,25 +1,29 @@
-"""A collection is one table of photos: read it, decode it, find its copies, split it. No PyTorch."""
+"""A collection is one typed table of photos: read it, decode it, find its copies, split it. No PyTorch."""
 
 from longleaf.collection.photos.cache import PixelCache
 from longleaf.collection.photos.decode import UnreadablePhoto, open_photo, square_pixels
-from longleaf.collection.splits.split import assign_splits, class_sizes
-from longleaf.collection.table import drop, usable
+from longleaf.collection.splits.folds import deal_folds
+from longleaf.collection.splits.relatives import Links, related_sets
+from longleaf.collection.splits.split import Split, split_collection
+from longleaf.collection.table import Collection
 from longleaf.collection.tables.columns import Columns
 from longleaf.collection.tables.lists import read_counts
 from longleaf.collection.tables.read import Data, read_collection, read_photos
 
 __all__ = [
+    "Collection",
     "Columns",
     "Data",
+    "Links",
     "PixelCache",
+    "Split",
     "UnreadablePhoto",
-    "assign_splits",
-    "class_sizes",
-    "drop",
+    "deal_folds",
     "open_photo",
     "read_collection",
     "read_counts",
     "read_photos",
+    "related_sets",
+    "split_collection",
     "square_pixels",
-    "usable",
 ]

@@ -1,24 +1,34 @@
 """The one pass over a collection's files: check each, and note how it looks."""
 
+from dataclasses import dataclass
+
 import numpy as np
-import pandas as pd
 
 from longleaf.collection.copies.likeness import SIDE
 from longleaf.collection.copies.sets import Looks, copy_sets
 from longleaf.collection.photos.cache import PixelCache
 from longleaf.collection.photos.decode import UnreadablePhoto
-from longleaf.collection.table import drop, usable
+from longleaf.collection.splits.relatives import Links
+from longleaf.collection.table import Collection
 from longleaf.parallel import map_ahead
 from longleaf.progress import bar
 
 
-def scan(table: pd.DataFrame, cache: PixelCache | None = None) -> Looks:
-    """Drop unreadable and blank photos from the table, and add the columns `short_side` and `copy`.
+@dataclass(frozen=True)
+class Scan:
+    """What the files of a collection show, by row."""
 
-    Copies of one photo share a value of `copy`. The photos are decoded into `cache`, if there is one.
-    """
-    photos = cache or PixelCache(table["path"].tolist(), 4 * SIDE, budget_gb=0)
-    looks, short_sides = Looks.empty(len(table)), np.zeros(len(table), int)
+    collection: Collection  # with unreadable and blank photos dropped
+    thumbnails: Looks
+    short_sides: np.ndarray
+    links: Links
+
+
+def scan(collection: Collection, cache: PixelCache | None = None) -> Scan:
+    """Open every usable photo. They are decoded into `cache`, if there is one."""
+    count = len(collection)
+    photos = cache or PixelCache(collection.paths.tolist(), 4 * SIDE, budget_gb=0)
+    looks, short_sides = Looks.empty(count), np.zeros(count, int)
 
     def look_at(row: int) -> str:
         try:
@@ -29,15 +39,14 @@ def scan(table: pd.DataFrame, cache: PixelCache | None = None) -> Looks:
         looks.greys[row], looks.tints[row] = record["grey"], record["tint"]
         return ""
 
-    rows, problems = usable(table).index, []
+    rows, problems = np.flatnonzero(collection.usable), []
     with bar("Reading photos", len(rows)) as advance:
-        for problem in map_ahead(look_at, rows):
+        for problem in map_ahead(look_at, rows.tolist()):
             problems.append(problem)
             advance(1)
-    for problem in set(problems) - {""}:
-        drop(table, rows[[found == problem for found in problems]], problem)
+    collection = collection.drop(rows, problems)
 
-    table["short_side"], table["copy"] = short_sides, pd.Series("", table.index, object)
-    if len(readable := usable(table).index.to_numpy()):
-        table.loc[readable, "copy"] = copy_sets(looks, readable).astype(str)
-    return looks
+    copies = count + np.arange(count)  # an unread photo is a copy of nothing
+    if len(readable := np.flatnonzero(collection.usable)):
+        copies[readable] = copy_sets(looks, readable)
+    return Scan(collection, looks, short_sides, Links(copies=copies, bursts=np.arange(count)))

@@ -1,30 +1,159 @@
-"""The table that every collection becomes, with a row for each photo.
+"""The typed table that every collection becomes, with a row for each photo."""
 
-All of its columns are text, and empty where the collection says nothing. `spelling` is the label as it was
-written. `reason` says why a photo is not used; its `split` is then `dropped`. Rows are never removed, so the
-index is a photo's position in any array that runs beside the table.
-"""
-
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from longleaf.collection.names import natural_order
 from longleaf.errors import InputError
 
-COLUMNS = ("path", "label", "spelling", "observation", "group", "split", "genus", "family", "reason")
 MOST_PHOTOS = 5_000_000
+HELD_OUT = ("val", "test")
+_TEXT = ("labels", "spellings", "observations", "groups", "sites", "splits", "reasons", "genus", "family", "taken_at")
+# What each array holds where the collection says nothing.
+_BLANKS: dict[str, Any] = {
+    **dict.fromkeys(("paths", *_TEXT), ""),
+    "latitude": np.nan,
+    "longitude": np.nan,
+    "held_by_longleaf": False,
+}
 
 
-def photo_table(rows: Sequence[Mapping[str, str]]) -> pd.DataFrame:
-    check_size(len(rows))
-    table = pd.DataFrame({name: [row.get(name, "") for row in rows] for name in COLUMNS}, dtype=object)
-    table["spelling"] = table["label"]
-    table.loc[table["reason"] != "", "split"] = "dropped"
-    return table
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Collection:
+    """Parallel, read-only arrays. Text is held as Python strings, and is empty where the collection says nothing.
+
+    Steps return a new collection. Dropping a photo removes no row, so a row number indexes any array beside it.
+    """
+
+    paths: np.ndarray
+    labels: np.ndarray
+    spellings: np.ndarray  # the labels as they were written
+    observations: np.ndarray
+    groups: np.ndarray
+    sites: np.ndarray  # from a column that seems to name a site or plot: only a guess at a group
+    splits: np.ndarray  # train, val, test, dropped or empty
+    held_by_longleaf: np.ndarray  # true where Longleaf, and not the user, held the photo out
+    reasons: np.ndarray  # why a photo is not used
+    genus: np.ndarray
+    family: np.ndarray
+    taken_at: np.ndarray  # as the table writes it
+    latitude: np.ndarray  # degrees, or NaN
+    longitude: np.ndarray
+    own_columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # the table's other columns, by their headers
+    site_column: str = ""  # the header that `sites` came from
+    remarks: tuple[str, ...] = ()  # sentences for the summary
+    sources: tuple[Path, ...] = ()  # the table files that it was read from
+
+    def __post_init__(self) -> None:
+        for array in (*(getattr(self, name) for name in _BLANKS), *self.own_columns.values()):
+            if len(array) != len(self.paths):
+                raise ValueError(f"A collection of {len(self.paths)} photos cannot hold {len(array)} values.")
+            array.flags.writeable = False
+
+    @classmethod
+    def of(cls, paths: Iterable[str], **arrays: Iterable[Any]) -> "Collection":
+        """A collection from its paths, and any other of its arrays by name.
+
+        >>> Collection.of(["a.jpg", "b.jpg"], labels=["oak", "elm"]).drop([0], "blurred").class_sizes()
+        {'elm': 1}
+        """
+        named = {"paths": paths, **arrays}
+        values: dict[str, np.ndarray] = {name: np.fromiter(column, _dtype(name)) for name, column in named.items()}
+        count = len(values["paths"])
+        check_size(count)
+        filled: dict[str, Any] = {name: np.full(count, blank, _dtype(name)) for name, blank in _BLANKS.items()} | values
+        filled["spellings"] = values.get("spellings", filled["labels"])
+        filled["splits"] = np.where(filled["reasons"] == "", filled["splits"], "dropped")
+        return cls(**filled)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Collection"]) -> "Collection":
+        """One after another. Observations and groups of one name are the same, whichever part they stand in."""
+        check_size(sum(map(len, parts)))
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _BLANKS}
+        own_columns = {
+            header: np.concatenate([part.own_columns.get(header, np.full(len(part), "", object)) for part in parts])
+            for header in dict.fromkeys(header for part in parts for header in part.own_columns)
+        }
+        return cls(
+            **arrays,
+            own_columns=own_columns,
+            site_column=next((part.site_column for part in parts if part.site_column), ""),
+            remarks=tuple(dict.fromkeys(remark for part in parts for remark in part.remarks)),
+            sources=tuple(dict.fromkeys(source for part in parts for source in part.sources)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def take(self, rows: np.ndarray | Sequence[int]) -> "Collection":
+        """Only some rows, given as a mask or as numbers. They are numbered afresh."""
+        arrays = {name: getattr(self, name)[rows] for name in _BLANKS}
+        return replace(self, **arrays, own_columns={name: cells[rows] for name, cells in self.own_columns.items()})
+
+    def drop(self, rows: np.ndarray | Sequence[int], reason: str | Sequence[str] | np.ndarray) -> "Collection":
+        """Mark rows as unused, for one reason or one each. A row's first reason stands, and an empty one is none."""
+        proposed = np.full(len(self), "", object)
+        proposed[rows] = reason
+        reasons = np.where(self.usable, proposed, self.reasons)
+        return replace(self, reasons=reasons, splits=np.where(reasons == "", self.splits, "dropped"))
+
+    def with_split(self, rows: np.ndarray | Sequence[int], split: str) -> "Collection":
+        """Move rows into a split. Dropped rows stay dropped."""
+        splits, held_by_longleaf = self.splits.copy(), self.held_by_longleaf.copy()
+        splits[rows] = split
+        held_by_longleaf[rows] = False
+        return replace(self, splits=np.where(self.usable, splits, "dropped"), held_by_longleaf=held_by_longleaf)
+
+    def relabelled(self, names: Mapping[str, str]) -> "Collection":
+        """With each label that `names` holds replaced."""
+        return replace(self, labels=text_array(names.get(label, label) for label in self.labels))
+
+    def with_remarks(self, remarks: Iterable[str]) -> "Collection":
+        return replace(self, remarks=tuple(dict.fromkeys((*self.remarks, *remarks))))
+
+    @property
+    def usable(self) -> np.ndarray:
+        """A mask of the rows that are not dropped."""
+        return self.reasons == ""
+
+    def in_split(self, *splits: str) -> np.ndarray:
+        return one_of(self.splits, splits)
+
+    def class_sizes(self, *splits: str) -> dict[str, int]:
+        """The usable photos of each class, in some splits or else in all, in the natural order of the names."""
+        sizes = Counter(self.labels[self.in_split(*splits) if splits else self.usable])
+        return {label: sizes[label] for label in sorted(sizes, key=natural_order)}
+
+    def targets(self, classes: Iterable[str]) -> np.ndarray:
+        """Each row's label as a position in `classes`, or -1."""
+        place = {name: number for number, name in enumerate(classes)}
+        return np.fromiter((place.get(label, -1) for label in self.labels), np.int64, len(self))
+
+    def skipped(self) -> list[dict[str, str]]:
+        rows = np.flatnonzero(~self.usable)
+        return [{"path": self.paths[row], "label": self.labels[row], "reason": self.reasons[row]} for row in rows]
+
+    def why_dropped(self) -> str:
+        """The commonest reasons, in one line for a message."""
+        tally = Counter(self.reasons[~self.usable])
+        return "; ".join(f"{count:,} × {reason}" for reason, count in tally.most_common(4))
+
+    def merged_names(self) -> dict[str, str]:
+        """Each spelling that was read as another spelling's class."""
+        pairs = dict.fromkeys(zip(self.spellings, self.labels, strict=True))
+        ways = Counter(label for _, label in pairs)
+        return {spelling: label for spelling, label in pairs if ways[label] > 1 and spelling != label}
+
+    def to_frame(self) -> pd.DataFrame:
+        """The paths and labels of the usable photos, indexed by row."""
+        return pd.DataFrame({"path": self.paths, "label": self.labels}, dtype=object)[self.usable]
 
 
 def check_size(photos: int) -> None:
@@ -32,56 +161,14 @@ def check_size(photos: int) -> None:
         raise InputError(f"A collection may hold at most {MOST_PHOTOS:,} photos.")
 
 
-def usable(table: pd.DataFrame) -> pd.DataFrame:
-    return table[table["reason"] == ""]
+def text_array(values: Iterable[str]) -> np.ndarray:
+    return np.fromiter(values, object)
 
 
-def drop(table: pd.DataFrame, rows: Any, reason: str) -> None:
-    """Mark rows, given as a mask or as positions, as unused. The first reason for a row stands."""
-    chosen = usable(table.loc[rows]).index
-    table.loc[chosen, "reason"] = reason
-    table.loc[chosen, "split"] = "dropped"
+def one_of(values: np.ndarray, names: Iterable[str]) -> np.ndarray:
+    """`np.isin` for text, which would compare every value with every name."""
+    return np.fromiter(map(set(names).__contains__, values), bool, len(values))
 
 
-def skipped(table: pd.DataFrame) -> list[dict[str, str]]:
-    return table.loc[table["reason"] != "", ["path", "label", "reason"]].to_dict("records")
-
-
-def merged_names(table: pd.DataFrame) -> dict[str, str]:
-    """Each spelling that was read as another spelling's class."""
-    pairs = table[["spelling", "label"]].drop_duplicates()
-    pairs = pairs[pairs["label"].duplicated(keep=False) & (pairs["spelling"] != pairs["label"])]
-    return dict(zip(pairs["spelling"], pairs["label"], strict=True))
-
-
-def reasons(table: pd.DataFrame) -> str:
-    """Why photos were dropped, in one line for a message."""
-    tally = Counter(reason for reason in table["reason"] if reason)
-    return "; ".join(f"{count:,} × {reason}" for reason, count in tally.most_common(4))
-
-
-def tidy_name(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.split()))
-
-
-def name_key(name: str) -> str:
-    """What is left of a class name without letter case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()) or name.strip()
-
-
-def usual_spellings(names: Iterable[str]) -> dict[str, str]:
-    """Map each way of writing a class name to the commonest."""
-    usual: dict[str, str] = {}
-    return {name: usual.setdefault(name_key(name), tidy_name(name)) for name, _ in Counter(names).most_common()}
-
-
-def as_known_names(names: Iterable[str], classes: Sequence[str]) -> dict[str, str]:
-    """Map each name to the class that it spells, or else to itself."""
-    exact, by_key = set(classes), {name_key(name): name for name in classes}
-    return {name: name if name in exact else by_key.get(name_key(name), name) for name in names}
-
-
-def natural_order(name: str) -> tuple[list[Any], str]:
-    """A sort key that puts 2 before 10."""
-    parts = re.split(r"([0-9]+)", name.casefold())
-    return [(len(part.lstrip("0")), part.lstrip("0")) if i % 2 else part for i, part in enumerate(parts)], name
+def _dtype(name: str) -> type:
+    return object if isinstance(_BLANKS[name], str) else type(_BLANKS[name])

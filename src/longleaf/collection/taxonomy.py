@@ -2,22 +2,22 @@
 
 from collections import Counter
 
-import pandas as pd
-
-from longleaf.collection.table import usable, usual_spellings
+from longleaf.collection.names import usual_spellings
+from longleaf.collection.table import Collection
 
 RANKS = ("genus", "family")
 Taxonomy = dict[str, dict[str, str]]  # by rank, then by class; a rank or class that nothing names is missing
 _NOT_GIVEN = {"", "-", "?", "na", "n/a", "nan", "none", "null", "unknown"}
 
 
-def taxonomy_of(table: pd.DataFrame) -> Taxonomy:
+def taxonomy_of(collection: Collection) -> Taxonomy:
     """Where the rows of a class disagree, the commonest name stands."""
-    rows, taxonomy = usable(table), {}
-    for rank in RANKS:
-        spellings = usual_spellings(rows[rank])
+    usable, taxonomy = collection.usable, {}
+    for rank, written in zip(RANKS, (collection.genus[usable], collection.family[usable]), strict=True):
+        spellings = usual_spellings(written)
+        pairs = Counter(zip(collection.labels[usable], map(spellings.__getitem__, written), strict=True))
         names: dict[str, str] = {}
-        for (label, name), _ in Counter(zip(rows["label"], rows[rank].map(spellings), strict=True)).most_common():
+        for (label, name), _ in pairs.most_common():
             if name.lower() not in _NOT_GIVEN:
                 names.setdefault(label, name)
         if names:

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from longleaf.collection import class_sizes
-from longleaf.collection.splits.split import units
 from longleaf.comparison.trials import Trial
 from longleaf.evaluation.paired import METRICS, Outcome, paired_differences
 
@@ -39,8 +37,11 @@ class Result:
 def summarise(results: dict[str, list[Result]]) -> dict[str, Any]:
     """Each arm's means over the trials, and how it differs from the first arm."""
     baseline = next(iter(results.values()))
-    table, sizes = baseline[0].trial.table, baseline[0].metrics["per_class"]
-    counts, unit = np.array([sizes[name]["train_photos"] for name in class_sizes(table)]), units(table)
+    split, sizes = baseline[0].trial.split, baseline[0].metrics["per_class"]
+    counts, unit = (
+        np.array([sizes[name]["train_photos"] for name in split.collection.class_sizes("train")]),
+        split.groups,
+    )
     target = CONVERGED * max((point["macro_f1"] or 0 for point in mean_curve(baseline)), default=0)
     arms = {}
     for name, runs in results.items():

@@ -6,13 +6,10 @@ import os
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import torch
 
-from longleaf.collection import assign_splits
+from longleaf.collection import Collection, Links, Split, deal_folds, related_sets, split_collection
 from longleaf.collection.copies.sets import Looks
-from longleaf.collection.splits.split import deal_folds, training_targets
-from longleaf.collection.table import reasons
 from longleaf.errors import InputError
 from longleaf.recipes import Recipe
 from longleaf.version import __version__
@@ -22,33 +19,31 @@ from longleaf.version import __version__
 class Trial:
     name: str
     seed: int
-    table: pd.DataFrame
+    split: Split
 
     @property
     def training_labels(self) -> np.ndarray:
-        return training_targets(self.table)
+        return self.split.training_targets
 
 
 def make_trials(
-    table: pd.DataFrame, recipe: Recipe, *, folds: int | None, seeds: int, test_share: float
+    collection: Collection, links: Links, recipe: Recipe, *, folds: int | None, seeds: int, test_share: float
 ) -> list[Trial]:
     """Without `folds`, all seeds share one split: the table's own test photos, or else `test_share` of each class."""
 
-    def split(given: pd.DataFrame, test_share: float) -> pd.DataFrame:
-        result = assign_splits(given, val_share=recipe.val_share, test_share=test_share, seed=recipe.seed)
-        if not (result["split"] == "test").any():
-            why = reasons(result) or "there are too few unrelated photos for it"
+    def split(sided: Collection, test_share: float) -> Split:
+        result = split_collection(sided, links, val_share=recipe.val_share, test_share=test_share, seed=recipe.seed)
+        if not result.collection.in_split("test").any():
+            why = result.collection.why_dropped() or "there are too few unrelated photos for it"
             raise InputError(f"No photo is left for the test: {why}.")
         return result
 
     if folds:
-        fold_of = deal_folds(table, folds, recipe.seed)
-        sides = (
-            np.where(table["reason"] != "", "dropped", np.where(fold_of == fold, "test", "")) for fold in range(folds)
-        )
-        splits = {f"fold-{n}-": split(table.assign(split=side.astype(object)), 0) for n, side in enumerate(sides, 1)}
+        rows, unsplit = np.flatnonzero(collection.usable), collection.with_split(collection.usable, "")
+        fold_of = deal_folds(collection.labels[rows], related_sets(collection, links)[rows], folds, recipe.seed)
+        splits = {f"fold-{n + 1}-": split(unsplit.with_split(rows[fold_of == n], "test"), 0) for n in range(folds)}
     else:
-        splits = {"": split(table, test_share)}
+        splits = {"": split(collection, test_share)}
     numbers = range(recipe.seed, recipe.seed + seeds)
     return [Trial(f"{prefix}seed-{seed}", seed, rows) for seed in numbers for prefix, rows in splits.items()]
 
@@ -56,7 +51,9 @@ def make_trials(
 def run_key(recipe: Recipe, trial: Trial, looks: Looks) -> str:
     """A digest of all that a run's result depends on, so that only the very same run is ever reused."""
     digest = hashlib.sha256(json.dumps([__version__, recipe.result_settings()]).encode())
-    digest.update(json.dumps(trial.table[["path", "label", "split", "given"]].to_numpy().tolist()).encode())
+    photos = trial.split.collection
+    rows = zip(photos.paths, photos.labels, photos.splits, trial.split.held_by_user.tolist(), strict=True)
+    digest.update(json.dumps(list(rows)).encode())
     digest.update(looks.digests.tobytes())
     if os.path.isfile(recipe.weights):
         digest.update(str(os.stat(recipe.weights).st_mtime_ns).encode())

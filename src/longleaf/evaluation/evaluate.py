@@ -1,16 +1,15 @@
 """Scoring a model on a collection, without the photos that it has already seen."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from longleaf.collection import drop, usable
+from longleaf.collection import Collection, related_sets
 from longleaf.collection.copies.sets import among, remembered
+from longleaf.collection.names import as_known_names
 from longleaf.collection.scan import scan
-from longleaf.collection.splits.split import units
-from longleaf.collection.table import as_known_names, reasons, skipped
 from longleaf.errors import InputError, listed
 from longleaf.evaluation.metrics import rank_scores, score, taxon_scores
 from longleaf.evaluation.trust import outcome, trust_scores
@@ -24,62 +23,58 @@ UNKNOWN_LABEL = "the model does not know its label"
 @dataclass(frozen=True)
 class Evaluation:
     metrics: dict[str, Any]
-    table: pd.DataFrame  # the photo table; `predicted` holds the answer for each photo that was scored
+    collection: Collection
+    predictions: np.ndarray  # by row, the answer for each photo that was scored
 
 
-def evaluate_model(model: Model, table: pd.DataFrame) -> Evaluation:
-    table = table.copy()
-    table["label"] = table["label"].map(as_known_names(set(table["label"]), model.classes))
-    unknown = usable(table).query("label not in @model.classes")["label"].value_counts()
-    pooled = model.pool_photos != "none" and bool((table["observation"] != "").any())
+def evaluate_model(model: Model, collection: Collection) -> Evaluation:
+    collection = collection.relabelled(as_known_names(set(collection.labels), model.classes))
+    targets, asked = collection.targets(model.classes), collection.usable
+    unknown = dict(Counter(collection.labels[asked & (targets < 0)]).most_common())
+    pooled = model.pool_photos != "none" and bool((collection.observations != "").any())
     if pooled:
-        _check_observations(usable(table))
-    asked = usable(table).index
-    looks = scan(table)
-    unreadable = asked.difference(usable(table).index)
-
-    readable = len(usable(table))
-    unit = pd.Series(units(table))
+        _check_observations(collection.take(asked))
+    scanned = scan(collection)
+    collection, looks = scanned.collection, scanned.thumbnails
+    readable, groups = collection.usable, related_sets(collection, scanned.links)
     for member in model.members:
-        same, copies = remembered(looks, usable(table).index.to_numpy(), member.memory)
-        drop(table, same, SEEN)
-        drop(table, copies, "copy of a training photo")
-        drop(table, unit.isin(unit[np.concatenate([same, copies])]), "related to a training photo")
-    seen = readable - len(usable(table))
-    drop(table, ~table["label"].isin(model.classes), UNKNOWN_LABEL)
-    if usable(table).empty:
-        strangers = f" Unknown labels: {listed(unknown.index)}." if len(unknown) else ""
+        same, copies = remembered(looks, np.flatnonzero(collection.usable), member.memory)
+        collection = collection.drop(same, SEEN).drop(copies, "copy of a training photo")
+        related = np.isin(groups, groups[np.concatenate([same, copies])])
+        collection = collection.drop(related, "related to a training photo")
+    seen = int(readable.sum() - collection.usable.sum())
+    collection = collection.drop(targets < 0, UNKNOWN_LABEL)
+    if not collection.usable.any():
+        strangers = f" Unknown labels: {listed(unknown)}." if unknown else ""
         raise InputError(
-            f"No photo is left to score: {reasons(table)}.{strangers} Evaluate on new photos of its classes."
+            f"No photo is left to score: {collection.why_dropped()}.{strangers} Evaluate on new photos of its classes."
         )
 
-    place = {name: number for number, name in enumerate(model.classes)}
-    table["predicted"] = ""
+    predictions, scored = np.full(len(collection), "", object), np.flatnonzero(collection.usable)
     first_rows, ranks, guesses, photo_hits, outcomes = [], [], [], [], []
     # The model's owner may score with the photos that set its calibration, but not the calibration itself.
     calibrating = among(looks.digests, np.concatenate([member.calibration.digests for member in model.members]))
-    for answer in model.answers(usable(table)):
-        rows = [sighting.row for sighting in answer.sightings]
+    for answer in model.answers(collection.take(scored)):
+        rows = scored[[sighting.row for sighting in answer.sightings]]
         if not (verdict := answer.verdict):
-            drop(table, rows, answer.sightings[0].problem)
+            collection = collection.drop(rows, answer.sightings[0].problem)
             continue
-        truth, guess = place[table.at[rows[0], "label"]], verdict.candidates[0]
+        truth, guess = int(targets[rows[0]]), verdict.candidates[0]
         first_rows.append(rows[0])
         guesses.append(guess)
         ranks.append(min(np.flatnonzero(verdict.ranking()[:MOST_RANKS] == truth) + 1, default=np.inf))
         if not calibrating[rows].any():
             outcomes.append(outcome(truth, verdict, model.judge))
         photo_hits += [sighting.scores.argmax() == truth for sighting in answer.sightings if not sighting.problem]
-        for row in rows:
-            table.at[row, "predicted"] = model.classes[guess]
+        predictions[rows] = model.classes[guess]
 
     # PlantCLEF counts an observation that got no answer as wrong.
-    lost = set(table.loc[unreadable, "observation"]) - set(table.loc[asked.difference(unreadable), "observation"])
+    lost = set(collection.observations[asked]) - set(collection.observations[readable])
     unanswered = len(lost - {""}) if pooled else 0
-    truths = table.loc[first_rows, "label"].map(place).to_numpy(int)
+    truths = targets[first_rows]
     metrics = {
         "unit": "observation" if pooled else "photo",
-        **score(truths, np.array(guesses), model.train_counts, unit[first_rows].to_numpy()),
+        **score(truths, np.array(guesses), model.train_counts, groups[first_rows]),
         **rank_scores(np.array(ranks + [np.inf] * unanswered)),
         "ranks": taxon_scores(truths, np.array(guesses), model.classes, model.judge.taxonomy),
         "trust": trust_scores(outcomes, model.train_counts, model.judge),
@@ -87,16 +82,16 @@ def evaluate_model(model: Model, table: pd.DataFrame) -> Evaluation:
         "photo_accuracy": float(np.mean(photo_hits)),
         "unanswered_observations": unanswered,
         "left_out_as_seen": seen,
-        "unknown_labels": {label: int(count) for label, count in unknown.items()},
-        "skipped": skipped(table[table["reason"] != SEEN]),
+        "unknown_labels": unknown,
+        "skipped": collection.take(collection.reasons != SEEN).skipped(),
     }
-    return Evaluation(metrics, table)
+    return Evaluation(metrics, collection, predictions)
 
 
-def _check_observations(rows: pd.DataFrame) -> None:
-    labels = rows[rows["observation"] != ""].groupby("observation")["label"].nunique()
-    if (labels > 1).any():
+def _check_observations(collection: Collection) -> None:
+    labels = Counter(name for name, _ in set(zip(collection.observations, collection.labels, strict=True)) if name)
+    if mixed := sorted(name for name, count in labels.items() if count > 1):
         raise InputError(
-            f"The photos of an observation must share a label, and those of {listed(labels.index[labels > 1])} do not. "
+            f"The photos of an observation must share a label, and those of {listed(mixed)} do not. "
             "Correct the table, or score photo by photo with --pool-photos none."
         )

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from longleaf.collection import Columns, Data, UnreadablePhoto, read_photos, square_pixels
+from longleaf.collection import Collection, Columns, Data, UnreadablePhoto, read_photos, square_pixels
 from longleaf.collection.photos.decode import decode, photo_bytes
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.files import PathLike
@@ -71,21 +71,20 @@ class Model:
         return pd.DataFrame(layout.rows(self.answers(table)), columns=layout.header())
 
     def layout(
-        self, table: pd.DataFrame, *, top_k: int = 1, all_probabilities: bool = False, embeddings: bool = False
+        self, table: Collection, *, top_k: int = 1, all_probabilities: bool = False, embeddings: bool = False
     ) -> Layout:
         if top_k < 1:
             raise InputError(f"--top-k must be at least 1, not {top_k}.")
         width = sum(member.network.feature_width for member in self.members) if embeddings else 0
-        observed = bool((table["observation"] != "").any())
+        observed = bool((table.observations != "").any())
         return Layout(table, self.judge, observed, min(top_k, int(self.allowed.sum())), all_probabilities, width)
 
-    def answers(self, table: pd.DataFrame) -> Iterator[Answer]:
+    def answers(self, table: Collection) -> Iterator[Answer]:
         """An answer for each observation of a photo table, in the order of their first photos."""
         observations: dict[object, list[int]] = {}
-        for row, name in table["observation"].items():
+        for row, name in enumerate(table.observations):
             observations.setdefault(name if name and self.pool_photos != "none" else row, []).append(row)
-        ordered = table.loc[list(itertools.chain(*observations.values()))]
-        sightings = self._sightings(ordered)
+        sightings = self._sightings(table, list(itertools.chain(*observations.values())))
         if self.judge.caveat:
             remark(self.judge.caveat)
         with bar("Predicting", len(table)) as advance:
@@ -114,7 +113,7 @@ class Model:
         for row, photo in photos:
             yield Sighting(row, photo) if isinstance(photo, str) else Sighting(row, "", *next(results))
 
-    def _sightings(self, table: pd.DataFrame) -> Iterator[Sighting]:
+    def _sightings(self, table: Collection, rows: list[int]) -> Iterator[Sighting]:
         def read(photo: tuple[str, str]) -> Prepared | str:
             path, problem = photo
             if problem:
@@ -126,8 +125,8 @@ class Model:
                 return str(error)
 
         batch_size = inference_batch_size(self.device)
-        photos = map_ahead(read, zip(table["path"], table["reason"], strict=True), ahead=2 * batch_size)
-        numbered = zip(table.index, photos, strict=True)
+        photos = map_ahead(read, zip(table.paths[rows], table.reasons[rows], strict=True), ahead=2 * batch_size)
+        numbered = zip(rows, photos, strict=True)
         while batch := list(itertools.islice(numbered, batch_size)):
             yield from self.look(batch)
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
-import pandas as pd
 
+from longleaf.collection import Collection
 from longleaf.collection.tables.sheets import write_rows
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.inference.answers import Answer, Sighting
@@ -32,7 +32,7 @@ _FORMATS = {
 class Layout:
     """The columns of the answers to a photo table."""
 
-    table: pd.DataFrame
+    table: Collection
     judge: Judge
     observations: bool = False
     top_k: int = 1
@@ -60,8 +60,8 @@ class Layout:
                 turn += 1
 
     def _cells(self, answer: Answer, sighting: Sighting) -> list[Any]:
-        path, verdict, classes = self.table.at[sighting.row, "path"], answer.verdict, self.judge.classes
-        observation = [self.table.at[sighting.row, "observation"]] * self.observations
+        path, verdict, classes = self.table.paths[sighting.row], answer.verdict, self.judge.classes
+        observation = [self.table.observations[sighting.row]] * self.observations
         if sighting.problem or verdict is None:
             blanks = 2 + 2 * bool(self.judge.taxonomy) + bool(self.judge.caveat)
             return [path, None, None, "unreadable", sighting.problem, *[None] * blanks, *observation]
@@ -78,9 +78,9 @@ class Layout:
 
     def run_lines(self, answers: Iterable[Answer]) -> Iterator[list[Any]]:
         """`ObservationId;ClassId;Probability;Rank`. A photo of no observation stands under its name, or its path."""
-        paths, observations = self.table["path"], self.table["observation"]
-        stems = paths.map(lambda path: Path(path).stem)
-        names = observations.where(observations != "", stems if stems.is_unique else paths)
+        paths, observations = self.table.paths, self.table.observations
+        stems = np.array([Path(path).stem for path in paths], object)
+        names = np.where(observations != "", observations, stems if len(set(stems)) == len(stems) else paths)
         used = set()
         for answer in answers:
             name = names[answer.sightings[0].row]

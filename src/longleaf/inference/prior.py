@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from longleaf.collection.table import as_known_names
+from longleaf.collection.names import as_known_names
 from longleaf.collection.tables.lists import read_counts, read_names
 from longleaf.errors import InputError, counted, listed
 from longleaf.files import PathLike

@@ -9,9 +9,9 @@ import pandas as pd
 import torch
 
 from longleaf.auditing import FINDINGS, drop_spare_copies, file_findings, label_findings, rank_labels
-from longleaf.collection import Data, PixelCache, usable
-from longleaf.collection.scan import scan
-from longleaf.collection.splits.split import drop_leaks
+from longleaf.collection import Data, PixelCache
+from longleaf.collection.scan import Scan, scan
+from longleaf.collection.splits.relatives import drop_leaks
 from longleaf.collection.tables.columns import take_columns
 from longleaf.collection.tables.read import read_with_test, short_name
 from longleaf.collection.tables.sheets import write_csv
@@ -44,22 +44,20 @@ def audit(
     folder, columns, hardware = Path(out).expanduser(), take_columns(settings), choose_device(device)
     recipe = load_recipe("fast", **settings)
     check_output_folder(folder, outputs=_FILES)  # clean.csv may hold hours of corrections
-    table = read_with_test(data, test, columns, merge_names=recipe.merge_names)
+    listed = read_with_test(data, test, columns, merge_names=recipe.merge_names)
     network = new_network(*start_backbone(recipe), ["unused"]).to(hardware) if check_labels else None
 
-    table["listed_split"], listed_reasons = table["split"], table["reason"].copy()
-    cache = PixelCache(table["path"].tolist(), recipe.image_size, budget_gb=recipe.cache_gb * check_labels)
-    scan(table, cache)
-    findings, ranking = list(file_findings(table, listed_reasons)), None
-    if network and not usable(table).empty:
-        ranking = _rank(table, network, cache)
+    cache = PixelCache(listed.paths.tolist(), recipe.image_size, budget_gb=recipe.cache_gb * check_labels)
+    scanned = scan(listed, cache)
+    findings, ranking = list(file_findings(scanned, listed.reasons)), None
+    if network and scanned.collection.usable.any():
+        ranking = _rank(scanned, network, cache)
         findings += label_findings(ranking)
     findings.sort(key=lambda finding: list(FINDINGS).index(finding.finding))
-    clean_as(recipe, table)
-    drop_leaks(table)
-    drop_spare_copies(table)
+    collection = drop_leaks(clean_as(recipe, scanned.collection, scanned.links), scanned.links)
+    collection = drop_spare_copies(collection, scanned.links.copies)
 
-    paths, labels, reasons = (table[name].tolist() for name in ("path", "label", "reason"))
+    paths, labels, reasons = collection.paths, collection.labels, collection.reasons
     write_csv(
         folder / "findings.csv",
         ["path", "finding", "group", "label", "detail", "score", "kept"],
@@ -69,31 +67,49 @@ def audit(
         ),
     )
     notes = {finding.row: finding.detail for finding in reversed(findings) if finding.score is not None}
-    kept = usable(table).assign(note=lambda rows: [notes.get(row, "") for row in rows.index])
-    extras = [name for name in ("split", "observation", "group", "genus", "family", "note") if (kept[name] != "").any()]
-    write_csv(
-        folder / "clean.csv", ["path", "label", *extras], kept[["path", "label", *extras]].itertuples(index=False)
-    )
+    kept = collection.take(collection.usable)
+    extras = {
+        "split": kept.splits,
+        "observation": kept.observations,
+        "group": kept.groups,
+        "genus": kept.genus,
+        "family": kept.family,
+        "site": kept.sites,
+        "note": np.array([notes.get(row, "") for row in np.flatnonzero(collection.usable).tolist()], object),
+    }
+    cells = {"path": kept.paths, "label": kept.labels} | {
+        name: column for name, column in extras.items() if any(column)
+    }
+    write_csv(folder / "clean.csv", list(cells), zip(*cells.values(), strict=True))
     if ranking is not None:
-        ranked = table[["path", "label"]].join(ranking.round(2), how="inner").sort_values("suspicion", ascending=False)
+        ranked = (
+            scanned.collection.to_frame().join(ranking.round(2), how="inner").sort_values("suspicion", ascending=False)
+        )
         write_csv(
             folder / "ranking.csv",
             list(ranked),
             ranked.astype(object).where(ranked.notna(), "").itertuples(index=False),
         )
     summary = {
-        "photos": len(table),
+        "photos": len(collection),
         "kept": len(kept),
         "labels_checked": ranking is not None,
         "findings": dict(Counter(finding.finding for finding in findings)),
         "dropped": dict(Counter(filter(None, reasons)).most_common()),
     }
-    write_audit_report(folder / "report.html", findings, table, summary, ranking, title=short_name(data))
+    write_audit_report(
+        folder / "report.html", findings, collection, listed.splits, summary, ranking, title=short_name(data)
+    )
     return summary
 
 
-def _rank(table: pd.DataFrame, network: Network, cache: PixelCache) -> pd.DataFrame:
-    rows = usable(table).index.to_numpy()
+def _rank(scanned: Scan, network: Network, cache: PixelCache) -> pd.DataFrame:
+    rows = np.flatnonzero(scanned.collection.usable)
     features = Photos(cache, rows, np.zeros_like(rows)).outputs(network, torch.nn.Identity(), title="Checking labels")
     # The last block says what a photo shows; the earlier ones add textures, which any two photos share.
-    return rank_labels(table, features, features.chunk(max(1, len(network.architecture.taps)), 1)[-1])
+    return rank_labels(
+        scanned.collection,
+        scanned.links.copies,
+        features,
+        features.chunk(max(1, len(network.architecture.taps)), 1)[-1],
+    )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from longleaf.collection import Data, PixelCache, class_sizes
+from longleaf.collection import Data, Links, PixelCache
 from longleaf.collection.scan import scan
 from longleaf.collection.tables.columns import take_columns
 from longleaf.collection.tables.read import read_with_test, short_name
@@ -60,19 +60,21 @@ def compare(
     contenders = [Arm(arm.name, sized_for(hardware, arm.recipe)) for arm in contenders]
     base = contenders[0].recipe
     check_output_folder(folder, outputs=[] if (folder / "runs").is_dir() else ["report.html", "results.csv"])
-    table = read_with_test(data, test, columns, merge_names=base.merge_names)
+    collection = read_with_test(data, test, columns, merge_names=base.merge_names)
     # A test split that the user gave is never swapped for another, even if nothing is left of it.
-    test_share = 0 if (table["split"] == "test").any() else base.test_share or 0.2
-    trials = partial(make_trials, table, base, folds=folds, test_share=test_share)
-    _plan_runs(contenders, trials(seeds=1), equal_steps)  # too small a budget is refused at once
+    test_share = 0 if collection.in_split("test").any() else base.test_share or 0.2
+    trials = partial(make_trials, recipe=base, folds=folds, test_share=test_share)
+    _plan_runs(
+        contenders, trials(collection, Links.none(len(collection)), seeds=1), equal_steps
+    )  # too small a budget is refused at once
     contenders = [Arm(arm.name, _buildable(arm.recipe)) for arm in contenders]
 
-    cache_for = cache(lambda size: PixelCache(table["path"].tolist(), size, budget_gb=base.cache_gb))
-    looks = scan(table, cache_for(base.image_size))
+    cache_for = cache(lambda size: PixelCache(collection.paths.tolist(), size, budget_gb=base.cache_gb))
+    scanned = scan(collection, cache_for(base.image_size))
+    collection, looks, links = scanned.collection, scanned.thumbnails, scanned.links
     if folds:
-        table.loc[table["reason"] == "", "split"] = ""
-    clean_as(base, table)
-    runs = _plan_runs(contenders, trials(seeds=seeds), equal_steps)
+        collection = collection.with_split(collection.usable, "")
+    runs = _plan_runs(contenders, trials(clean_as(base, collection, links), links, seeds=seeds), equal_steps)
 
     results: dict[str, list[Result]] = {arm.name: [] for arm in contenders}
     for number, (name, trial, recipe) in enumerate(runs, 1):
@@ -82,10 +84,10 @@ def compare(
         remark(f"Run {number} of {len(runs)}: {name}, {trial.name}{' (already finished)' if finished else ''}")
         if not finished:
             pixels, backbone = cache_for(recipe.image_size), start_backbone(recipe)[1]
-            with checkpointed(place, recipe, trial.table, looks) as checkpoint:
-                fitted = fit(trial.table, looks, pixels, recipe, backbone, hardware, checkpoint)
-                write_run(place, fitted, recipe, title=f"{name}, {trial.name}")
-            write_json(place / _ANSWERS, fitted.table.loc[fitted.table["split"] == "test", "predicted"].tolist())
+            with checkpointed(place, recipe, trial.split.collection, looks) as checkpoint:
+                fitted = fit(trial.split, looks, pixels, recipe, backbone, hardware, checkpoint)
+                write_run(place, fitted, recipe, links, title=f"{name}, {trial.name}")
+            write_json(place / _ANSWERS, fitted.predictions[fitted.collection.in_split("test")].tolist())
         results[name].append(_read_result(place, trial))
 
     rows = [
@@ -129,7 +131,8 @@ def _plan_runs(arms: list[Arm], trials: list[Trial], equal_steps: bool) -> list[
 
 def _read_result(folder: Path, trial: Trial) -> Result:
     metrics, answers = (json.loads((folder / name).read_bytes()) for name in ("metrics.json", _ANSWERS))
-    place = {name: number for number, name in enumerate(class_sizes(trial.table))}
-    tested = trial.table.loc[trial.table["split"] == "test", "label"]
-    truth, guess = (np.array([place[name] for name in names]) for names in (tested, answers))
-    return Result(folder, trial, metrics, Outcome(tested.index.to_numpy(), truth, guess))
+    collection = trial.split.collection
+    place = {name: number for number, name in enumerate(collection.class_sizes("train"))}
+    tested = np.flatnonzero(collection.in_split("test"))
+    truth, guess = (np.array([place[name] for name in names]) for names in (collection.labels[tested], answers))
+    return Result(folder, trial, metrics, Outcome(tested, truth, guess))

@@ -30,14 +30,16 @@ def evaluate(
     targets = _targets(Path(out).expanduser()) if out is not None else []
     for target in targets:
         check_output_folder(target.parent, outputs=[target.name])
-    table = read_collection(data, columns, merge_names=False)  # names are matched to the model's instead
+    collection = read_collection(data, columns, merge_names=False)  # names are matched to the model's instead
+    if split is not None and not collection.in_split(split.lower()).any():
+        raise InputError(f"{short_name(data)} has no photos in a split called '{split}'.")
     if split is not None:
-        table = table[table["split"] == split.lower()].reset_index(drop=True)
-        if table.empty:
-            raise InputError(f"{short_name(data)} has no photos in a split called '{split}'.")
-    evaluation = evaluate_model(as_model(model, **options), table)
+        collection = collection.take(collection.in_split(split.lower()))
+    evaluation = evaluate_model(as_model(model, **options), collection)
     for report in targets[:1]:
-        write_score_report(report, evaluation.metrics, evaluation.table, title=short_name(data))
+        write_score_report(
+            report, evaluation.metrics, evaluation.collection, evaluation.predictions, title=short_name(data)
+        )
     for figures in targets[1:]:
         write_json(figures, evaluation.metrics)
     return evaluation.metrics

@@ -30,7 +30,7 @@ def explain(
 ) -> list[dict[str, str]]:
     """Draw each photo beside its Grad-CAM heat map, for the model's answer or for the class `label`."""
     folder, table = Path(out).expanduser(), read_photos(photos, Columns(**columns))
-    stems = (re.sub(r"[^\w-]+", "_", Path(path).stem)[:50] for path in table["path"])
+    stems = (re.sub(r"[^\w-]+", "_", Path(path).stem)[:50] for path in table.paths)
     names = [f"{number:04}-{stem}.png" for number, stem in enumerate(stems, 1)]  # photos may share a name
     check_output_folder(folder, outputs=[_INDEX, *names])
     loaded = load(model, device=device)
@@ -39,7 +39,7 @@ def explain(
     network = loaded.members[0].network.requires_grad_(False)
     size, rows = network.architecture.image_size, []
     with bar("Explaining", len(table)) as advance:
-        for path, name in zip(table["path"], names, strict=True):
+        for path, name in zip(table.paths, names, strict=True):
             advance(1)
             try:
                 pixels, shown = (square_pixels(open_photo(path, side), side) for side in (size, _SIDE))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from longleaf.balance import balance_error, relative_entropy
-from longleaf.collection import Data, class_sizes, read_collection, read_counts
+from longleaf.collection import Data, read_collection, read_counts
 from longleaf.collection.table import check_size
 from longleaf.collection.tables.columns import take_columns
 from longleaf.errors import InputError, listed
@@ -39,10 +39,13 @@ def plan(
             raise InputError(f"The name of the plot must end in one of {listed(_PLOT_SUFFIXES)}.")
         check_output_folder(picture.parent, outputs=[picture.name])
     if data is not None and counts is None:
-        sizes = class_sizes(split_as(recipe, read_collection(data, columns, merge_names=recipe.merge_names)))
+        split = split_as(recipe, read_collection(data, columns, merge_names=recipe.merge_names))
+        sizes = split.collection.class_sizes("train")
+        remarks = [*split.collection.remarks, *split.grouping]
     elif data is None and counts is not None:
         given = counts if isinstance(counts, dict) else read_counts(counts, columns)
         sizes = {name: count for name, count in given.items() if count}
+        remarks = []
         check_size(sum(sizes.values()))
     else:
         raise InputError("Give either DATA or --counts FILE.")
@@ -63,6 +66,7 @@ def plan(
         "seen_relative_entropy": relative_entropy(schedule.seen_per_class),
         "photos_per_class": sizes,
         "seen_per_class": dict(zip(sizes, schedule.seen_per_class.tolist(), strict=True)),
+        "remarks": remarks,
         **schedule.details,
     }
     if picture:

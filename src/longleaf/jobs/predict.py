@@ -39,7 +39,7 @@ def predict(
     table = read_photos(sources, take_columns(options))
     if target:
         files = (source for source in sources if isinstance(source, str | os.PathLike))
-        _check_target(target, [*files, *table["path"]])
+        _check_target(target, [*files, *table.paths])
     loaded = as_model(model, **options)
     top_k = top_k if top_k is not None else MOST_RANKS if kind == "plantclef" else 1
     layout = loaded.layout(table, top_k=top_k, all_probabilities=all_probabilities, embeddings=embeddings)

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from longleaf.collection import Data, PixelCache, read_collection, usable
+from longleaf.collection import Data, Links, PixelCache, read_collection
 from longleaf.collection.scan import scan
-from longleaf.collection.splits.split import training_targets
-from longleaf.collection.table import merged_names, reasons, skipped
+from longleaf.collection.splits.record import split_table
 from longleaf.collection.tables.columns import take_columns
 from longleaf.collection.tables.read import short_name
 from longleaf.collection.tables.sheets import write_csv
-from longleaf.collection.taxonomy import RANKS
 from longleaf.errors import InputError
 from longleaf.files import PathLike, check_output_folder, write_json, write_text
 from longleaf.inference.device import choose_device
@@ -68,25 +67,24 @@ def train(
         raise InputError(f"{folder} holds an unfinished run. Go on with it with --resume, or choose another --out.")
     # An unfinished run may have been stopped while it wrote its files.
     check_output_folder(folder, outputs=[] if unfinished else RUN_FILES)
-    table = read_collection(data, columns, merge_names=recipe.merge_names)
-    recipe.schedule(training_targets(split_as(recipe, table)))  # one class or too small a budget is refused at once
+    collection = read_collection(data, columns, merge_names=recipe.merge_names)
+    recipe.schedule(split_as(recipe, collection).training_targets)  # one class or too small a budget is refused at once
     recipe, backbone = start_backbone(recipe)
 
     with ranks.joined(device) as hardware:
-        cache = PixelCache(table["path"].tolist(), recipe.image_size, budget_gb=recipe.cache_gb)
-        looks = scan(table, cache)
-        clean_as(recipe, table)
-        table = split_as(recipe, table)
-        if why := reasons(table):
+        cache = PixelCache(collection.paths.tolist(), recipe.image_size, budget_gb=recipe.cache_gb)
+        scanned = scan(collection, cache)
+        split = split_as(recipe, clean_as(recipe, scanned.collection, scanned.links), scanned.links)
+        if why := split.collection.why_dropped():
             remark(f"Not used: {why}.")
-        with checkpointed(folder, recipe, table, looks) as checkpoint:
-            fitted = fit(table, looks, cache, recipe, backbone, hardware, checkpoint)
+        with checkpointed(folder, recipe, split.collection, scanned.thumbnails) as checkpoint:
+            fitted = fit(split, scanned.thumbnails, cache, recipe, backbone, hardware, checkpoint)
             fitted.metrics["seconds"]["total"] = checkpoint.earlier_seconds + time.perf_counter() - started
             if ranks.rank() > 0:
                 return Run(folder, fitted.metrics)
             # Another run may have finished there meanwhile.
             check_output_folder(folder, outputs=[] if unfinished else RUN_FILES)
-            return write_run(folder, fitted, recipe, title=short_name(data), note=note)
+            return write_run(folder, fitted, recipe, scanned.links, title=short_name(data), note=note)
 
 
 def start_backbone(recipe: Recipe) -> tuple[Recipe, Any]:
@@ -95,20 +93,19 @@ def start_backbone(recipe: Recipe) -> tuple[Recipe, Any]:
     return resolve(recipe, backbone), backbone
 
 
-def write_run(folder: Path, fitted: Fitted, recipe: Recipe, *, title: str, note: str = "") -> Run:
-    table = fitted.table
+def write_run(folder: Path, fitted: Fitted, recipe: Recipe, links: Links, *, title: str, note: str = "") -> Run:
+    collection = fitted.collection
+    copies = np.bincount(links.copies[collection.usable])
     metrics = fitted.metrics | {
-        "split_sizes": {split: int((table["split"] == split).sum()) for split in ("train", "val", "test", "dropped")},
-        "copies": int(usable(table)["copy"].duplicated(keep=False).sum()),
-        "merged_names": merged_names(table),
-        "skipped": skipped(table),
+        "split_sizes": {split: int(collection.in_split(split).sum()) for split in ("train", "val", "test", "dropped")},
+        "copies": int(copies[copies > 1].sum()),
+        "merged_names": collection.merged_names(),
+        "skipped": collection.skipped(),
         "recipe": recipe.settings(),
     }
     save_model(fitted.model, folder / MODEL_FILE)
     write_text(folder / "recipe.toml", recipe_toml(recipe))
-    extras = (name for name in ("observation", "group", *RANKS) if (table[name] != "").any())
-    columns = ["path", "label", "split", *extras]
-    write_csv(folder / "split.csv", columns, table[columns].itertuples(index=False))
+    write_csv(folder / "split.csv", *split_table(collection))
     write_json(folder / "metrics.json", metrics)
-    write_score_report(folder / "report.html", metrics, table, title=title, note=note)
+    write_score_report(folder / "report.html", metrics, collection, fitted.predictions, title=title, note=note)
     return Run(folder, metrics)

@@ -4,10 +4,11 @@ import itertools
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from longleaf.auditing import FINDINGS, Finding
-from longleaf.collection import usable
+from longleaf.collection import Collection
 from longleaf.report.page import photo_uris, write_page
 
 # These keep the page to a few megabytes however much is found; findings.csv has everything.
@@ -18,7 +19,8 @@ _WITHOUT_PICTURES = ("name-variant", "unreadable", "skipped")
 def write_audit_report(
     path: Path,
     findings: list[Finding],
-    table: pd.DataFrame,
+    collection: Collection,
+    listed_splits: np.ndarray,
     summary: dict[str, Any],
     ranking: pd.DataFrame | None,
     *,
@@ -26,11 +28,18 @@ def write_audit_report(
 ) -> None:
     typical = {}
     if ranking is not None:
-        typical = usable(table).join(ranking).sort_values("suspicion").groupby("label")["path"].first().to_dict()
+        typical = (
+            collection.to_frame().join(ranking).sort_values("suspicion").groupby("label")["path"].first().to_dict()
+        )
 
     def photo(finding: Finding) -> dict[str, Any]:
-        return table.loc[finding.row, ["path", "label", "reason", "listed_split"]].to_dict() | {
-            "detail": finding.detail
+        row = finding.row
+        return {
+            "path": collection.paths[row],
+            "label": collection.labels[row],
+            "reason": collection.reasons[row],
+            "listed_split": listed_splits[row],
+            "detail": finding.detail,
         }
 
     sections, pictured = [], []

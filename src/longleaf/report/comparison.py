@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from longleaf.collection import open_photo, square_pixels
-from longleaf.collection.table import reasons
 from longleaf.comparison import Result
 from longleaf.comparison.summary import CONVERGED, mean_curve
 from longleaf.inference import Model, load
@@ -37,7 +36,7 @@ def write_comparison_report(
         names=names[:MOST_ROWS],
         converged=CONVERGED,
         metrics=results[first][0].metrics,
-        not_used=reasons(results[first][0].trial.table),
+        not_used=results[first][0].trial.split.collection.why_dropped(),
         class_plot=plot_uri(
             by_class(names, {arm: [row["class_f1"][n] for n in names] for arm, row in summary["arms"].items()})
         ),
@@ -70,7 +69,7 @@ def _wins(
     examples = []
     for label in rarest:
         place = one_a_class[label]
-        photo = right.trial.table.at[right.outcome.rows[place], "path"]
+        photo = right.trial.split.collection.paths[right.outcome.rows[place]]
         maps = [_heat_map(model_of(run.folder), photo, int(run.outcome.guess[place])) for run in (right, wrong)]
         guess = classes[wrong.outcome.guess[place]]
         examples.append({"path": photo, "uri": photo_uri(photo), "label": label, "guess": guess, "maps": maps})

@@ -4,19 +4,25 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
+from longleaf.collection import Collection
 from longleaf.evaluation import most_in_need
 from longleaf.report.page import photo_uris, write_page
 from longleaf.report.plots import by_class, learning_curves, plot_uri, trust_curves
 
 
-def write_score_report(path: Path, metrics: dict[str, Any], table: pd.DataFrame, *, title: str, note: str = "") -> None:
+def write_score_report(
+    path: Path, metrics: dict[str, Any], collection: Collection, predictions: np.ndarray, *, title: str, note: str = ""
+) -> None:
     classes = metrics["per_class"]
     names = sorted(classes, key=lambda name: classes[name]["train_photos"])
     series = {label: [classes[name][label.lower()] for name in names] for label in ("F1", "Precision", "Recall")}
     curve, trust = metrics.get("curve"), metrics["trust"]
-    pairs = [pair | _examples(table, pair["label"], pair["predicted"]) for pair in metrics["confusions"][:5]]
+    pairs = [
+        pair | _examples(collection, predictions, pair["label"], pair["predicted"])
+        for pair in metrics["confusions"][:5]
+    ]
     write_page(
         path,
         "scores.html",
@@ -35,7 +41,7 @@ def write_score_report(path: Path, metrics: dict[str, Any], table: pd.DataFrame,
     )
 
 
-def _examples(table: pd.DataFrame, label: str, predicted: str) -> dict[str, list[str]]:
-    mistaken = table[(table["label"] == label) & (table["predicted"] == predicted)]
-    real = table[(table["label"] == predicted) & (table["reason"] == "")]
-    return {"mistaken": mistaken["path"][:4].tolist(), "real": real["path"][:2].tolist()}
+def _examples(collection: Collection, predictions: np.ndarray, label: str, predicted: str) -> dict[str, list[str]]:
+    mistaken = collection.paths[(collection.labels == label) & (predictions == predicted)]
+    real = collection.paths[(collection.labels == predicted) & collection.usable]
+    return {"mistaken": mistaken[:4].tolist(), "real": real[:2].tolist()}

@@ -7,13 +7,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
 from longleaf.balance import Schedule
-from longleaf.collection import PixelCache, class_sizes
+from longleaf.collection import Collection, PixelCache, Split
 from longleaf.collection.copies.sets import Looks
-from longleaf.collection.splits.split import units
 from longleaf.collection.taxonomy import taxonomy_of
 from longleaf.evaluation.metrics import score, taxon_scores
 from longleaf.evaluation.trust import trust_scores
@@ -39,7 +37,8 @@ _SLOW_CPU_SIZE = 224
 class Fitted:
     model: SavedModel
     metrics: dict[str, Any]
-    table: pd.DataFrame  # `predicted` holds the answer for each photo that was scored
+    collection: Collection
+    predictions: np.ndarray  # by row, the answer for each photo that was scored
 
 
 def sized_for(device: torch.device, recipe: Recipe) -> Recipe:
@@ -71,7 +70,7 @@ def resolve(recipe: Recipe, backbone: Any) -> Recipe:
 
 
 def fit(
-    table: pd.DataFrame,
+    split: Split,
     looks: Looks,
     cache: PixelCache,
     recipe: Recipe,
@@ -79,15 +78,11 @@ def fit(
     device: torch.device,
     checkpoint: Checkpoint,
 ) -> Fitted:
-    started, sizes = time.perf_counter(), class_sizes(table)
-    place = {name: number for number, name in enumerate(sizes)}
-
-    def photos(chosen: pd.Series) -> Photos:
-        return Photos(
-            cache, np.flatnonzero(chosen), table.loc[chosen, "label"].map(place).to_numpy(np.int64, copy=True)
-        )
-
-    train, val, test = (photos(table["split"] == split) for split in ("train", "val", "test"))
+    collection = split.collection
+    started, sizes = time.perf_counter(), collection.class_sizes("train")
+    targets = collection.targets(sizes)
+    sides = (np.flatnonzero(collection.in_split(name)) for name in ("train", "val", "test"))
+    train, val, test = (Photos(cache, rows, targets[rows]) for rows in sides)
     schedule, curve = recipe.schedule(train.targets), Curve(len(sizes))
     torch.manual_seed(recipe.seed)
     network = new_network(recipe, backbone, list(sizes))
@@ -113,14 +108,14 @@ def fit(
     calibrated = partial(calibrate, lean=layer.lean, measured_share=measured_share, digests=looks.digests[val.rows])
     calibration, guesses = calibrated(held), layer.guesses(val_features)
     # Photos that the collection itself held out stay unseen, so that its owner can go on scoring with them.
-    learns_val = recipe.learn_held_out and bool(len(val)) and not table.loc[val.rows, "given"].any()
+    learns_val = recipe.learn_held_out and bool(len(val)) and not split.held_by_user[val.rows].any()
     if learns_val:  # only now that the validation photos have been answered
         layer.settle(Labelled.of(features, (known + val).targets, len(sizes)))
     del features, learning, val_features, record
 
     # A checkpoint that was chosen on the validation photos cannot be scored on them.
     scored_on, scored = ("test", test) if len(test) or recipe.keep == "best" else ("val", val)
-    unit, classes, taxonomy = units(table), list(sizes), taxonomy_of(table)
+    unit, classes, taxonomy = split.groups, list(sizes), taxonomy_of(collection)
     checks: list[tuple[Calibration, HeldOut]] = []
     if scored is val:
         checks = [(calibrated(rest), fold) for rest, fold in held.folds(unit)]
@@ -134,8 +129,8 @@ def fit(
         return Judge([fitted], classes, taxonomy, prior=fitted.lean / fitted.temperature)
 
     learned = ("train", "val") if learns_val else ("train",)
-    remembered = table["split"].isin((*learned, "val") if recipe.keep == "best" else learned)
-    memory, counts = looks.memory(np.flatnonzero(remembered)), class_sizes(table, learned)
+    remembered = collection.in_split(*((*learned, "val") if recipe.keep == "best" else learned))
+    memory, counts = looks.memory(np.flatnonzero(remembered)), collection.class_sizes(*learned)
     model = SavedModel(network, counts, calibration, familiarity, taxonomy, memory, recipe.settings())
     outcomes = [outcome for fitted, part in checks for outcome in part.outcomes(fitted, judge(fitted))]
     scored_counts = sizes if scored is val else counts
@@ -152,8 +147,9 @@ def fit(
             "scoring": time.perf_counter() - trained,
         },
     }
-    predicted = pd.Series(np.array(classes, object)[guesses], scored.rows, object)
-    return Fitted(model, metrics, table.assign(predicted=predicted.reindex(table.index, fill_value="")))
+    predictions = np.full(len(collection), "", object)
+    predictions[scored.rows] = np.array(classes, object)[guesses]
+    return Fitted(model, metrics, collection, predictions)
 
 
 def _course(recipe: Recipe, schedule: Schedule, curve: Curve) -> dict[str, Any]:

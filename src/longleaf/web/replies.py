@@ -4,12 +4,11 @@ import dataclasses
 import io
 from typing import Literal
 
-import pandas as pd
 from fastapi import HTTPException
 from PIL import Image
 from pydantic import BaseModel, Field
 
-from longleaf.collection import UnreadablePhoto, square_pixels
+from longleaf.collection import Collection, UnreadablePhoto, square_pixels
 from longleaf.collection.photos.decode import TOO_LARGE, decode
 from longleaf.errors import InputError
 from longleaf.inference import Answer, Model
@@ -57,7 +56,7 @@ def reply(model: Model, names: list[str], photos: list[bytes], *, plant: str, he
         for answer in answers
         for sighting in answer.sightings
     ]
-    layout = model.layout(pd.DataFrame({"path": names, "observation": plant}, dtype=object))
+    layout = model.layout(Collection.of(names, observations=[plant] * len(names)))
     dataclasses.replace(layout, observations=True).write(answers, text := io.StringIO(), "csv")
     return Reply(answers=described, note=model.judge.caveat, csv=text.getvalue())
 

@@ -2,36 +2,48 @@
 
 from collections import Counter
 
-import pandas as pd
+import numpy as np
 
-from longleaf.collection.splits.split import HELD_OUT
-from longleaf.collection.table import drop, usable
+from longleaf.collection.table import Collection, one_of
 
 CONFLICT = "also stands under another class"
 
 
-def filter_repetitions(rows: pd.DataFrame, *, threshold: int = 1, conditional: bool = True) -> list[int]:
-    """The rows whose photo stands under more than `threshold` classes. If `conditional`, each class keeps one."""
-    repeated = rows[rows.groupby("copy")["label"].transform("nunique") > threshold]
-    left, dropped = Counter(rows["label"]), []
-    for row, label in repeated["label"].items():
-        if left[label] > 1 or not conditional:
+def filter_repetitions(
+    labels: np.ndarray, copies: np.ndarray, *, threshold: int = 1, conditional: bool = True
+) -> list[int]:
+    """The photos that stand under more than `threshold` classes. If `conditional`, each class keeps one."""
+    classes_of = Counter(copy for copy, _ in set(zip(copies.tolist(), labels, strict=True)))
+    left, dropped = Counter(labels), []
+    for place, (copy, label) in enumerate(zip(copies.tolist(), labels, strict=True)):
+        if classes_of[copy] > threshold and (left[label] > 1 or not conditional):
             left[label] -= 1
-            dropped.append(row)
+            dropped.append(place)
     return dropped
 
 
-def clean(table: pd.DataFrame, *, repetition_filter: str, repetition_threshold: int, min_class_size: int) -> None:
-    """Drop what the filters take from a scanned table.
+def clean(
+    collection: Collection,
+    copies: np.ndarray,
+    *,
+    repetition_filter: str,
+    repetition_threshold: int,
+    min_class_size: int,
+) -> Collection:
+    """Drop what the filters take. `copies` is each row's copy-set number.
 
     Each given split is filtered on its own, so that the label of a test photo never changes what is trained on.
     """
     if repetition_filter != "off":
-        side = table["split"].where(table["split"].isin(HELD_OUT), "train")
-        for name, rows in usable(table).groupby(side):
-            conditional = repetition_filter == "conditional" and name == "train"
-            drop(table, filter_repetitions(rows, threshold=repetition_threshold, conditional=conditional), CONFLICT)
-    training = usable(table[~table["split"].isin(HELD_OUT)])
-    sizes = training.groupby("label")["copy"].nunique()
-    small = sizes.index[sizes < min_class_size]
-    drop(table, table["label"].isin(small), f"its class has fewer than {min_class_size} photos")
+        for side in (("train", ""), ("val",), ("test",)):
+            rows = np.flatnonzero(collection.in_split(*side))
+            conditional = repetition_filter == "conditional" and "train" in side
+            repeated = filter_repetitions(
+                collection.labels[rows], copies[rows], threshold=repetition_threshold, conditional=conditional
+            )
+            collection = collection.drop(rows[repeated], CONFLICT)
+    training = collection.in_split("train", "")
+    distinct = set(zip(collection.labels[training], copies[training].tolist(), strict=True))
+    sizes = Counter(label for label, _ in distinct)
+    small = (label for label, size in sizes.items() if size < min_class_size)
+    return collection.drop(one_of(collection.labels, small), f"its class has fewer than {min_class_size} photos")

@@ -44,6 +44,7 @@ class Columns:
     label_column: str | None = None
     group_column: str | None = None
     observation_column: str | None = None
+    label_level: int | str | None = None  # the folder level that names the classes, or several, as in `1+2`
     root: PathLike | None = None  # the folder that the paths start from
 
     def rate_header(self, cells: list[str]) -> int:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from longleaf.collection.table import check_size, natural_order
+from longleaf.collection.names import natural_order
+from longleaf.collection.table import check_size
 from longleaf.errors import InputError
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif")

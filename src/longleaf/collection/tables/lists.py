@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from longleaf.collection.table import name_key, usual_spellings
+from longleaf.collection.names import name_key, usual_spellings
 from longleaf.collection.tables.columns import Columns
 from longleaf.collection.tables.sheets import HEADER_WITHIN, read_rows, read_sheet
 from longleaf.errors import InputError

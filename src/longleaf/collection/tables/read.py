@@ -9,7 +9,8 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from longleaf.collection.table import drop, photo_table, reasons, tidy_name, usable, usual_spellings
+from longleaf.collection.names import tidy_name, usual_spellings
+from longleaf.collection.table import Collection
 from longleaf.collection.tables.columns import Columns
 from longleaf.collection.tables.folders import SPLIT_NAMES, labelled_rows, photo_rows
 from longleaf.collection.tables.locate import Locator
@@ -22,39 +23,68 @@ _SPLITS = {"": "", "dropped": "dropped", **SPLIT_NAMES}
 _NO_ID = ("-1", "NA", "N/A", "nan", "NaN", "null", "NULL", "None")
 
 
-def read_collection(data: Data, columns: Columns | None = None, *, merge_names: bool = True) -> pd.DataFrame:
+def read_collection(
+    data: Data | Iterable[Data], columns: Columns | None = None, *, merge_names: bool = True
+) -> Collection:
     """Read labelled photos. With `merge_names`, labels that differ only in case or spacing are one class."""
-    columns = columns or Columns()
+    parts = [_read_labelled(source, columns or Columns()) for source in as_sources(data)]
+    if not parts:
+        raise InputError("No folder or table was given.")
+    return _with_class_names(Collection.concatenate(parts), merge_names)
+
+
+def _with_class_names(collection: Collection, merge_names: bool) -> Collection:
+    labels = collection.labels
+    return collection.relabelled(
+        usual_spellings(labels) if merge_names else {name: tidy_name(name) for name in set(labels)}
+    )
+
+
+def _read_labelled(data: Data, columns: Columns) -> Collection:
     if isinstance(data, pd.DataFrame) or not existing(data).is_dir():
-        table = photo_table(_table_rows(data, columns, labelled=True))
+        collection = photo_table(_table_rows(data, columns, labelled=True))
     else:
-        table = _read_folder(existing(data), columns)
-    table["label"] = table["label"].map(usual_spellings(table["label"]) if merge_names else tidy_name)
-    drop(table, table["label"] == "", "no label")
-    if usable(table).empty:
-        why = reasons(table) or "it is empty"
+        collection = _read_folder(existing(data), columns)
+    collection = collection.drop(collection.labels == "", "no label")
+    if not collection.usable.any():
+        why = collection.why_dropped() or "it is empty"
         hint = (
             "Put the photos in a folder for each class, or give a table of them (with --root, if they lie elsewhere)."
         )
         raise InputError(f"No labelled photos in {describe(data)}: {why}. {hint}")
-    return table
+    return collection
 
 
-def read_with_test(data: Data, test: Data | None, columns: Columns, *, merge_names: bool) -> pd.DataFrame:
+def photo_table(rows: list[dict[str, str]]) -> Collection:
+    arrays = {
+        "labels": "label",
+        "observations": "observation",
+        "groups": "group",
+        "splits": "split",
+        "reasons": "reason",
+        "genus": "genus",
+        "family": "family",
+    }
+    return Collection.of(
+        [row["path"] for row in rows], **{name: [row.get(role, "") for row in rows] for name, role in arrays.items()}
+    )
+
+
+def read_with_test(
+    data: Data | Iterable[Data], test: Data | None, columns: Columns, *, merge_names: bool
+) -> Collection:
     """Read a collection, and another as its test split in place of any that it has."""
-    table = read_collection(data, columns, merge_names=merge_names)
+    collection = read_collection(data, columns, merge_names=merge_names)
     if test is None:
-        return table
-    drop(table, table["split"] == "test", "another collection is the test split")
+        return collection
+    collection = collection.drop(collection.in_split("test"), "another collection is the test split")
     outside = read_collection(test, replace(columns, root=None), merge_names=merge_names)
-    outside.loc[usable(outside).index, "split"] = "test"
-    table = pd.concat([table, outside], ignore_index=True)
-    if merge_names:
-        table["label"] = table["label"].map(usual_spellings(table["label"]))
-    return table
+    return _with_class_names(
+        Collection.concatenate([collection, outside.with_split(outside.usable, "test")]), merge_names
+    )
 
 
-def read_photos(sources: Data | Iterable[PathLike], columns: Columns | None = None) -> pd.DataFrame:
+def read_photos(sources: Data | Iterable[PathLike], columns: Columns | None = None) -> Collection:
     """Read photos that need no labels, from files, folders and tables."""
     given, rows = as_sources(sources), []
     for source in given:
@@ -68,7 +98,7 @@ def read_photos(sources: Data | Iterable[PathLike], columns: Columns | None = No
     return photo_table(rows)
 
 
-def as_sources(sources: Data | Iterable[PathLike]) -> list[Data]:
+def as_sources(sources: Data | Iterable[Data]) -> list[Data]:
     return [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else list(sources)
 
 
@@ -84,7 +114,7 @@ def _is_sheet(path: Path) -> bool:
     return path.suffix.lower() in SHEET_SUFFIXES and not path.is_dir()
 
 
-def _read_folder(folder: Path, columns: Columns) -> pd.DataFrame:
+def _read_folder(folder: Path, columns: Columns) -> Collection:
     """Class folders; or, where the folders give no classes, the one table that lies beside the photos."""
     table = photo_table(labelled_rows(folder))
     sheets = sorted(
@@ -100,12 +130,12 @@ def _read_folder(folder: Path, columns: Columns) -> pd.DataFrame:
     return table
 
 
-def _has_class_folders(table: pd.DataFrame, folder: Path) -> bool:
+def _has_class_folders(table: Collection, folder: Path) -> bool:
     """Not so for `images/`, for `train_images/` beside `test_images/`, or for PlantCLEF's one `data/`."""
-    rows, start = usable(table), len(os.path.join(folder, ""))
-    tops = {path[start:].partition(os.sep)[0] for path in rows["path"]}
-    names = {label.lower() for label in rows["label"]}
-    several = len(tops) > 1 or (rows["split"] != "").any()
+    rows, start = table.take(table.usable), len(os.path.join(folder, ""))
+    tops = {path[start:].partition(os.sep)[0] for path in rows.paths}
+    names = {label.lower() for label in rows.labels}
+    several = len(tops) > 1 or (rows.splits != "").any()
     return several and not all(re.search("images|photos", name) or name in SPLIT_NAMES for name in names)
 
 

@@ -1,0 +1,34 @@
+"""Class names: when two spellings are one name, and their order."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+def tidy_name(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def name_key(name: str) -> str:
+    """What is left of a class name without letter case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()) or name.strip()
+
+
+def usual_spellings(names: Iterable[str]) -> dict[str, str]:
+    """Map each way of writing a class name to the commonest."""
+    usual: dict[str, str] = {}
+    return {name: usual.setdefault(name_key(name), tidy_name(name)) for name, _ in Counter(names).most_common()}
+
+
+def as_known_names(names: Iterable[str], classes: Sequence[str]) -> dict[str, str]:
+    """Map each name to the class that it spells, or else to itself."""
+    exact, by_key = set(classes), {name_key(name): name for name in classes}
+    return {name: name if name in exact else by_key.get(name_key(name), name) for name in names}
+
+
+def natural_order(name: str) -> tuple[list[Any], str]:
+    """A sort key that puts 2 before 10."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [(len(part.lstrip("0")), part.lstrip("0")) if i % 2 else part for i, part in enumerate(parts)], name

@@ -1,0 +1,67 @@
+"""Dealing whole groups of photos to one side or another, so that even the rarest class has some on each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+
+def hold_out(labels: np.ndarray, groups: np.ndarray, wanted: Mapping[Any, int], rng: np.random.Generator) -> np.ndarray:
+    """A mask of whole groups, chosen for the rarest class first, that brings each class near its `wanted` photos."""
+    contents, groups_of = _contents(labels, groups)
+    sizes = Counter(labels.tolist())
+    # A large group may overshoot, but never takes most of a class, let alone its last photo.
+    most = {label: min(size - 1, max(wanted[label], size // 2)) for label, size in sizes.items()}
+    held: Counter[Any] = Counter()
+    chosen: set[int] = set()
+    for label in _rarest_first(sizes):
+        for group in rng.permutation(groups_of[label]).tolist():
+            missing = wanted[label] - held[label]
+            if missing <= 0:
+                break
+            nearer = not held[label] or contents[group][label] < 2 * missing
+            if group not in chosen and nearer and all(held[c] + n <= most[c] for c, n in contents[group].items()):
+                chosen.add(group)
+                held.update(contents[group])
+    return np.isin(groups, list(chosen))
+
+
+def deal_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int = 0) -> np.ndarray:
+    """A fold number for each photo, with classes spread evenly and groups kept whole.
+
+    `labels` are names or numbers. A photo gets -1, and so is never held out, if its fold would take all of a class.
+
+    >>> sorted(deal_folds(np.array([0, 0, 0, 0, 1]), np.arange(5), 2).tolist())
+    [-1, 0, 0, 1, 1]
+    """
+    contents, groups_of = _contents(labels, groups)
+    sizes, rng = Counter(labels.tolist()), np.random.default_rng(seed)
+    held = {label: [0] * folds for label in sizes}
+    totals = [0] * folds
+    fold_of: dict[int, int] = {}
+    for label in _rarest_first(sizes):
+        for group in rng.permutation(groups_of[label]).tolist():
+            if group in fold_of:
+                continue
+            _, _, fold = min(zip(held[label], totals, range(folds), strict=True))
+            if all(held[name][fold] + photos < sizes[name] for name, photos in contents[group].items()):
+                fold_of[group] = fold
+                for name, photos in contents[group].items():
+                    held[name][fold] += photos
+                    totals[fold] += photos
+    return np.array([fold_of.get(group, -1) for group in groups.tolist()], int)
+
+
+def _contents(labels: np.ndarray, groups: np.ndarray) -> tuple[dict[int, dict[Any, int]], dict[Any, list[int]]]:
+    """The photos of each class in each group, and the groups of each class."""
+    contents: dict[int, dict[Any, int]] = defaultdict(dict)
+    groups_of: dict[Any, list[int]] = defaultdict(list)
+    for (group, label), photos in Counter(zip(groups.tolist(), labels.tolist(), strict=True)).items():
+        contents[group][label] = photos
+        groups_of[label].append(group)
+    return contents, groups_of
+
+
+def _rarest_first(sizes: Mapping[Any, int]) -> list[Any]:
+    return sorted(sizes, key=lambda label: (sizes[label], label))

@@ -1,0 +1,75 @@
+"""Which photos are related, so that one says too much about the other for a fair score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from longleaf.collection.copies.sets import linked_sets
+from longleaf.collection.table import HELD_OUT, Collection, one_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Links:
+    """What the files say of a collection's rows. Rows that share a number, which is never negative, are linked."""
+
+    copies: np.ndarray
+    bursts: np.ndarray
+
+    @classmethod
+    def none(cls, count: int) -> "Links":
+        """For a collection whose files have not been opened."""
+        return cls(copies=np.arange(count), bursts=np.arange(count))
+
+    def take(self, rows: np.ndarray) -> "Links":
+        return Links(copies=self.copies[rows], bursts=self.bursts[rows])
+
+
+def related_sets(collection: Collection, links: Links) -> np.ndarray:
+    """A number for each row, shared by all that a chain of copies, bursts, observations and groups joins.
+
+    Every row counts, whatever its split: a dropped copy still ties its observation to the original.
+    """
+    return joined(*relations(collection, links).values())
+
+
+def relations(collection: Collection, links: Links) -> dict[str, np.ndarray]:
+    """For each way of being related, a number for each row."""
+    same_file = numbered(np.where(collection.usable, collection.paths, ""))
+    return {
+        "copy": joined(links.copies, same_file),
+        "burst": links.bursts,
+        "observation": numbered(collection.observations),
+        "group": numbered(collection.groups),
+    }
+
+
+def numbered(names: np.ndarray) -> np.ndarray:
+    """A number for each name. Each empty one gets its own."""
+    return np.where(names == "", len(names) + np.arange(len(names)), pd.factorize(names)[0])
+
+
+def joined(*numberings: np.ndarray) -> np.ndarray:
+    """Number rows so that those which share a number in any of `numberings`, or through others, share one."""
+    rows, firsts = np.arange(len(numberings[0])), []
+    for numbers in numberings:
+        _, first, inverse = np.unique(numbers, return_index=True, return_inverse=True)
+        firsts.append(first[inverse])
+    return linked_sets(len(rows), np.tile(rows, len(firsts)), np.concatenate(firsts))
+
+
+def drop_leaks(collection: Collection, links: Links) -> Collection:
+    """A score must not count a relative of a photo that the model learned from or was chosen on."""
+    if not collection.in_split(*HELD_OUT).any():
+        return collection
+    ways = relations(collection, links)
+    wordings = [
+        (ways["copy"], "copy of"),
+        *((ways[name], f"same {name} as") for name in ("observation", "group", "burst")),
+        (joined(*ways.values()), "related to"),
+    ]
+    for earlier, later, side in ((("train", ""), HELD_OUT, "training"), (("val",), ("test",), "validation")):
+        taken, held = one_of(collection.splits, earlier), one_of(collection.splits, later)
+        for numbers, wording in wordings:
+            collection = collection.drop(held & np.isin(numbers, numbers[taken]), f"{wording} a {side} photo")
+    return collection
