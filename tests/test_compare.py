@@ -4,7 +4,8 @@ import pytest
 from conftest import TINY
 
 import longleaf
-from longleaf.comparison import make_arms
+from longleaf.comparison import made_fair, make_arms
+from longleaf.evaluation.paired import Outcome, paired_differences
 
 QUICK = {"epochs": 3, "classifier_retraining": "none", **TINY}
 
@@ -60,3 +61,45 @@ def test_arms():
     assert {arm.recipe.epochs for arm in make_arms(["plantclef-paper", "ymuft-paper"], [], [], [], {})} == {30}
     with pytest.raises(longleaf.InputError, match="two arms"):
         make_arms(["fast"], [], [], [], {})
+
+
+HEAD_OFF = {"even_prior": False, "classifier_retraining": "none", "discriminant_share": 0}
+
+
+@pytest.mark.parametrize(
+    ("recipes", "strategies", "losses", "settings", "turned_off"),
+    [
+        ([], ["natural", "ymuft"], [], {}, HEAD_OFF | {"loss": "cross-entropy"}),
+        ([], ["natural", "ymuft"], ["focal"], {}, HEAD_OFF),
+        ([], [], ["focal", "cross-entropy"], {}, HEAD_OFF),
+        (["fast"], [], ["focal", "cross-entropy"], {"even_prior": True}, {"discriminant_share": 0}),
+        ([], [], ["focal", "cross-entropy"], {"classifier_retraining": "balanced", "discriminant_share": 1}, None),
+        (["fast", "default"], ["natural", "ymuft"], [], {}, None),
+    ],
+)
+def test_what_would_hide_a_strategy_or_loss_is_off_unless_chosen(recipes, strategies, losses, settings, turned_off):
+    arms, changed = made_fair(make_arms(recipes, strategies, losses, [], settings))
+    assert changed == (turned_off or {"even_prior": False})
+    assert all((changed | settings).items() <= arm.recipe.settings().items() for arm in arms)
+
+
+def test_a_setting_in_the_users_recipe_file_stands(tmp_path):
+    (tmp_path / "own.toml").write_text('even_prior = true\nclassifier_retraining = "logit-adjusted"')
+    arms, changed = made_fair(make_arms([tmp_path / "own.toml"], [], ["focal", "cross-entropy"], [], {}))
+    assert changed == {"discriminant_share": 0}
+    assert all(arm.recipe.even_prior for arm in arms)
+
+
+def test_photos_that_all_agree_leave_an_interval_as_wide_as_they_are_few():
+    def margins(truth, units):
+        runs = [Outcome(np.arange(len(truth)), truth, truth)] * 3
+        return {
+            name: gap["interval"][1] for name, gap in paired_differences(runs, runs, np.array([99, 5]), units).items()
+        }
+
+    assert margins(np.repeat([0, 1], 3), np.arange(6)) == pytest.approx(
+        {"macro_f1": 0.39, "accuracy": 0.39, "few_f1": 0.56}, abs=0.01
+    )
+    assert margins(np.repeat([0, 1], 300), np.arange(600))["macro_f1"] < 0.01
+    assert margins(np.repeat([0, 1], 300), np.arange(600) // 100)["accuracy"] == pytest.approx(0.39, abs=0.01)
+    assert margins(np.repeat([0, 1], [598, 2]), np.arange(600))["macro_f1"] > 0.3

@@ -21,6 +21,8 @@ SHARED = (
     "repetition_threshold",
     "min_class_size",
 )
+_STRATEGY_SETTINGS = {"strategy", "excess_ratio", "repeats", "gamma"}
+_LOSS_SETTINGS = {"loss", "tau", "focal_gamma"}
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,26 @@ def make_arms(
     if len(set(names)) < len(names):
         raise InputError(f"Two arms have the same name among {listed(names)}.")
     return [Arm(arm.name, arm.recipe.changed(**{name: getattr(base, name) for name in SHARED})) for arm in arms]
+
+
+def made_fair(arms: list[Arm]) -> tuple[list[Arm], dict[str, Any]]:
+    """Turn off the corrections for imbalance that would hide what is compared, and return the settings changed.
+
+    A setting that the user chose for an arm stands.
+    """
+    first = arms[0].recipe
+    differing = {name for arm in arms for name, value in arm.recipe if value != getattr(first, name)}
+    off: dict[str, Any] = {"even_prior": False}
+    if differing and differing <= _STRATEGY_SETTINGS | _LOSS_SETTINGS:
+        off |= {"classifier_retraining": "none", "discriminant_share": 0.0}
+        if differing <= _STRATEGY_SETTINGS:
+            off["loss"] = "cross-entropy"  # the default loss undoes whatever imbalance a strategy leaves
+    fair_arms, changed = [], {}
+    for arm in arms:
+        changes = {name: value for name, value in off.items() if name not in arm.recipe.model_fields_set}
+        fair_arms.append(Arm(arm.name, arm.recipe.changed(**changes)))
+        changed |= changes
+    return fair_arms, changed
 
 
 def _name(value: Any, place: int) -> str:

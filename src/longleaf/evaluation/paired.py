@@ -33,7 +33,8 @@ def paired_differences(
     """The mean of `second` minus `first` over trials that share split and seed, with a 95% interval.
 
     Two things could have come out otherwise: the runs, which the spread over trials measures, and the test photos,
-    which a bootstrap measures with the same weights for both sides. The interval adds both variances.
+    which a bootstrap measures with the same weights for both sides. The interval adds both variances, and one for the
+    disagreements that so few photos may not have shown.
     """
     few = band_masks(train_counts)["few"]
 
@@ -44,15 +45,39 @@ def paired_differences(
 
     observed = differences(np.ones(len(units)))
     resampled = np.array([differences(weights) for weights in resampled_weights(units)])
+    photos = _effective_photos(first, few, units)
     result = {}
     for column, metric in enumerate(METRICS):
         trials = np.flatnonzero(~np.isnan(observed[:, column]))
         if len(trials):
             values = observed[trials, column]
-            mean, margin = float(values.mean()), _margin(values, resampled[:, trials, column].mean(1).var(ddof=1))
+            photo_variance = resampled[:, trials, column].mean(1).var(ddof=1) + _unseen_variance(photos[metric])
+            mean, margin = float(values.mean()), _margin(values, photo_variance)
+            interval = (max(mean - margin, -1.0), min(mean + margin, 1.0))
             verdict = "noise" if abs(mean) <= margin else "better" if mean > 0 else "worse"
-            result[metric] = {"difference": mean, "interval": (mean - margin, mean + margin), "verdict": verdict}
+            result[metric] = {"difference": mean, "interval": interval, "verdict": verdict}
     return result
+
+
+def _effective_photos(outcomes: list[Outcome], few: np.ndarray, units: np.ndarray) -> dict[str, float]:
+    """How many unrelated test photos each metric is worth. A mean over classes hangs on the rarest of them."""
+    tested = np.unique(np.concatenate([np.stack([run.truth, units[run.rows]]) for run in outcomes], 1), axis=1)
+    sizes = np.bincount(tested[0], minlength=len(few))
+
+    def of_mean(class_sizes: np.ndarray) -> float:
+        return len(class_sizes) ** 2 / (1 / class_sizes).sum() if len(class_sizes) else 0.0
+
+    return {
+        "macro_f1": of_mean(sizes[sizes > 0]),
+        "accuracy": len(np.unique(tested[1])),
+        "few_f1": of_mean(sizes[(sizes > 0) & few]),
+    }
+
+
+def _unseen_variance(photos: float) -> float:
+    """Where all photos agree a bootstrap has no spread. This alone then gives Wilson's bound for 0 of so many."""
+    z = student.ppf(0.975, np.inf)
+    return (z / (photos + z**2)) ** 2
 
 
 def _margin(differences: np.ndarray, photo_variance: float) -> float:
