@@ -93,6 +93,7 @@ def test_audit(tmp_path):
     assert len(clean) == summary["kept"] == 46
     assert clean.loc[clean["path"].str.endswith("swapped.jpg"), "label"].tolist() == ["red"]
     assert longleaf.train(out / "clean.csv", tmp_path / "run", recipe="fast", **TINY).metrics["skipped"] == []
+    clean[1:].to_csv(out / "clean.csv", index=False)
     with pytest.raises(longleaf.InputError, match="will not overwrite"):
         longleaf.audit(data, out, **TINY)
 

@@ -62,7 +62,7 @@ def test_the_non_local_densenet_in_an_ensemble_with_a_local_list(run, photos, tm
 
 
 def test_export_overwrites_nothing(run, tmp_path):
-    (tmp_path / "old.onnx").touch()
+    (tmp_path / "old.onnx").write_text("someone else's model")
     for target, message in ((tmp_path / "old.onnx", "will not overwrite"), (run.folder / "model.safetensors", ".onnx")):
         with pytest.raises(longleaf.InputError, match=message):
             longleaf.export(run, target)

@@ -57,7 +57,7 @@ def test_a_resumed_run_ends_with_the_model_of_an_unbroken_one(photos, tmp_path, 
     assert both == len(saves) - both + 1  # only the work of the failed save was done twice
     assert same_weights(resumed, unbroken)
     assert resumed.metrics["curve"] == unbroken.metrics["curve"]
-    assert len(list(resumed.folder.iterdir())) == 5
+    assert [path.name for path in resumed.folder.glob(".*")] == [".longleaf-outputs"]
 
 
 def test_changes_are_refused_by_name(photos, tmp_path, stop_at):

@@ -15,7 +15,7 @@ from longleaf.training import augment, losses, solve
 
 
 def test_a_run_folder(run):
-    assert {path.name for path in run.folder.iterdir()} == {
+    assert {path.name for path in run.folder.glob("[!.]*")} == {
         "model.safetensors",
         "report.html",
         "metrics.json",

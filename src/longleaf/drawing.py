@@ -1,7 +1,6 @@
 """Drawn leaves of invented species, for the demo."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -29,12 +28,14 @@ SPECIES = {
 }
 
 
-def draw_collection(folder: Path, *, share: float = 1.0, seed: int = 0) -> None:
+def draw_collection(*, share: float = 1.0, seed: int = 0) -> dict[str, Image.Image]:
+    """Leaves by their file names, in a folder for each species."""
     rng = np.random.default_rng(seed)
-    for name, species in SPECIES.items():
-        (folder / name).mkdir(parents=True)
-        for number in range(max(1, round(species.photos * share))):
-            draw_leaf(species, rng).save(folder / name / f"drawn-{number + 1:03}.jpg", quality=90)
+    return {
+        f"{name}/drawn-{number + 1:03}.jpg": draw_leaf(species, rng)
+        for name, species in SPECIES.items()
+        for number in range(max(1, round(species.photos * share)))
+    }
 
 
 def draw_leaf(species: Species, rng: np.random.Generator) -> Image.Image:

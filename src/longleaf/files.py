@@ -2,9 +2,8 @@
 
 import json
 import os
-import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -75,17 +74,3 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
-
-
-def check_output_folder(folder: Path, *, outputs: Iterable[str] = ()) -> None:
-    """Refuse, before any work, a folder that cannot be written or that already holds one of `outputs`."""
-    try:
-        for name in outputs:
-            if (folder / name).exists():
-                raise InputError(
-                    f"{folder} already holds {name}, which Longleaf will not overwrite. Choose another --out."
-                )
-        nearest = next(parent for parent in (folder, *folder.absolute().parents) if parent.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error

@@ -60,12 +60,13 @@ def train(
     root: o.Root = None,
     device: o.Device = "auto",
     resume: Annotated[bool, Option("--resume", help="Go on with the unfinished run in the folder.")] = False,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Train a classifier, and write it with a report of how good it is."""
     run = longleaf.train(**o.keywords(locals()))
     if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
-        summaries.show(run.metrics, as_json, summaries.trained(run.metrics, run.folder))
+        summaries.show(run.metrics, as_json, summaries.trained(run))
 
 
 @app.command()
@@ -89,6 +90,7 @@ def predict(
     observation_column: o.ObservationColumn = None,
     root: o.Root = None,
     device: o.Device = "auto",
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Name the plants in photos."""
@@ -119,6 +121,7 @@ def evaluate(
     observation_column: o.ObservationColumn = None,
     root: o.Root = None,
     device: o.Device = "auto",
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Score a model on labelled photos. Those that it learned from are left out."""
@@ -148,6 +151,7 @@ def audit(
     observation_column: o.ObservationColumn = None,
     root: o.Root = None,
     device: o.Device = "auto",
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Find broken files, copies and likely wrong labels, and write a clean table. No photo is changed."""
@@ -173,6 +177,7 @@ def plan(
     group_column: o.GroupColumn = None,
     observation_column: o.ObservationColumn = None,
     root: o.Root = None,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Show how imbalanced the classes are, and what a strategy would show the model."""
@@ -211,6 +216,7 @@ def compare(
     observation_column: o.ObservationColumn = None,
     root: o.Root = None,
     device: o.Device = "auto",
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Train recipes, strategies or losses on the same splits and budget, and tell real differences from noise."""
@@ -230,6 +236,7 @@ def explain(
     path_column: o.PathColumn = None,
     root: o.Root = None,
     device: o.Device = "auto",
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Draw where in each photo the model finds its evidence (Grad-CAM)."""
@@ -246,6 +253,7 @@ def export(
     coverage: o.Coverage = 0.9,
     with_models: o.With = None,
     pool_models: o.PoolModels = "mean",
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Write one ONNX file that takes a photo and needs no PyTorch."""
@@ -280,8 +288,9 @@ def demo(
     backbone: o.Backbone = None,
     weights: o.Weights = None,
     device: o.Device = "auto",
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Do the whole job on drawn leaves, with no photos of your own."""
     run = longleaf.demo(**o.keywords(locals()))
-    summaries.show(run.metrics, as_json, summaries.demonstrated(run.metrics, run.folder))
+    summaries.show(run.metrics, as_json, summaries.demonstrated(run))

@@ -21,11 +21,16 @@ ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file, or its
 Photos = Annotated[list[Path], Argument(metavar="PHOTOS...", help="Photos, folders or a table.")]
 OutFolder = Annotated[Path, _option("The folder to write.")]
 Json = Annotated[bool, _option("Print one JSON object and nothing else.", None, "--json")]
+Overwrite = Annotated[
+    bool, _option("Replace files that Longleaf would otherwise keep; never an input or a photo.", None, "--overwrite")
+]
 Device = Annotated[str, _option("auto, cpu, cuda, cuda:N or mps.")]
 Test = Annotated[Path | None, _option("Another collection, as the test split.", metavar="DATA")]
 
 RecipeName = Annotated[str, _option(RECIPE_HELP, _TRAINING, metavar="NAME|FILE")]
-Backbone = Annotated[str | None, _option("A timm model name, or nasnet_mobile.", _TRAINING)]
+Backbone = Annotated[
+    str | None, _option("A timm name, hf-hub:REPOSITORY, local-dir:FOLDER or nasnet_mobile.", _TRAINING)
+]
 Weights = Annotated[str | None, _option("A file of backbone weights, or 'random'.", _TRAINING)]
 Strategy = Annotated[str | None, _option(STRATEGY_HELP, _TRAINING)]
 Loss = Annotated[str | None, _option(LOSS_HELP, _TRAINING)]

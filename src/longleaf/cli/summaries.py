@@ -6,9 +6,12 @@ import shlex
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from longleaf.errors import counted, listed
+
+if TYPE_CHECKING:
+    from longleaf import Run
 
 Lines = Iterator[str]
 _MOST_ROWS = 40
@@ -20,21 +23,23 @@ def show(result: dict[str, Any], as_json: bool, lines: Lines) -> None:
     print(json.dumps(result) if as_json else printable("\n".join(lines)), flush=True)
 
 
-def trained(metrics: dict[str, Any], folder: Path) -> Lines:
+def trained(run: "Run") -> Lines:
+    metrics = run.metrics
+    yield from metrics["remarks"]
     yield from _scores(metrics)
     if metrics["learned_held_out"] and metrics["scored_on"] == "val":
         yield "The saved model has since learned from those photos too."
     if dropped := len(metrics["skipped"]):
         yield f"Skipped {counted(dropped, 'file')}; the report says why."
-    yield f"Report: {folder / 'report.html'}"
-    yield f"Next:   longleaf predict {_quoted(folder)} PHOTOS --out answers.csv"
+    yield f"Report: {_written(run.kept_as, run.folder / 'report.html')}"
+    yield f"Next:   longleaf predict {_quoted(Path(run))} PHOTOS --out answers.csv"
 
 
-def demonstrated(metrics: dict[str, Any], folder: Path) -> Lines:
+def demonstrated(run: "Run") -> Lines:
     yield "This model learned from drawn leaves, not from photos."
-    yield from _scores(metrics)
-    yield f"Report:  {folder / 'report.html'}"
-    yield f"Answers: {folder / 'answers.csv'}, for the leaves in {folder / 'new-leaves'}"
+    yield from _scores(run.metrics)
+    yield f"Report:  {_written(run.kept_as, run.folder / 'report.html')}"
+    yield f"Answers: {_written(run.kept_as, run.folder / 'answers.csv')}, for the leaves in {run.folder / 'new-leaves'}"
     yield "Next:    longleaf train PHOTOS --out run    (PHOTOS has a subfolder for each class)"
 
 
@@ -48,7 +53,7 @@ def evaluated(metrics: dict[str, Any], out: Path | None) -> Lines:
     if metrics["skipped"]:
         yield f"Reasons for not scoring: {listed(dict.fromkeys(row['reason'] for row in metrics['skipped']))}."
     if out:
-        yield f"Report: {out / 'report.html' if out.is_dir() else out}"
+        yield f"Report: {_written(metrics.get('kept_as'), out / 'report.html' if out.is_dir() else out)}"
 
 
 def _scores(metrics: dict[str, Any]) -> Lines:
@@ -56,7 +61,7 @@ def _scores(metrics: dict[str, Any]) -> Lines:
 
     classes = metrics["per_class"]
     if not metrics["support"]:
-        yield "Not measured: no photo could be held out."
+        yield f"Not measured: {(metrics.get('why_unmeasured') or 'no photo could be held out').rstrip('.')}."
         return
     yield f"On {counted(metrics['support'], 'unseen ' + metrics.get('unit', 'photo'))}, with 95% intervals:"
     for title, key in (("Macro-F1", "macro_f1"), ("Accuracy", "accuracy")):
@@ -81,7 +86,7 @@ def _scores(metrics: dict[str, Any]) -> Lines:
 
 
 def predicted(tally: dict[str, Any], out: Path) -> Lines:
-    yield f"Wrote answers for {counted(tally['photos'], 'photo')} to {out}."
+    yield f"Wrote answers for {counted(tally['photos'], 'photo')} to {_written(tally.get('kept_as'), out)}."
     yield from _columns((name, f"{count:,}") for name, count in [*tally["labels"].items()][:10])
     statuses = (name for name in ("ok", "unsure", "unknown", "unreadable") if tally[name])
     yield f"Status: {', '.join(f'{tally[name]:,} {name}' for name in statuses)}."
@@ -103,16 +108,17 @@ def served(url: str) -> Lines:
 
 def explained(rows: list[dict[str, str]], out: Path) -> Lines:
     drawn = sum(row["status"] == "ok" for row in rows)
-    yield f"Wrote {counted(drawn, 'picture')} to {out}; explanations.csv there names the class of each."
+    yield f"Wrote {counted(drawn, 'picture')} to {out}, with a table that names the class of each."
     if drawn < len(rows):
         yield f"Could not read {counted(len(rows) - drawn, 'file')}."
 
 
 def audited(result: dict[str, Any], out: Path) -> Lines:
+    yield from result["remarks"]
     yield f"Checked {counted(result['photos'], 'photo')}; clean.csv keeps {result['kept']:,}."
     yield from _columns((finding, f"{count:,}") for finding, count in result["findings"].items())
-    yield f"Report: {out / 'report.html'}"
-    yield f"Next:   longleaf train {_quoted(out / 'clean.csv')} --out run"
+    yield f"Report: {_written(result.get('kept_as'), out / 'report.html')}"
+    yield f"Next:   longleaf train {_quoted(_written(result.get('kept_as'), out / 'clean.csv'))} --out run"
 
 
 def planned(plan: dict[str, Any]) -> Lines:
@@ -148,9 +154,18 @@ def compared(summary: dict[str, Any], out: Path) -> Lines:
             against = "{:+.1f} ({:+.1f} to {:+.1f}) ".format(*(100 * v for v in (gap["difference"], *gap["interval"])))
             against += f"{gap['verdict']:<6}"
         rows.append((name, f"{arm['macro_f1']:.1%}", f"{arm['photos_seen']:,.0f}", against))
+    yield from summary["remarks"]
     yield f"Means of {counted(len(summary['trials']), 'trial')}:"
     yield from _columns(rows)
-    yield f"Report: {out / 'report.html'}"
+    if off := summary["turned_off"]:
+        settings = ", ".join(f"{name}={str(value).lower()}" for name, value in off.items())
+        yield f"Turned off the corrections for imbalance that would hide the differences: {settings}."
+    yield f"Report: {_written(summary.get('kept_as'), out / 'report.html')}"
+
+
+def _written(kept_as: dict[str, str] | None, path: Path) -> Path:
+    """Where the output that was meant for `path` really is."""
+    return Path((kept_as or {}).get(path.name, path))
 
 
 def _columns(rows: Iterable[Sequence[str]]) -> Lines:

@@ -79,7 +79,8 @@ def made_fair(arms: list[Arm]) -> tuple[list[Arm], dict[str, Any]]:
         off |= {"classifier_retraining": "none", "discriminant_share": 0.0}
         if differing <= _STRATEGY_SETTINGS:
             off["loss"] = "cross-entropy"  # the default loss undoes whatever imbalance a strategy leaves
-    fair_arms, changed = [], {}
+    fair_arms = []
+    changed: dict[str, Any] = {}
     for arm in arms:
         changes = {name: value for name, value in off.items() if name not in arm.recipe.model_fields_set}
         fair_arms.append(Arm(arm.name, arm.recipe.changed(**changes)))

@@ -15,11 +15,12 @@ from longleaf.collection.splits.relatives import drop_leaks
 from longleaf.collection.tables.columns import take_columns
 from longleaf.collection.tables.read import read_with_test, short_name
 from longleaf.collection.tables.sheets import write_csv
-from longleaf.files import PathLike, check_output_folder
+from longleaf.files import PathLike
 from longleaf.inference.device import choose_device
 from longleaf.jobs.splits import clean_as
 from longleaf.jobs.train import start_backbone
 from longleaf.models import Network, new_network
+from longleaf.outputs import Outputs, locked
 from longleaf.recipes import load_recipe
 from longleaf.report.audit import write_audit_report
 from longleaf.training.photos import Photos
@@ -34,6 +35,7 @@ def audit(
     test: Data | None = None,
     check_labels: bool = True,
     device: str = "auto",
+    overwrite: bool = False,
     **settings: Any,
 ) -> dict[str, Any]:
     """Find what is wrong with a collection, and write a report, the findings and a clean table into `out`.
@@ -43,64 +45,81 @@ def audit(
     """
     folder, columns, hardware = Path(out).expanduser(), take_columns(settings), choose_device(device)
     recipe = load_recipe("fast", **settings)
-    check_output_folder(folder, outputs=_FILES)  # clean.csv may hold hours of corrections
-    listed = read_with_test(data, test, columns, merge_names=recipe.merge_names)
-    network = new_network(*start_backbone(recipe), ["unused"]).to(hardware) if check_labels else None
+    with locked(folder):
+        listed = read_with_test(data, test, columns, merge_names=recipe.merge_names)
+        outputs = Outputs(folder, "audit", overwrite=overwrite)
+        outputs.reserve(_FILES, inputs=[data, test, *listed.sources, recipe.weights])
+        network = new_network(*start_backbone(recipe), ["unused"]).to(hardware) if check_labels else None
 
-    cache = PixelCache(listed.paths.tolist(), recipe.image_size, budget_gb=recipe.cache_gb * check_labels)
-    scanned = scan(listed, cache)
-    findings, ranking = list(file_findings(scanned, listed.reasons)), None
-    if network and scanned.collection.usable.any():
-        ranking = _rank(scanned, network, cache)
-        findings += label_findings(ranking)
-    findings.sort(key=lambda finding: list(FINDINGS).index(finding.finding))
-    collection = drop_leaks(clean_as(recipe, scanned.collection, scanned.links), scanned.links)
-    collection = drop_spare_copies(collection, scanned.links.copies)
+        cache = PixelCache(listed.paths.tolist(), recipe.image_size, budget_gb=recipe.cache_gb * check_labels)
+        scanned = scan(listed, cache)
+        findings, ranking = list(file_findings(scanned, listed.reasons)), None
+        if network and scanned.collection.usable.any():
+            ranking = _rank(scanned, network, cache)
+            findings += label_findings(ranking)
+        findings.sort(key=lambda finding: list(FINDINGS).index(finding.finding))
+        collection = drop_leaks(clean_as(recipe, scanned.collection, scanned.links), scanned.links)
+        collection = drop_spare_copies(collection, scanned.links.copies)
 
-    paths, labels, reasons = collection.paths, collection.labels, collection.reasons
-    write_csv(
-        folder / "findings.csv",
-        ["path", "finding", "group", "label", "detail", "score", "kept"],
-        (
-            (paths[f.row], f.finding, f.group, labels[f.row], f.detail, f.score, "no" if reasons[f.row] else "yes")
-            for f in findings
-        ),
-    )
-    notes = {finding.row: finding.detail for finding in reversed(findings) if finding.score is not None}
-    kept = collection.take(collection.usable)
-    extras = {
-        "split": kept.splits,
-        "observation": kept.observations,
-        "group": kept.groups,
-        "genus": kept.genus,
-        "family": kept.family,
-        "site": kept.sites,
-        "note": np.array([notes.get(row, "") for row in np.flatnonzero(collection.usable).tolist()], object),
-    }
-    cells = {"path": kept.paths, "label": kept.labels} | {
-        name: column for name, column in extras.items() if any(column)
-    }
-    write_csv(folder / "clean.csv", list(cells), zip(*cells.values(), strict=True))
-    if ranking is not None:
-        ranked = (
-            scanned.collection.to_frame().join(ranking.round(2), how="inner").sort_values("suspicion", ascending=False)
-        )
-        write_csv(
-            folder / "ranking.csv",
-            list(ranked),
-            ranked.astype(object).where(ranked.notna(), "").itertuples(index=False),
-        )
-    summary = {
-        "photos": len(collection),
-        "kept": len(kept),
-        "labels_checked": ranking is not None,
-        "findings": dict(Counter(finding.finding for finding in findings)),
-        "dropped": dict(Counter(filter(None, reasons)).most_common()),
-    }
-    write_audit_report(
-        folder / "report.html", findings, collection, listed.splits, summary, ranking, title=short_name(data)
-    )
-    return summary
+        paths, labels, reasons = collection.paths, collection.labels, collection.reasons
+        with outputs.writing("findings.csv") as file:
+            write_csv(
+                file,
+                ["path", "finding", "group", "label", "detail", "score", "kept"],
+                (
+                    (
+                        paths[f.row],
+                        f.finding,
+                        f.group,
+                        labels[f.row],
+                        f.detail,
+                        f.score,
+                        "no" if reasons[f.row] else "yes",
+                    )
+                    for f in findings
+                ),
+            )
+        notes = {finding.row: finding.detail for finding in reversed(findings) if finding.score is not None}
+        kept = collection.take(collection.usable)
+        extras = {
+            "split": kept.splits,
+            "observation": kept.observations,
+            "group": kept.groups,
+            "genus": kept.genus,
+            "family": kept.family,
+            "site": kept.sites,
+            "note": np.array([notes.get(row, "") for row in np.flatnonzero(collection.usable).tolist()], object),
+        }
+        cells = {"path": kept.paths, "label": kept.labels} | {
+            name: column for name, column in extras.items() if any(column)
+        }
+        with outputs.writing("clean.csv") as file:
+            write_csv(file, list(cells), zip(*cells.values(), strict=True))
+        if ranking is not None:
+            ranked = (
+                scanned.collection.to_frame()
+                .join(ranking.round(2), how="inner")
+                .sort_values("suspicion", ascending=False)
+            )
+            with outputs.writing("ranking.csv") as file:
+                write_csv(
+                    file,
+                    list(ranked),
+                    ranked.astype(object).where(ranked.notna(), "").itertuples(index=False),
+                )
+        else:
+            outputs.discard("ranking.csv")
+        summary = {
+            "photos": len(collection),
+            "kept": len(kept),
+            "remarks": list(collection.remarks),
+            "labels_checked": ranking is not None,
+            "findings": dict(Counter(finding.finding for finding in findings)),
+            "dropped": dict(Counter(filter(None, reasons)).most_common()),
+        }
+        with outputs.writing("report.html") as file:
+            write_audit_report(file, findings, collection, listed.splits, summary, ranking, title=short_name(data))
+        return summary | outputs.summary()
 
 
 def _rank(scanned: Scan, network: Network, cache: PixelCache) -> pd.DataFrame:

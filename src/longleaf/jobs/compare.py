@@ -14,14 +14,15 @@ from longleaf.collection.scan import scan
 from longleaf.collection.tables.columns import take_columns
 from longleaf.collection.tables.read import read_with_test, short_name
 from longleaf.collection.tables.sheets import write_csv
-from longleaf.comparison import Arm, Result, Trial, make_arms, make_trials, run_key, summarise
+from longleaf.comparison import Arm, Result, Trial, made_fair, make_arms, make_trials, run_key, summarise
 from longleaf.errors import InputError
 from longleaf.evaluation.paired import Outcome
-from longleaf.files import PathLike, check_output_folder, write_json
+from longleaf.files import PathLike, write_json
 from longleaf.inference.device import choose_device
 from longleaf.jobs.splits import clean_as
-from longleaf.jobs.train import start_backbone, write_run
+from longleaf.jobs.train import RUN_FILES, start_backbone, write_run
 from longleaf.models import new_network
+from longleaf.outputs import Outputs, locked
 from longleaf.progress import remark
 from longleaf.recipes import Recipe, RecipeSource
 from longleaf.report.comparison import write_comparison_report
@@ -44,6 +45,7 @@ def compare(
     seeds: int | None = None,
     equal_steps: bool = False,
     device: str = "auto",
+    overwrite: bool = False,
     **settings: Any,
 ) -> dict[str, Any]:
     """Train several arms on the same splits, seeds and budget, and tell real differences from noise.
@@ -55,50 +57,57 @@ def compare(
     if "recipe" in settings:
         recipes = [settings.pop("recipe"), *recipes]
     seeds = _checked_seeds(seeds, folds, test)
-    # Correcting the prior afterwards would hide the very differences that strategies and losses make.
-    contenders = make_arms(recipes, strategies, losses, arms, {"even_prior": False} | settings)
+    contenders, turned_off = made_fair(make_arms(recipes, strategies, losses, arms, settings))
     contenders = [Arm(arm.name, sized_for(hardware, arm.recipe)) for arm in contenders]
     base = contenders[0].recipe
-    check_output_folder(folder, outputs=[] if (folder / "runs").is_dir() else ["report.html", "results.csv"])
-    collection = read_with_test(data, test, columns, merge_names=base.merge_names)
-    # A test split that the user gave is never swapped for another, even if nothing is left of it.
-    test_share = 0 if collection.in_split("test").any() else base.test_share or 0.2
-    trials = partial(make_trials, recipe=base, folds=folds, test_share=test_share)
-    _plan_runs(
-        contenders, trials(collection, Links.none(len(collection)), seeds=1), equal_steps
-    )  # too small a budget is refused at once
-    contenders = [Arm(arm.name, _buildable(arm.recipe)) for arm in contenders]
+    with locked(folder):
+        collection = read_with_test(data, test, columns, merge_names=base.merge_names)
+        outputs = Outputs(folder, "compare", overwrite=overwrite)
+        outputs.reserve(["results.csv", "report.html"], inputs=[data, test, *collection.sources, *recipes])
+        # A test split that the user gave is never swapped for another, even if nothing is left of it.
+        test_share = 0 if collection.in_split("test").any() else base.test_share or 0.2
+        trials = partial(make_trials, recipe=base, folds=folds, test_share=test_share)
+        _plan_runs(
+            contenders, trials(collection, Links.none(len(collection)), seeds=1), equal_steps
+        )  # too small a budget is refused at once
+        contenders = [Arm(arm.name, _buildable(arm.recipe)) for arm in contenders]
 
-    cache_for = cache(lambda size: PixelCache(collection.paths.tolist(), size, budget_gb=base.cache_gb))
-    scanned = scan(collection, cache_for(base.image_size))
-    collection, looks, links = scanned.collection, scanned.thumbnails, scanned.links
-    if folds:
-        collection = collection.with_split(collection.usable, "")
-    runs = _plan_runs(contenders, trials(clean_as(base, collection, links), links, seeds=seeds), equal_steps)
+        cache_for = cache(lambda size: PixelCache(collection.paths.tolist(), size, budget_gb=base.cache_gb))
+        scanned = scan(collection, cache_for(base.image_size))
+        collection, looks, links = scanned.collection, scanned.thumbnails, scanned.links
+        if folds:
+            collection = collection.with_split(collection.usable, "")
+        runs = _plan_runs(contenders, trials(clean_as(base, collection, links), links, seeds=seeds), equal_steps)
 
-    results: dict[str, list[Result]] = {arm.name: [] for arm in contenders}
-    for number, (name, trial, recipe) in enumerate(runs, 1):
-        slug = re.sub(r"\W+", "-", name)[:60]
-        place = folder / "runs" / f"{slug}-{trial.name}-{run_key(recipe, trial, looks)}"
-        finished = (place / _ANSWERS).exists()
-        remark(f"Run {number} of {len(runs)}: {name}, {trial.name}{' (already finished)' if finished else ''}")
-        if not finished:
-            pixels, backbone = cache_for(recipe.image_size), start_backbone(recipe)[1]
-            with checkpointed(place, recipe, trial.split.collection, looks) as checkpoint:
-                fitted = fit(trial.split, looks, pixels, recipe, backbone, hardware, checkpoint)
-                write_run(place, fitted, recipe, links, title=f"{name}, {trial.name}")
-            write_json(place / _ANSWERS, fitted.predictions[fitted.collection.in_split("test")].tolist())
-        results[name].append(_read_result(place, trial))
+        results: dict[str, list[Result]] = {arm.name: [] for arm in contenders}
+        for number, (name, trial, recipe) in enumerate(runs, 1):
+            slug = re.sub(r"\W+", "-", name)[:60]
+            place = folder / "runs" / f"{slug}-{trial.name}-{run_key(recipe, trial, looks)}"
+            finished = (place / _ANSWERS).exists()
+            remark(f"Run {number} of {len(runs)}: {name}, {trial.name}{' (already finished)' if finished else ''}")
+            if not finished:
+                run_files = Outputs(place, "compare", overwrite=overwrite)
+                run_files.reserve([*RUN_FILES, _ANSWERS])
+                pixels, backbone = cache_for(recipe.image_size), start_backbone(recipe)[1]
+                with checkpointed(place, recipe, trial.split.collection, looks) as checkpoint:
+                    fitted = fit(trial.split, looks, pixels, recipe, backbone, hardware, checkpoint)
+                    write_run(run_files, checkpoint, fitted, recipe, trial.split, links, title=f"{name}, {trial.name}")
+                with run_files.writing(_ANSWERS) as file:
+                    write_json(file, fitted.predictions[fitted.collection.in_split("test")].tolist())
+            results[name].append(_read_result(place, trial))
 
-    rows = [
-        {"arm": name, "trial": run.trial.name, **run.figures(), "run": run.folder.relative_to(folder).as_posix()}
-        for name, finished_runs in results.items()
-        for run in finished_runs
-    ]
-    write_csv(folder / "results.csv", list(rows[0]), (row.values() for row in rows))
-    summary = summarise(results)
-    write_comparison_report(folder / "report.html", summary, results, title=short_name(data), device=device)
-    return summary
+        rows = [
+            {"arm": name, "trial": run.trial.name, **run.figures(), "run": run.folder.relative_to(folder).as_posix()}
+            for name, finished_runs in results.items()
+            for run in finished_runs
+        ]
+        with outputs.writing("results.csv") as file:
+            write_csv(file, list(rows[0]), (row.values() for row in rows))
+        remarks = [*collection.remarks, *runs[0][1].split.grouping]
+        summary = summarise(results) | {"turned_off": turned_off, "remarks": remarks}
+        with outputs.writing("report.html") as file:
+            write_comparison_report(file, summary, results, title=short_name(data), device=device)
+        return summary | outputs.summary()
 
 
 def _checked_seeds(seeds: int | None, folds: int | None, test: Data | None) -> int:

@@ -1,37 +1,68 @@
 """`longleaf demo`."""
 
 import itertools
-import shutil
+import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from longleaf.drawing import draw_collection
-from longleaf.files import PathLike, check_output_folder
+from longleaf.errors import InputError
+from longleaf.files import PathLike
 from longleaf.jobs.predict import predict
-from longleaf.jobs.train import RUN_FILES, Run, train
+from longleaf.jobs.train import Run, check_run_folder, train
+from longleaf.outputs import Outputs, locked, own_outputs
 from longleaf.progress import remark
 from longleaf.recipes import RecipeSource
-from longleaf.training.checkpoint import CHECKPOINT_FOLDER
+from longleaf.training.checkpoint import remove_checkpoint
 
 NOTE = "These leaves are drawn by Longleaf, not photographed. The scores say nothing about real plants."
 _TRAINING, _NEW, _ANSWERS = "drawn-leaves", "new-leaves", "answers.csv"
 
 
-def demo(out: PathLike | None = None, *, recipe: RecipeSource = "fast", **settings: Any) -> Run:
+def demo(
+    out: PathLike | None = None, *, recipe: RecipeSource = "fast", overwrite: bool = False, **settings: Any
+) -> Run:
     """Draw an imbalanced set of leaves, train on it, and name some new ones. `settings` go to `train`."""
     names = itertools.chain(["longleaf-demo"], (f"longleaf-demo-{number}" for number in itertools.count(2)))
     folder = (
         Path(out).expanduser() if out is not None else next(Path(name) for name in names if not Path(name).exists())
     )
-    check_output_folder(folder, outputs=[*RUN_FILES, CHECKPOINT_FOLDER, _TRAINING, _NEW, _ANSWERS])
-    remark(NOTE)
-    try:
-        draw_collection(folder / _TRAINING)
-        run = train(folder / _TRAINING, folder, recipe=recipe, note=NOTE, **settings)
-    except BaseException:
-        for made in (_TRAINING, CHECKPOINT_FOLDER):  # so that the same command can be tried again
-            shutil.rmtree(folder / made, ignore_errors=True)
-        raise
-    draw_collection(folder / _NEW, share=0.05, seed=1)
-    predict(run, folder / _NEW, folder / _ANSWERS, device=settings.get("device", "auto"))
-    return run
+    with locked(folder):
+        check_run_folder(folder, resume=False, overwrite=overwrite)
+        if not overwrite:
+            _check_leaf_folders(folder)
+        leaves = {f"{_TRAINING}/{name}": leaf for name, leaf in draw_collection().items()}
+        new_leaves = {f"{_NEW}/{name}": leaf for name, leaf in draw_collection(share=0.05, seed=1).items()}
+        outputs = Outputs(folder, "demo", overwrite=overwrite)
+        outputs.reserve([*leaves, *new_leaves])
+        Outputs(folder, "predict", overwrite=overwrite).reserve([_ANSWERS])
+        remark(NOTE)
+        try:
+            _save(leaves, outputs)
+            run = train(folder / _TRAINING, folder, recipe=recipe, overwrite=overwrite, note=NOTE, **settings)
+        except BaseException:
+            if not overwrite:  # so that the same command can be tried again
+                remove_checkpoint(folder)
+                for name in leaves:
+                    outputs.discard(name)
+            raise
+        _save(new_leaves, outputs)
+        tally = predict(
+            run, folder / _NEW, folder / _ANSWERS, device=settings.get("device", "auto"), overwrite=overwrite
+        )
+    return replace(run, kept_as=run.kept_as | tally.get("kept_as", {}))
+
+
+def _check_leaf_folders(folder: Path) -> None:
+    names = os.listdir(folder)
+    if foreign := {_TRAINING, _NEW}.intersection(names) - own_outputs(folder, names):
+        raise InputError(f"{folder} already holds {min(foreign)}. Choose another --out, or add --overwrite.")
+
+
+def _save(leaves: dict[str, Image.Image], outputs: Outputs) -> None:
+    for name, leaf in leaves.items():
+        with outputs.writing(name) as file:
+            leaf.save(file, "JPEG", quality=90)

@@ -8,8 +8,11 @@ from longleaf.collection.tables.columns import take_columns
 from longleaf.collection.tables.read import short_name
 from longleaf.errors import InputError
 from longleaf.evaluation import evaluate_model
-from longleaf.files import PathLike, check_output_folder, write_json
+from longleaf.files import PathLike, write_json
 from longleaf.inference.model import ModelSource, as_model
+from longleaf.jobs.inputs import model_files
+from longleaf.outputs import writing_to
+from longleaf.progress import remark
 from longleaf.report.scores import write_score_report
 
 
@@ -19,6 +22,7 @@ def evaluate(
     out: PathLike | None = None,
     *,
     split: str | None = None,
+    overwrite: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Score a model, or a list of them as an ensemble, on labelled photos that it has not learned from.
@@ -27,23 +31,31 @@ def evaluate(
     part of the collection. `options` are the table options of `train`, and those of `load`.
     """
     columns = take_columns(options)
-    targets = _targets(Path(out).expanduser()) if out is not None else []
-    for target in targets:
-        check_output_folder(target.parent, outputs=[target.name])
     collection = read_collection(data, columns, merge_names=False)  # names are matched to the model's instead
     if split is not None and not collection.in_split(split.lower()).any():
         raise InputError(f"{short_name(data)} has no photos in a split called '{split}'.")
     if split is not None:
         collection = collection.take(collection.in_split(split.lower()))
-    evaluation = evaluate_model(as_model(model, **options), collection)
-    for report in targets[:1]:
-        write_score_report(
-            report, evaluation.metrics, evaluation.collection, evaluation.predictions, title=short_name(data)
-        )
-    for figures in targets[1:]:
-        write_json(figures, evaluation.metrics)
-    return evaluation.metrics
+    for sentence in collection.remarks:
+        remark(sentence)
+    if out is None:
+        return evaluate_model(as_model(model, **options), collection).metrics
+    folder, (report, *figures) = _targets(Path(out).expanduser())
+    inputs = [data, *collection.sources, *model_files(model, options)]
+    with writing_to(folder, [report, *figures], command="evaluate", overwrite=overwrite, inputs=inputs) as outputs:
+        evaluation = evaluate_model(as_model(model, **options), collection)
+        with outputs.writing(report) as file:
+            write_score_report(
+                file, evaluation.metrics, evaluation.collection, evaluation.predictions, title=short_name(data)
+            )
+        for name in figures:
+            with outputs.writing(name) as file:
+                write_json(file, evaluation.metrics)
+    return evaluation.metrics | outputs.summary()
 
 
-def _targets(out: Path) -> list[Path]:
-    return [out] if out.suffix.lower() in (".html", ".htm") else [out / "report.html", out / "metrics.json"]
+def _targets(out: Path) -> tuple[Path, list[str]]:
+    """The folder to write to, and the names of the report and of any file of figures."""
+    if out.suffix.lower() in (".html", ".htm"):
+        return out.parent, [out.name]
+    return out, ["report.html", "metrics.json"]

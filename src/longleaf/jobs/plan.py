@@ -10,8 +10,9 @@ from longleaf.collection import Data, read_collection, read_counts
 from longleaf.collection.table import check_size
 from longleaf.collection.tables.columns import take_columns
 from longleaf.errors import InputError, listed
-from longleaf.files import PathLike, atomic, check_output_folder
+from longleaf.files import PathLike
 from longleaf.jobs.splits import split_as
+from longleaf.outputs import Outputs
 from longleaf.recipes import RecipeSource, load_recipe
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -23,6 +24,7 @@ def plan(
     counts: PathLike | dict[str, int] | None = None,
     recipe: RecipeSource = "default",
     plot: PathLike | None = None,
+    overwrite: bool = False,
     **settings: Any,
 ) -> dict[str, Any]:
     """What a strategy would show the model, from a collection or from the `counts` of its training photos.
@@ -37,7 +39,8 @@ def plan(
     if picture:
         if picture.suffix.lower() not in _PLOT_SUFFIXES:
             raise InputError(f"The name of the plot must end in one of {listed(_PLOT_SUFFIXES)}.")
-        check_output_folder(picture.parent, outputs=[picture.name])
+        outputs = Outputs(picture.parent, "plan", overwrite=overwrite)
+        outputs.reserve([picture.name], inputs=[data, counts])
     if data is not None and counts is None:
         split = split_as(recipe, read_collection(data, columns, merge_names=recipe.merge_names))
         sizes = split.collection.class_sizes("train")
@@ -70,11 +73,13 @@ def plan(
         **schedule.details,
     }
     if picture:
-        _draw(result, picture)
+        with outputs.writing(picture.name) as file:
+            file.write_bytes(_plot(result, picture.suffix[1:].lower()))
+        result |= outputs.summary()
     return result
 
 
-def _draw(result: dict[str, Any], path: Path) -> None:
+def _plot(result: dict[str, Any], kind: str) -> bytes:
     from longleaf.report.plots import by_class, image_bytes  # Matplotlib takes longer to import than a plan to make
 
     sizes = result["photos_per_class"]
@@ -84,5 +89,4 @@ def _draw(result: dict[str, Any], path: Path) -> None:
         "seen in ordinary epochs": [sizes[name] * result["epochs"] for name in names],
         f"seen with {result['strategy']}": [result["seen_per_class"][name] for name in names],
     }
-    with atomic(path) as partial:
-        partial.write_bytes(image_bytes(by_class(names, series, counts=True), path.suffix[1:].lower()))
+    return image_bytes(by_class(names, series, counts=True), kind)

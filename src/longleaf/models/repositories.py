@@ -124,6 +124,6 @@ def _from_open_clip(config: dict[str, Any]) -> tuple[BackboneSpec, dict[str, Any
 
 def _described(name: str, arguments: dict[str, Any], facts: dict[str, Any]) -> tuple[BackboneSpec, dict[str, Any]]:
     # A number of classes other than the backbone's 0 makes timm drop whatever class layer the weights have.
-    config = published_config(name) | facts | {"num_classes": 1}
+    config: dict[str, Any] = published_config(name) | facts | {"num_classes": 1}
     architecture = name.partition(".")[0]
     return BackboneSpec(architecture=architecture, arguments=arguments, mean=config["mean"], std=config["std"]), config

@@ -74,6 +74,12 @@ class Outputs:
         with suppress(OSError):
             if self._is_as_reserved(name):
                 (self.folder / name).unlink()
+                for parent in Path(name).parents[:-1]:
+                    (self.folder / parent).rmdir()
+
+    def summary(self) -> dict[str, dict[str, str]]:
+        """What to add to a command's result: nothing, unless a file is kept under another name."""
+        return {"kept_as": self.kept_as} if self.kept_as else {}
 
     def _is_as_reserved(self, name: str) -> bool:
         path = self.folder / name

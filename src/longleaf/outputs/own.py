@@ -9,7 +9,7 @@ from longleaf.outputs.record import RECORD_FILE, read_record
 
 _RUN = {"model.safetensors", "recipe.toml", "split.csv", "metrics.json", "report.html"}
 # Output with no record, from 0.2.0 or copied without its hidden files: names that occur together, and what they bring.
-_TELL_TALES = (
+_TELL_TALES: tuple[tuple[set[str], set[str]], ...] = (
     (_RUN, {"answers.json"}),
     (_RUN | {"drawn-leaves", "new-leaves"}, {"answers.csv"}),
     ({"findings.csv", "clean.csv", "report.html"}, {"ranking.csv"}),

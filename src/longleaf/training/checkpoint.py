@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,19 +37,21 @@ class Checkpoint:
             [path, label, digest.tobytes().hex(), split] for path, label, digest, split in rows if split != "dropped"
         ]
         self._identity = json.loads(json.dumps({"settings": settings, "photos": photos}))
-        if (run / IDENTITY_FILE).exists() and (
-            change := _change(json.loads((run / IDENTITY_FILE).read_bytes()), self._identity)
-        ):
+        if is_unfinished(run) and (change := _change(json.loads((run / IDENTITY_FILE).read_bytes()), self._identity)):
             raise InputError(f"Cannot resume {run}: {change}. Undo that, or train into another folder.")
 
     def due(self) -> bool:
         return time.perf_counter() >= self._next
 
+    def mark_unfinished(self) -> None:
+        """From now on the folder holds a run to resume, whatever else is or is not saved."""
+        if ranks.rank() == 0 and not is_unfinished(self.run):
+            write_json(self.run / IDENTITY_FILE, self._identity)
+
     def save(self, name: str, state: dict[str, Any]) -> None:
         began = time.perf_counter()
         if ranks.rank() == 0:
-            if not (self.run / IDENTITY_FILE).exists():
-                write_json(self.run / IDENTITY_FILE, self._identity)
+            self.mark_unfinished()
             # Through a buffer, so that a full disk is an OSError that says so.
             torch.save(state | {"seconds": self.earlier_seconds + began - self._started}, buffer := io.BytesIO())
             with atomic(self.folder / f"{name}.pt") as partial:
@@ -63,11 +66,17 @@ class Checkpoint:
         self.earlier_seconds = max(self.earlier_seconds, state.pop("seconds"))
         return state
 
-    def remove(self) -> None:
-        if ranks.rank() == 0 and (self.run / IDENTITY_FILE).exists():
-            for file in [*self.folder.glob("*.pt"), *self.folder.glob(".*.partial"), self.run / IDENTITY_FILE]:
-                file.unlink()
-            self.folder.rmdir()
+
+def is_unfinished(run: Path) -> bool:
+    return os.path.exists(run / IDENTITY_FILE)
+
+
+def remove_checkpoint(run: Path) -> None:
+    if ranks.rank() == 0 and is_unfinished(run):
+        folder = run / CHECKPOINT_FOLDER
+        for file in [*folder.glob("*.pt"), *folder.glob(".*.partial"), run / IDENTITY_FILE]:
+            file.unlink()
+        folder.rmdir()
 
 
 @contextmanager
@@ -77,9 +86,9 @@ def checkpointed(run: Path, recipe: Recipe, collection: Collection, looks: Looks
     try:
         yield checkpoint
     except DivergedError:
-        checkpoint.remove()
+        remove_checkpoint(run)
         raise
-    checkpoint.remove()
+    remove_checkpoint(run)
 
 
 def _change(saved: dict[str, Any], now: dict[str, Any]) -> str:

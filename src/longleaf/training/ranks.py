@@ -16,7 +16,7 @@ from longleaf.progress import console
 def joined(device_name: str) -> Iterator[torch.device]:
     """Join the other processes, if there are any, and yield this one's device."""
     device = choose_device(device_name)
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
+    if not _is_one_of_several():
         yield device
         return
     device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}" if device.type == "cuda" else "cpu")
@@ -33,6 +33,20 @@ def joined(device_name: str) -> Iterator[torch.device]:
 
 def rank() -> int:
     return distributed.get_rank() if _is_joined() else 0
+
+
+def is_first() -> bool:
+    """Whether this process is the one that writes. Unlike `rank`, it knows before the processes have joined."""
+    return not _is_one_of_several() or os.environ["RANK"] == "0"
+
+
+def wait_for_all() -> None:
+    if count() > 1:
+        distributed.barrier()
+
+
+def _is_one_of_several() -> bool:
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ
 
 
 def count() -> int:
