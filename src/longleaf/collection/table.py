@@ -123,6 +123,11 @@ class Collection:
         """A mask of the rows that are not dropped."""
         return self.reasons == ""
 
+    @property
+    def held_by_user(self) -> np.ndarray:
+        """A mask of the photos that the user held out, which are never learned from."""
+        return self.in_split(*HELD_OUT) & ~self.held_by_longleaf
+
     def in_split(self, *splits: str) -> np.ndarray:
         return one_of(self.splits, splits)
 

@@ -45,6 +45,8 @@ def plan(
         split = split_as(recipe, read_collection(data, columns, merge_names=recipe.merge_names))
         sizes = split.collection.class_sizes("train")
         remarks = [*split.collection.remarks, *split.grouping]
+        if split.why_unmeasured:
+            remarks.append(f"No photo is held out. {split.why_unmeasured}")
     elif data is None and counts is not None:
         given = counts if isinstance(counts, dict) else read_counts(counts, columns)
         sizes = {name: count for name, count in given.items() if count}

@@ -32,17 +32,18 @@ def clean(
 ) -> Collection:
     """Drop what the filters take. `copies` is each row's copy-set number.
 
-    Each given split is filtered on its own, so that the label of a test photo never changes what is trained on.
+    Each split of the user's is filtered on its own, so that the label of a test photo never changes what is trained on.
     """
     if repetition_filter != "off":
-        for side in (("train", ""), ("val",), ("test",)):
-            rows = np.flatnonzero(collection.in_split(*side))
-            conditional = repetition_filter == "conditional" and "train" in side
+        sides = np.where(collection.held_by_user, collection.splits, "train")
+        for side in ("train", "val", "test"):
+            rows = np.flatnonzero(collection.usable & (sides == side))
+            conditional = repetition_filter == "conditional" and side == "train"
             repeated = filter_repetitions(
                 collection.labels[rows], copies[rows], threshold=repetition_threshold, conditional=conditional
             )
             collection = collection.drop(rows[repeated], CONFLICT)
-    training = collection.in_split("train", "")
+    training = collection.usable & ~collection.held_by_user
     distinct = set(zip(collection.labels[training], copies[training].tolist(), strict=True))
     sizes = Counter(label for label, _ in distinct)
     small = (label for label, size in sizes.items() if size < min_class_size)

@@ -1,29 +1,57 @@
 """Dealing whole groups of photos to one side or another, so that even the rarest class has some on each."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+_MOST_HELD = 2 / 3  # of all photos
 
-def hold_out(labels: np.ndarray, groups: np.ndarray, wanted: Mapping[Any, int], rng: np.random.Generator) -> np.ndarray:
-    """A mask of whole groups, chosen for the rarest class first, that brings each class near its `wanted` photos."""
+
+def hold_out(
+    labels: np.ndarray,
+    groups: np.ndarray,
+    share: float,
+    rng: np.random.Generator,
+    *,
+    sizes: Mapping[Any, int] | None = None,
+) -> np.ndarray:
+    """A mask of whole groups, chosen for the rarest class first, that comes near `share` of each class.
+
+    The share is of `sizes`, where some photos have been held out already. A class's last photo is never taken.
+    """
     contents, groups_of = _contents(labels, groups)
-    sizes = Counter(labels.tolist())
-    # A large group may overshoot, but never takes most of a class, let alone its last photo.
-    most = {label: min(size - 1, max(wanted[label], size // 2)) for label, size in sizes.items()}
+    left = Counter(labels.tolist())
+    wanted = {label: math.ceil(round((sizes or left)[label] * share, 9)) for label in left}
     held: Counter[Any] = Counter()
     chosen: set[int] = set()
-    for label in _rarest_first(sizes):
+
+    def take(group: int, most: Mapping[Any, int]) -> None:
+        if group not in chosen and all(held[label] + n <= most[label] for label, n in contents[group].items()):
+            chosen.add(group)
+            held.update(contents[group])
+
+    # A large group may overshoot, but does not take most of a class.
+    half = {label: min(size - 1, max(wanted[label], size // 2)) for label, size in left.items()}
+    for label in _rarest_first(left):
         for group in rng.permutation(groups_of[label]).tolist():
             missing = wanted[label] - held[label]
             if missing <= 0:
                 break
-            nearer = not held[label] or contents[group][label] < 2 * missing
-            if group not in chosen and nearer and all(held[c] + n <= most[c] for c, n in contents[group].items()):
-                chosen.add(group)
-                held.update(contents[group])
+            if not held[label] or contents[group][label] < 2 * missing:
+                take(group, half)
+
+    # Of a few large plots, each may hold most of some class. That is better than measuring next to nothing.
+    all_but_one = {label: size - 1 for label, size in left.items()}
+    divisible = sum(len(found) > 1 for found in groups_of.values())
+    for group in sorted(contents, key=lambda group: sum(contents[group].values())):
+        if 2 * len(held) > divisible:
+            break
+        adds_a_class = any(label not in held for label in contents[group])
+        if adds_a_class and held.total() + sum(contents[group].values()) <= _MOST_HELD * len(labels):
+            take(group, all_but_one)
     return np.isin(groups, list(chosen))
 
 

@@ -1,6 +1,8 @@
 """`split.csv`: a run's record of its photos, from which the same run can be trained again."""
 
+import json
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -23,3 +25,14 @@ def split_table(collection: Collection) -> tuple[list[str], Iterator[tuple[str, 
     columns = {"path": collection.paths, "label": collection.labels, "split": collection.splits}
     columns |= {name: cells for name, cells in optional.items() if (cells != "").any()}
     return list(columns), zip(*columns.values(), strict=True)
+
+
+def learned_its_validation_photos(table: Path) -> bool:
+    """Whether a table is the `split.csv` of a run that chose them itself. 0.2.0 says so only in `metrics.json`."""
+    try:
+        return (
+            table.name == "split.csv"
+            and json.loads(table.with_name("metrics.json").read_bytes())["learned_held_out"] is True
+        )
+    except (OSError, ValueError, LookupError, TypeError):
+        return False

@@ -1,12 +1,13 @@
 """Splitting a collection so that nothing that belongs together ends up on both sides."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from longleaf.collection.splits.folds import hold_out
 from longleaf.collection.splits.relatives import Links, drop_leaks, related_sets
+from longleaf.collection.splits.sites import group_by_site
+from longleaf.collection.splits.wording import what_was_grouped, why_nothing_is_held_out
 from longleaf.collection.table import HELD_OUT, Collection, one_of
 from longleaf.errors import InputError, listed
 
@@ -21,7 +22,7 @@ class Split:
     @property
     def held_by_user(self) -> np.ndarray:
         """A mask of the photos that the user held out, which are never learned from."""
-        return self.collection.in_split(*HELD_OUT) & ~self.collection.held_by_longleaf
+        return self.collection.held_by_user
 
     @property
     def training_targets(self) -> np.ndarray:
@@ -33,21 +34,43 @@ def split_collection(
     collection: Collection, links: Links, *, val_share: float, test_share: float = 0, seed: int = 0
 ) -> Split:
     """Keep the splits that the collection gives, and hold out the rest from each class's training photos."""
-    groups = related_sets(collection, links)
-    collection = drop_leaks(collection.with_split(collection.in_split(""), "train"), links)
-    sizes = collection.class_sizes("train")
-    if len(sizes) < 2:
-        found = f"only {listed(sizes)}" if sizes else "none"
-        dropped = f" Not used: {why}." if (why := collection.why_dropped()) else ""
-        raise InputError(f"Training needs photos of at least two classes, and found {found}.{dropped}")
-    collection = collection.drop(~one_of(collection.labels, sizes), "its class has no training photo")
+    groups, unsplit = related_sets(collection, links), collection.in_split("")
+    collection = _without_leaks(collection.with_split(unsplit, "train"), links, groups)
+    collection = _without_untrained_classes(collection)
+    grouping = list(what_was_grouped(collection, links))
+    if not (collection.held_by_user & collection.in_split("val")).any():
+        groups, said = group_by_site(collection, groups, share=test_share or val_share, seed=seed)
+        grouping += said
 
-    rng = np.random.default_rng(seed)
+    sizes, rng = collection.class_sizes("train"), np.random.default_rng(seed)
     for split, share in (("test", test_share), ("val", val_share)):
-        if share and not collection.in_split(split).any():
-            held = collection.in_split("train")
-            wanted = {label: math.ceil(round(size * share, 9)) for label, size in sizes.items()}
-            held[held] = hold_out(collection.labels[held], groups[held], wanted, rng)
-            held_by_longleaf = collection.held_by_longleaf | held
-            collection = replace(collection.with_split(held, split), held_by_longleaf=held_by_longleaf)
-    return Split(collection, groups)
+        already, training = collection.in_split(split), collection.in_split("train")
+        if not share or (already & collection.held_by_user).any():
+            continue
+        held = training.copy()
+        if already.any():  # an earlier run's split stands, and only photos that are new since then add to it
+            held &= ~np.isin(groups, groups[training & ~unsplit])
+        held[held] = hold_out(collection.labels[held], groups[held], share, rng, sizes=None if already.any() else sizes)
+        collection = replace(collection.with_split(held, split), held_by_longleaf=collection.held_by_longleaf | held)
+
+    if collection.in_split(*HELD_OUT).any():
+        return Split(collection, groups, tuple(grouping))
+    asked = val_share or test_share
+    cause = why_nothing_is_held_out(collection, links, groups) if asked else "The setting val_share is 0."
+    return Split(collection, groups, tuple(grouping), cause)
+
+
+def _without_leaks(collection: Collection, links: Links, related: np.ndarray) -> Collection:
+    # An earlier run learned from its own validation photos in the end, so those go to training and are not lost.
+    leaking = collection.in_split("val") & np.isin(related, related[collection.in_split("train")])
+    return drop_leaks(collection.with_split(leaking & collection.held_by_longleaf, "train"), links)
+
+
+def _without_untrained_classes(collection: Collection) -> Collection:
+    classes = collection.class_sizes("train")
+    if len(classes) < 2:
+        found = f"only {listed(classes)}" if classes else "none"
+        dropped = [f"Not used: {why}."] if (why := collection.why_dropped()) else []
+        problem = f"Training needs photos of at least two classes, and found {found}."
+        raise InputError(" ".join([problem, *dropped, *collection.remarks]))
+    return collection.drop(~one_of(collection.labels, classes), "its class has no training photo")
