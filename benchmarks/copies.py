@@ -12,7 +12,7 @@ from common import COLLECTIONS, DATA, longleaf, table_head, table_row
 from PIL import Image, ImageEnhance, ImageOps
 
 from longleaf.collection import read_collection, read_photos
-from longleaf.collection.copies.sets import remembered
+from longleaf.collection.copies.fingerprints import TrainingFingerprints, recognise
 from longleaf.collection.scan import scan
 
 PER_EDIT = 30
@@ -62,7 +62,8 @@ def from_fingerprints(table, originals):
     """The share of planted copies that a model of the originals would recognise."""
     looks = scan(read_photos(table["path"].tolist())).thumbnails
     planted = np.arange(originals, len(table))
-    return sum(map(len, remembered(looks, planted, looks.memory(np.arange(originals))))) / len(planted)
+    pairs = recognise(looks, planted, TrainingFingerprints.of(looks, np.arange(originals))).pairs()
+    return len(set(pairs[:, 0])) / len(planted)
 
 
 def found(sets, planted):

@@ -8,14 +8,15 @@ from common import table_head, table_row
 from scipy.fft import idctn
 
 from longleaf.collection.copies.likeness import SIDE
-from longleaf.collection.copies.sets import Looks, copy_sets
+from longleaf.collection.copies.sets import copy_sets
+from longleaf.collection.copies.thumbnails import Thumbnails
 
 WIDER = SIDE + 2
 
 
 def generate(photos, rng):
     """Like photos, these have most of their energy at low frequencies, so that many have similar outlines."""
-    looks, frequencies = Looks.empty(photos), np.hypot(*np.indices((WIDER, WIDER))) + 1
+    looks, frequencies = Thumbnails.empty(photos), np.hypot(*np.indices((WIDER, WIDER))) + 1
     looks.digests[:] = rng.integers(0, 256, looks.digests.shape)
     looks.tints[:] = 110
     for start in range(0, photos, 1000):

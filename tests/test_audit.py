@@ -4,56 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import TINY, draw, draw_folders, shared
-from PIL import Image, ImageEnhance, ImageOps
+from conftest import TINY, draw, draw_folders
+from PIL import Image, ImageOps
 
 import longleaf
 from longleaf.auditing import label_findings, rank_labels
-from longleaf.collection import Collection, read_photos
-from longleaf.collection.copies.sets import remembered
-from longleaf.collection.scan import scan
-from longleaf.drawing import SPECIES, draw_leaf
-
-EDITS = {
-    "recompressed": lambda image: image,
-    "third": lambda image: image.resize((image.width // 3, image.height // 3)),
-    "flipped": ImageOps.flip,
-    "turned": lambda image: image.rotate(90, expand=True),
-    "turned back": lambda image: image.rotate(270, expand=True),
-    "brightened": lambda image: ImageEnhance.Brightness(image).enhance(1.2),
-    "cropped": lambda image: image.crop((7, 0, image.width - 3, image.height - 8)),
-}
-
-
-def test_edited_copies_are_found_in_a_collection_and_from_fingerprints(tmp_path):
-    rng = np.random.default_rng(0)
-    for number in range(40):
-        leaf = draw_leaf(SPECIES["Oval leaf"], rng).resize((240, 180))
-        leaf.save(tmp_path / f"a{number}.png")
-        if number < 2 * len(EDITS):
-            list(EDITS.values())[number // 2](leaf).save(tmp_path / f"b{number}.jpg", quality=50)
-    scanned = scan(read_photos(tmp_path))
-    looks, copies = scanned.thumbnails, pd.Series(scanned.links.copies)
-    assert copies[:40].nunique() == 40
-    assert copies[40:].tolist() == copies[:14].tolist()
-    same, copies = remembered(looks, np.arange(19, 54), looks.memory(np.arange(20)))
-    assert (same.tolist(), copies.tolist()) == ([19], list(range(40, 54)))
-
-
-def test_different_leaves_on_one_background_are_not_copies():
-    table = read_photos(shared("data", "plantvillage", "Tomato_healthy"))
-    copies = pd.Series(scan(table).links.copies)
-    assert copies.duplicated(keep=False).mean() <= 0.01
-
-
-def test_one_shape_in_another_colour_is_no_copy(tmp_path):
-    for name in ("green", "red"):
-        image = Image.new("RGB", (96, 96), "white")
-        image.paste(name, (20, 30, 70, 60))
-        image.save(tmp_path / f"{name}.png")
-    table = read_photos(tmp_path)
-    copies = pd.Series(scan(table).links.copies)
-    assert copies.nunique() == 2
+from longleaf.collection import Collection
 
 
 def test_audit(tmp_path):

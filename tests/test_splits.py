@@ -15,7 +15,8 @@ collections = st.lists(st.tuples(st.sampled_from("wxyz"), ids, ids, ids), max_si
 
 
 def linked(copies):
-    return Links(copies=numbered(np.array(copies, object)), bursts=np.arange(len(copies)))
+    apart = np.arange(len(copies))
+    return Links(copies=numbered(np.array(copies, object)), versions=apart, bursts=apart)
 
 
 def table_of(rows):

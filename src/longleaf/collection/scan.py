@@ -3,12 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
+from longleaf.collection.copies.augmented import version_sets
+from longleaf.collection.copies.bursts import burst_sets
 from longleaf.collection.copies.likeness import SIDE
-from longleaf.collection.copies.sets import Looks, copy_sets
+from longleaf.collection.copies.names import named_sets
+from longleaf.collection.copies.sets import copy_sets
+from longleaf.collection.copies.thumbnails import Thumbnails
 from longleaf.collection.photos.cache import PixelCache
 from longleaf.collection.photos.decode import UnreadablePhoto
-from longleaf.collection.splits.relatives import Links
+from longleaf.collection.splits.relatives import Links, joined
 from longleaf.collection.table import Collection
 from longleaf.parallel import map_ahead
 from longleaf.progress import bar
@@ -19,7 +24,7 @@ class Scan:
     """What the files of a collection show, by row."""
 
     collection: Collection  # with unreadable and blank photos dropped
-    thumbnails: Looks
+    thumbnails: Thumbnails
     short_sides: np.ndarray
     links: Links
 
@@ -28,15 +33,21 @@ def scan(collection: Collection, cache: PixelCache | None = None) -> Scan:
     """Open every usable photo. They are decoded into `cache`, if there is one."""
     count = len(collection)
     photos = cache or PixelCache(collection.paths.tolist(), 4 * SIDE, budget_gb=0)
-    looks, short_sides = Looks.empty(count), np.zeros(count, int)
+    thumbnails = Thumbnails.empty(count)
+    short_sides = np.zeros(count, int)
 
     def look_at(row: int) -> str:
         try:
             record = photos.read(row)["summary"]
         except UnreadablePhoto as problem:
             return str(problem)
-        looks.digests[row], short_sides[row] = photos.digests[row], record["short_side"]
-        looks.greys[row], looks.tints[row] = record["grey"], record["tint"]
+        short_sides[row] = record["short_side"]
+        thumbnails.digests[row] = photos.digests[row]
+        thumbnails.greys[row] = record["grey"]
+        thumbnails.tints[row] = record["tint"]
+        thumbnails.aspects[row] = record["aspect"]
+        thumbnails.cameras[row] = record["camera"]
+        thumbnails.times[row] = record["time"]
         return ""
 
     rows, problems = np.flatnonzero(collection.usable), []
@@ -45,8 +56,20 @@ def scan(collection: Collection, cache: PixelCache | None = None) -> Scan:
             problems.append(problem)
             advance(1)
     collection = collection.drop(rows, problems)
+    return Scan(collection, thumbnails, short_sides, _links(collection, thumbnails))
 
-    copies = count + np.arange(count)  # an unread photo is a copy of nothing
-    if len(readable := np.flatnonzero(collection.usable)):
-        copies[readable] = copy_sets(looks, readable)
-    return Scan(collection, looks, short_sides, Links(copies=copies, bursts=np.arange(count)))
+
+def _links(collection: Collection, thumbnails: Thumbnails) -> Links:
+    count, rows = len(collection), np.flatnonzero(collection.usable)
+    copies, versions, bursts = (count + np.arange(count) for _ in range(3))  # an unread photo is linked to nothing
+    if len(rows):
+        copies[rows] = copy_sets(thumbnails, rows)
+        by_content = version_sets(thumbnails, rows, copies[rows])
+        labels = collection.labels[rows]
+        versions[rows] = joined(by_content, named_sets(collection.paths[rows].tolist(), labels.tolist(), by_content))
+        # Frames under two labels show two plants, however quickly they were taken.
+        frames = np.column_stack(
+            [burst_sets(thumbnails.cameras[rows], thumbnails.times[rows]), pd.factorize(labels)[0]]
+        )
+        bursts[rows] = np.unique(frames, axis=0, return_inverse=True)[1].ravel()
+    return Links(copies=copies, versions=versions, bursts=bursts)

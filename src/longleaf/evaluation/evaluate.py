@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from longleaf.collection import Collection, related_sets
-from longleaf.collection.copies.sets import among, remembered
+from longleaf.collection.copies.fingerprints import recognise
+from longleaf.collection.copies.sets import among
 from longleaf.collection.names import as_known_names
 from longleaf.collection.scan import scan
 from longleaf.errors import InputError, listed
@@ -35,12 +36,13 @@ def evaluate_model(model: Model, collection: Collection) -> Evaluation:
     if pooled:
         _check_observations(collection.take(asked))
     scanned = scan(collection)
-    collection, looks = scanned.collection, scanned.thumbnails
+    collection, thumbnails = scanned.collection, scanned.thumbnails
     readable, groups = collection.usable, related_sets(collection, scanned.links)
     for member in model.members:
-        same, copies = remembered(looks, np.flatnonzero(collection.usable), member.memory)
-        collection = collection.drop(same, SEEN).drop(copies, "copy of a training photo")
-        related = np.isin(groups, groups[np.concatenate([same, copies])])
+        matches = recognise(thumbnails, np.flatnonzero(collection.usable), member.memory)
+        collection = collection.drop(matches.same_files[:, 0], SEEN)
+        collection = collection.drop(matches.copies[:, 0], "copy of a training photo")
+        related = np.isin(groups, groups[matches.pairs()[:, 0]])
         collection = collection.drop(related, "related to a training photo")
     seen = int(readable.sum() - collection.usable.sum())
     collection = collection.drop(targets < 0, UNKNOWN_LABEL)
@@ -53,7 +55,7 @@ def evaluate_model(model: Model, collection: Collection) -> Evaluation:
     predictions, scored = np.full(len(collection), "", object), np.flatnonzero(collection.usable)
     first_rows, ranks, guesses, photo_hits, outcomes = [], [], [], [], []
     # The model's owner may score with the photos that set its calibration, but not the calibration itself.
-    calibrating = among(looks.digests, np.concatenate([member.calibration.digests for member in model.members]))
+    calibrating = among(thumbnails.digests, np.concatenate([member.calibration.digests for member in model.members]))
     for answer in model.answers(collection.take(scored)):
         rows = scored[[sighting.row for sighting in answer.sightings]]
         if not (verdict := answer.verdict):

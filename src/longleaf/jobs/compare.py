@@ -74,7 +74,7 @@ def compare(
 
         cache_for = cache(lambda size: PixelCache(collection.paths.tolist(), size, budget_gb=base.cache_gb))
         scanned = scan(collection, cache_for(base.image_size))
-        collection, looks, links = scanned.collection, scanned.thumbnails, scanned.links
+        collection, thumbnails, links = scanned.collection, scanned.thumbnails, scanned.links
         if folds:
             collection = collection.with_split(collection.usable, "")
         runs = _plan_runs(contenders, trials(clean_as(base, collection, links), links, seeds=seeds), equal_steps)
@@ -82,15 +82,15 @@ def compare(
         results: dict[str, list[Result]] = {arm.name: [] for arm in contenders}
         for number, (name, trial, recipe) in enumerate(runs, 1):
             slug = re.sub(r"\W+", "-", name)[:60]
-            place = folder / "runs" / f"{slug}-{trial.name}-{run_key(recipe, trial, looks)}"
+            place = folder / "runs" / f"{slug}-{trial.name}-{run_key(recipe, trial, thumbnails)}"
             finished = (place / _ANSWERS).exists()
             remark(f"Run {number} of {len(runs)}: {name}, {trial.name}{' (already finished)' if finished else ''}")
             if not finished:
                 run_files = Outputs(place, "compare", overwrite=overwrite)
                 run_files.reserve([*RUN_FILES, _ANSWERS])
                 pixels, backbone = cache_for(recipe.image_size), start_backbone(recipe)[1]
-                with checkpointed(place, recipe, trial.split.collection, looks) as checkpoint:
-                    fitted = fit(trial.split, looks, pixels, recipe, backbone, hardware, checkpoint)
+                with checkpointed(place, recipe, trial.split.collection, thumbnails) as checkpoint:
+                    fitted = fit(trial.split, thumbnails, pixels, recipe, backbone, hardware, checkpoint)
                     write_run(run_files, checkpoint, fitted, recipe, trial.split, links, title=f"{name}, {trial.name}")
                 with run_files.writing(_ANSWERS) as file:
                     write_json(file, fitted.predictions[fitted.collection.in_split("test")].tolist())

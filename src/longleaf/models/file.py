@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from longleaf.collection.copies.sets import Memory
+from longleaf.collection.copies.fingerprints import TrainingFingerprints
 from longleaf.collection.taxonomy import Taxonomy
 from longleaf.errors import InputError
 from longleaf.files import PathLike, atomic
@@ -32,7 +32,7 @@ class SavedModel:
     calibration: Calibration
     familiarity: Familiarity
     taxonomy: Taxonomy
-    memory: Memory
+    memory: TrainingFingerprints
     recipe: dict[str, Any]  # for the record only
 
 
@@ -97,7 +97,7 @@ def load_model(source: PathLike) -> SavedModel:
             Calibration(**json.loads(metadata["calibration"]) | arrays),
             Familiarity(**_part(tensors, "familiarity")),
             TypeAdapter(Taxonomy).validate_json(metadata["taxonomy"]),
-            Memory(**memory),
+            TrainingFingerprints(**memory),
             json.loads(metadata["recipe"]),
         )
     except InputError:

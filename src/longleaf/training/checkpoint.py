@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from longleaf.collection import Collection
-from longleaf.collection.copies.sets import Looks
+from longleaf.collection.copies.thumbnails import Thumbnails
 from longleaf.errors import DivergedError, InputError, listed
 from longleaf.files import atomic, write_json
 from longleaf.recipes import Recipe
@@ -26,13 +26,13 @@ EVERY_SECONDS, _MOST_SHARE_OF_TIME = 25.0, 0.03
 class Checkpoint:
     """Opens the checkpoint in a run folder, which must be of the same photos and settings, or else starts one."""
 
-    def __init__(self, run: Path, recipe: Recipe, collection: Collection, looks: Looks) -> None:
+    def __init__(self, run: Path, recipe: Recipe, collection: Collection, thumbnails: Thumbnails) -> None:
         self.run, self.folder = run, run / CHECKPOINT_FOLDER
         self.earlier_seconds = 0.0
         self._started = time.perf_counter()
         self._next = self._started + EVERY_SECONDS
         settings = recipe.result_settings() | {"the number of processes": ranks.count()}
-        rows = zip(collection.paths, collection.labels, looks.digests, collection.splits, strict=True)
+        rows = zip(collection.paths, collection.labels, thumbnails.digests, collection.splits, strict=True)
         photos = [
             [path, label, digest.tobytes().hex(), split] for path, label, digest, split in rows if split != "dropped"
         ]
@@ -80,9 +80,9 @@ def remove_checkpoint(run: Path) -> None:
 
 
 @contextmanager
-def checkpointed(run: Path, recipe: Recipe, collection: Collection, looks: Looks) -> Iterator[Checkpoint]:
+def checkpointed(run: Path, recipe: Recipe, collection: Collection, thumbnails: Thumbnails) -> Iterator[Checkpoint]:
     """A checkpoint that outlives the block only if there is something to resume."""
-    checkpoint = Checkpoint(run, recipe, collection, looks)
+    checkpoint = Checkpoint(run, recipe, collection, thumbnails)
     try:
         yield checkpoint
     except DivergedError:

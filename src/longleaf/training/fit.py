@@ -11,7 +11,8 @@ import torch
 
 from longleaf.balance import Schedule
 from longleaf.collection import Collection, PixelCache, Split
-from longleaf.collection.copies.sets import Looks
+from longleaf.collection.copies.fingerprints import TrainingFingerprints
+from longleaf.collection.copies.thumbnails import Thumbnails
 from longleaf.collection.taxonomy import taxonomy_of
 from longleaf.evaluation.metrics import score, taxon_scores
 from longleaf.evaluation.trust import trust_scores
@@ -71,7 +72,7 @@ def resolve(recipe: Recipe, backbone: Any) -> Recipe:
 
 def fit(
     split: Split,
-    looks: Looks,
+    thumbnails: Thumbnails,
     cache: PixelCache,
     recipe: Recipe,
     backbone: Any,
@@ -105,7 +106,9 @@ def fit(
     familiarity = fit_familiarity(learning)
     held = HeldOut.of(network.class_layer, familiarity, val_features, val.targets, val.rows)
     measured_share = len(np.unique(val.targets)) / len(sizes)
-    calibrated = partial(calibrate, lean=layer.lean, measured_share=measured_share, digests=looks.digests[val.rows])
+    calibrated = partial(
+        calibrate, lean=layer.lean, measured_share=measured_share, digests=thumbnails.digests[val.rows]
+    )
     calibration, guesses = calibrated(held), layer.guesses(val_features)
     # Photos that the collection itself held out stay unseen, so that its owner can go on scoring with them.
     learns_val = recipe.learn_held_out and bool(len(val)) and not split.held_by_user[val.rows].any()
@@ -130,7 +133,8 @@ def fit(
 
     learned = ("train", "val") if learns_val else ("train",)
     remembered = collection.in_split(*((*learned, "val") if recipe.keep == "best" else learned))
-    memory, counts = looks.memory(np.flatnonzero(remembered)), collection.class_sizes(*learned)
+    memory = TrainingFingerprints.of(thumbnails, np.flatnonzero(remembered))
+    counts = collection.class_sizes(*learned)
     model = SavedModel(network, counts, calibration, familiarity, taxonomy, memory, recipe.settings())
     outcomes = [outcome for fitted, part in checks for outcome in part.outcomes(fitted, judge(fitted))]
     scored_counts = sizes if scored is val else counts

@@ -1,1 +1,1 @@
-"""Finding the copies of a photo."""
+"""Finding the relatives of a photo: its copies, its augmented versions and the frames of its burst."""

@@ -45,7 +45,7 @@ def oriented(squares: np.ndarray, orientation: int) -> np.ndarray:
 
 def outlines(greys: np.ndarray) -> np.ndarray:
     basis = _cosines(_OUTLINE, 0.04, 0.96)
-    return _unit(basis @ _centred(greys) @ basis.T * _emphasis(_OUTLINE) ** 0.75)
+    return unit(basis @ _centred(greys) @ basis.T * _emphasis(_OUTLINE) ** 0.75)
 
 
 def all_orientations(outline: np.ndarray) -> np.ndarray:
@@ -61,7 +61,7 @@ def all_orientations(outline: np.ndarray) -> np.ndarray:
 def details(greys: np.ndarray, *, rough: bool = False) -> np.ndarray:
     count = _ROUGH if rough else _DETAIL
     basis = _cosines(count, _MARGIN, 1 - _MARGIN)
-    return _unit(basis @ _centred(greys) @ basis.T * _emphasis(count))
+    return unit(basis @ _centred(greys) @ basis.T * _emphasis(count))
 
 
 def aligned_details(
@@ -77,41 +77,47 @@ def aligned_details(
     for _ in range(1 if rough else 2):  # the transform is separable, so the two axes can take turns
         down = windows[((wanted @ across @ pictures.mT).reshape(len(greys), -1) @ flat.T).argmax(1)]
         across = windows[((wanted.mT @ down @ pictures).reshape(len(greys), -1) @ flat.T).argmax(1)]
-    return _unit(down @ pictures @ across.mT * emphasis)
+    return unit(down @ pictures @ across.mT * emphasis)
 
 
 def fingerprints(greys: np.ndarray, tints: np.ndarray) -> np.ndarray:
     """66 bytes a photo: one bit for each of 512 scrambled sums, and the tint. Too little to rebuild a picture from."""
-    return np.concatenate([_bits(outlines(greys)), _bits(details(greys)), tints], 1)
+    return np.concatenate([sign_bits(outlines(greys)), sign_bits(details(greys)), tints], 1)
 
 
 def guess_outlines(prints: np.ndarray) -> np.ndarray:
-    return _unbits(prints[:, : _BITS // 8], _OUTLINE**2)
+    return guess_vectors(prints[:, : _BITS // 8], _OUTLINE**2)
 
 
 def guess_details(prints: np.ndarray) -> np.ndarray:
-    return _unbits(prints[:, _BITS // 8 : -2], _DETAIL**2)
+    return guess_vectors(prints[:, _BITS // 8 : -2], _DETAIL**2)
 
 
 def fingerprint_agreement(detail: np.ndarray, prints: np.ndarray) -> np.ndarray:
-    """An estimate of the correlation between each detail and the one that a fingerprint was made from."""
-    differing = np.bitwise_count(_bits(detail) ^ prints[:, _BITS // 8 : -2]).sum(1)
-    return np.cos(np.pi * differing / _BITS)
+    return agreement(detail, prints[:, _BITS // 8 : -2])
 
 
-def _bits(vectors: np.ndarray) -> np.ndarray:
-    return np.packbits(vectors @ _scrambler(vectors.shape[1]) > 0, axis=1)
+def sign_bits(vectors: np.ndarray, count: int = _BITS) -> np.ndarray:
+    """The signs of `count` scrambled sums of each vector, packed into bytes."""
+    return np.packbits(vectors @ _scrambler(vectors.shape[1], count) > 0, axis=1)
 
 
-def _unbits(bits: np.ndarray, width: int) -> np.ndarray:
-    return _unit((np.unpackbits(bits, axis=1) * np.float32(2) - 1) @ _scrambler(width).T)
+def guess_vectors(bits: np.ndarray, width: int) -> np.ndarray:
+    signs = np.unpackbits(bits, axis=1) * np.float32(2) - 1
+    return unit(signs @ _scrambler(width, signs.shape[1]).T)
+
+
+def agreement(vectors: np.ndarray, bits: np.ndarray) -> np.ndarray:
+    """An estimate of the correlation between each vector and the one that the sign bits were made from."""
+    count = 8 * bits.shape[1]
+    return np.cos(np.pi * np.bitwise_count(sign_bits(vectors, count) ^ bits).sum(1) / count)
 
 
 @cache
-def _scrambler(width: int) -> np.ndarray:
+def _scrambler(width: int, count: int) -> np.ndarray:
     # From a hash, because NumPy does not promise the same random numbers in every release.
-    stream = np.frombuffer(hashlib.shake_128(b"longleaf").digest(width * _BITS), np.uint8)
-    return stream.reshape(width, _BITS) - np.float32(127.5)
+    stream = np.frombuffer(hashlib.shake_128(b"longleaf").digest(width * count), np.uint8)
+    return stream.reshape(width, count) - np.float32(127.5)
 
 
 def _cosines(count: int, start: float, stop: float) -> np.ndarray:
@@ -138,6 +144,6 @@ def _centred(greys: np.ndarray) -> np.ndarray:
     return greys - greys.mean((1, 2), keepdims=True, dtype=np.float32)
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
+def unit(vectors: np.ndarray) -> np.ndarray:
     flat = vectors.reshape(len(vectors), -1)
     return flat / (np.linalg.norm(flat, axis=1, keepdims=True) + np.float32(1e-9))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import PIL
 
-from longleaf.collection.copies.sets import DIGEST_BYTES
+from longleaf.collection.copies.thumbnails import DIGEST_BYTES
 from longleaf.collection.photos.decode import UnreadablePhoto, decode, photo_bytes, square_pixels
 from longleaf.collection.photos.summary import SUMMARY, summarise
 from longleaf.errors import TrainingError

@@ -14,19 +14,20 @@ class Links:
     """What the files say of a collection's rows. Rows that share a number, which is never negative, are linked."""
 
     copies: np.ndarray
+    versions: np.ndarray  # augmented
     bursts: np.ndarray
 
     @classmethod
     def none(cls, count: int) -> "Links":
         """For a collection whose files have not been opened."""
-        return cls(copies=np.arange(count), bursts=np.arange(count))
+        return cls(copies=np.arange(count), versions=np.arange(count), bursts=np.arange(count))
 
     def take(self, rows: np.ndarray) -> "Links":
-        return Links(copies=self.copies[rows], bursts=self.bursts[rows])
+        return Links(copies=self.copies[rows], versions=self.versions[rows], bursts=self.bursts[rows])
 
 
 def related_sets(collection: Collection, links: Links) -> np.ndarray:
-    """A number for each row, shared by all that a chain of copies, bursts, observations and groups joins.
+    """A number for each row, shared by all that a chain of copies, versions, bursts, observations and groups joins.
 
     Every row counts, whatever its split: a dropped copy still ties its observation to the original.
     """
@@ -38,6 +39,7 @@ def relations(collection: Collection, links: Links) -> dict[str, np.ndarray]:
     same_file = numbered(np.where(collection.usable, collection.paths, ""))
     return {
         "copy": joined(links.copies, same_file),
+        "version": links.versions,
         "burst": links.bursts,
         "observation": numbered(collection.observations),
         "group": numbered(collection.groups),
@@ -65,6 +67,7 @@ def drop_leaks(collection: Collection, links: Links) -> Collection:
     ways = relations(collection, links)
     wordings = [
         (ways["copy"], "copy of"),
+        (ways["version"], "augmented version of"),
         *((ways[name], f"same {name} as") for name in ("observation", "group", "burst")),
         (joined(*ways.values()), "related to"),
     ]

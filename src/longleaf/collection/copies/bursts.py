@@ -1,0 +1,50 @@
+"""Frames of a burst: a short run of photos from one camera, seconds apart, with a pause before it and after."""
+
+import numpy as np
+
+_GAPS = (10, 7, 5, 4, 3, 2)  # seconds between frames, tried from the widest
+_LONGEST, _PAUSE = 20, 2  # seconds; and a pause is this many times the widest gap within the burst
+_MOST_AT_ONCE = 30  # no camera takes more photos within one tick of its clock
+
+
+def burst_sets(cameras: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """A number for each photo, which the frames of one burst share. Times are in seconds, and NaN where unknown.
+
+    A steady walk from plant to plant has no pauses, and so no bursts. Where a run of frames at most two seconds apart
+    never pauses, it is cut into short pieces. Photos that all carry one timestamp show a stopped clock or an export.
+    """
+    sets = np.arange(len(times))
+    rows = _timed_in_order(cameras, times)
+    if not len(rows):
+        return sets
+    times, undecided = times[rows], np.ones(len(rows), bool)
+    gap_before = np.diff(times, prepend=-np.inf)
+    gap_before[1:][cameras[rows[1:]] != cameras[rows[:-1]]] = np.inf
+
+    def join(begins: np.ndarray, *, need_pause: bool) -> None:
+        starts, run = np.flatnonzero(begins), begins.cumsum() - 1
+        span = np.maximum.reduceat(times, starts) - times[starts]
+        is_burst = (span > 0) & (span <= _LONGEST)
+        if need_pause:
+            pause = np.minimum(gap_before[starts], np.append(gap_before[starts[1:]], np.inf))
+            is_burst &= pause >= _PAUSE * np.maximum.reduceat(np.where(begins, 0, gap_before), starts)
+        frames = undecided & is_burst[run]
+        sets[rows[frames]] = rows[starts[run[frames]]]
+        undecided[frames] = False
+
+    for gap in _GAPS:
+        join(gap_before > gap, need_pause=True)
+    begins = gap_before > _GAPS[-1]
+    piece = (times - times[begins][begins.cumsum() - 1]) // _LONGEST
+    join(begins | (np.diff(piece, prepend=0) != 0), need_pause=False)
+    return sets
+
+
+def _timed_in_order(cameras: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The rows whose time can be believed, by camera and then by time."""
+    rows = np.flatnonzero(np.isfinite(times))
+    rows = rows[np.lexsort((times[rows], cameras[rows]))]
+    is_new = np.ones(len(rows), bool)
+    is_new[1:] = (np.diff(times[rows]) != 0) | (cameras[rows[1:]] != cameras[rows[:-1]])
+    stamp = is_new.cumsum()
+    return rows[np.bincount(stamp)[stamp] <= _MOST_AT_ONCE]

@@ -1,0 +1,99 @@
+"""The texture of a photo's central disc, and fitting another photo onto it by an affine map.
+
+The disc stays clear of the corners that a turn or a shear fills in. Texture is local contrast at even strength, so that
+veins and spots count as much as the outline, which different leaves share. Model files hold fingerprints made from it,
+so a change to the disc or the texture is a change of the file format.
+"""
+
+import numpy as np
+
+from longleaf.collection.copies.likeness import SIDE, unit
+
+_GRID, _RADIUS = 24, 0.8  # in halves of the short side
+_BLUR, _FAINT = 1.5, 4.0  # in grid steps; in grey levels, below which contrast may be noise
+
+_AXIS = np.linspace(-_RADIUS, _RADIUS, _GRID, dtype=np.float32)
+_PLANE = np.stack(np.meshgrid(_AXIS, _AXIS)).reshape(2, -1)
+_INSIDE = np.hypot(*_PLANE) <= _RADIUS
+# The grid's corners repeat the disc's rim.
+_POINTS = np.vstack([_PLANE / np.maximum(1, np.hypot(*_PLANE) / _RADIUS), np.ones(_GRID**2, np.float32)])
+_SMOOTH = np.exp(-0.5 * ((_AXIS[:, None] - _AXIS) / (_BLUR * (_AXIS[1] - _AXIS[0]))) ** 2)
+_SMOOTH /= _SMOOTH.sum(1, keepdims=True)
+_SLOPE = np.asarray(np.gradient(np.eye(_GRID, dtype=np.float32), _AXIS, axis=0))
+WIDTH = int(_INSIDE.sum())
+
+
+class Discs:
+    """Some photos, each seen through an affine map of its own: 2 by 3, from the disc's points to the photo's."""
+
+    def __init__(self, greys: np.ndarray, aspects: np.ndarray, turns: np.ndarray | None = None) -> None:
+        self._greys, self._aspects = greys.astype(np.float32), aspects
+        self._pixels_per_unit = SIDE / 2 * np.minimum(1, np.stack([1 / aspects, aspects], 1))[..., None]
+        self._maps = np.zeros((len(greys), 2, 3), np.float32)
+        self._maps[..., :2] = np.eye(2) if turns is None else turns
+
+    def textures(self) -> np.ndarray:
+        """Unit vectors, photos by `WIDTH`."""
+        return unit(_inside(self._texture_grids()))
+
+    def fit(self, targets: np.ndarray, *, steps: int) -> np.ndarray:
+        """Fit the maps to the targets' textures by Gauss-Newton steps. Gives the correlation that the last promised."""
+        points = _POINTS[:, _INSIDE]
+        for _ in range(steps):
+            grids = self._texture_grids()
+            # The texture, and how it changes with each of a map's six numbers.
+            terms = np.empty((len(grids), 7, WIDTH), np.float32)
+            terms[:, 0] = _inside(grids)
+            np.multiply(_inside(_across(grids, _SLOPE))[:, None], points, out=terms[:, 1:4])
+            np.multiply(_inside(_SLOPE @ grids)[:, None], points, out=terms[:, 4:])
+            products = terms @ targets[..., None]
+            weights = np.linalg.solve(terms @ terms.mT + 1e-3 * np.eye(7), products)
+            move = weights[:, 1:] / np.maximum(weights[:, :1], 1e-3)
+            self._maps += self._maps[..., :2] @ move.reshape(-1, 2, 3).clip(-0.15, 0.15)
+        return np.sqrt(np.abs((weights * products).sum((1, 2))))
+
+    def take(self, which: np.ndarray) -> "Discs":
+        taken = Discs(self._greys[which], self._aspects[which])
+        taken._maps = self._maps[which]
+        return taken
+
+    def shifts(self) -> np.ndarray:
+        """How far each map moves the centre."""
+        return np.hypot(*self._maps[..., 2].T)
+
+    def stretches(self) -> np.ndarray:
+        """How much more each map enlarges one direction than another."""
+        longer, shorter = np.linalg.svd(self._maps[..., :2], compute_uv=False).T
+        return longer / (shorter + 1e-6)
+
+    def _texture_grids(self) -> np.ndarray:
+        grids = self._sampled().reshape(-1, _GRID, _GRID)
+        grids -= _SMOOTH @ _across(grids, _SMOOTH)
+        return grids / np.sqrt(_SMOOTH @ _across(grids**2, _SMOOTH) + _FAINT**2)
+
+    def _sampled(self) -> np.ndarray:
+        places = ((self._maps * self._pixels_per_unit).reshape(-1, 3) @ _POINTS).reshape(-1, 2, _GRID**2)
+        places = (places + (SIDE - 1) / 2).clip(0, SIDE - 1.001)
+        corners = np.floor(places)
+        right, down = (places - corners).swapaxes(0, 1)
+        index = (corners[:, 1] * SIDE + corners[:, 0]).astype(np.intp) + SIDE**2 * np.arange(len(places))[:, None]
+        pixels = self._greys.ravel()
+        top_left, top_right, low_left, low_right = (pixels[step:].take(index) for step in (0, 1, SIDE, SIDE + 1))
+        top, low = top_left + right * (top_right - top_left), low_left + right * (low_right - low_left)
+        return top + down * (low - top)
+
+
+def roughness(textures: np.ndarray) -> np.ndarray:
+    """The correlation that each texture loses when it is moved by one step of the grid."""
+    grids = np.zeros((len(textures), _GRID, _GRID), np.float32)
+    grids.reshape(len(textures), -1)[:, _INSIDE] = textures
+    kept = (grids[:, 1:] * grids[:, :-1]).sum((1, 2)) + (grids[..., 1:] * grids[..., :-1]).sum((1, 2))
+    return 1 - kept / 2
+
+
+def _across(grids: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return (grids.reshape(-1, _GRID) @ matrix.T).reshape(grids.shape)
+
+
+def _inside(grids: np.ndarray) -> np.ndarray:
+    return grids.reshape(len(grids), -1).compress(_INSIDE, axis=1)

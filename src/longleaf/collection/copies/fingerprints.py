@@ -1,0 +1,146 @@
+"""What a model keeps of its training photos, and recognising them and their relatives by it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from longleaf.collection.copies import discs, likeness, rings
+from longleaf.collection.copies.augmented import FITS_AT_ONCE, MOST_STRETCH, RingIndex, series_of
+from longleaf.collection.copies.bursts import burst_sets
+from longleaf.collection.copies.neighbours import nearest_in
+from longleaf.collection.copies.thumbnails import Thumbnails, chunks, digest_keys
+
+_RING_BITS, _DISC_BITS = 512, 512
+# A fingerprint only estimates a correlation, and here a miss inflates a score while a false match merely leaves a photo
+# out. So these are more lenient than the tests within a collection.
+_COPY, _LIKE_RINGS, _MOST_LOSS, _CENTRED = 0.9, 0.65, 0.28, 0.04
+_ZOOMS = (*(1 / zoom for zoom in rings.ZOOMS[1:3]), *rings.ZOOMS)  # either photo may have the enlarged canvas
+
+
+@dataclass(frozen=True)
+class TrainingFingerprints:
+    """One row for each photo that a model learned from or was chosen on. It shows no picture and no place."""
+
+    digests: np.ndarray
+    fingerprints: np.ndarray  # sign bits of the outline and the detail, and the tint
+    # Format 1 lacks the rest. Its rows get zeros, and NaN for the time.
+    rings: np.ndarray = None  # type: ignore[assignment]
+    discs: np.ndarray = None  # type: ignore[assignment]
+    cameras: np.ndarray = None  # type: ignore[assignment]
+    times: np.ndarray = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.rings is None:
+            vars(self).update(
+                rings=np.zeros((len(self), _RING_BITS // 8), np.uint8),
+                discs=np.zeros((len(self), _DISC_BITS // 8), np.uint8),
+                cameras=np.zeros(len(self), np.int64),
+                times=np.full(len(self), np.nan),
+            )
+
+    def __len__(self) -> int:
+        return len(self.digests)
+
+    @classmethod
+    def of(cls, thumbnails: Thumbnails, rows: np.ndarray) -> "TrainingFingerprints":
+        if not len(rows):
+            return cls(thumbnails.digests[:0], np.zeros((0, likeness.FINGERPRINT_BYTES), np.uint8))
+        return cls.concatenate([cls._of_few(thumbnails, part) for part in chunks(rows, FITS_AT_ONCE)])
+
+    @classmethod
+    def _of_few(cls, thumbnails: Thumbnails, rows: np.ndarray) -> "TrainingFingerprints":
+        greys = thumbnails.greys[rows]
+        return cls(
+            digests=thumbnails.digests[rows],
+            fingerprints=likeness.fingerprints(greys, thumbnails.tints[rows]),
+            rings=likeness.sign_bits(series_of(thumbnails, rows)[:, 0], _RING_BITS),
+            discs=likeness.sign_bits(discs.Discs(greys, thumbnails.aspects[rows]).textures(), _DISC_BITS),
+            cameras=thumbnails.cameras[rows],
+            times=thumbnails.times[rows],
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["TrainingFingerprints"]) -> "TrainingFingerprints":
+        return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
+
+    def take(self, rows: np.ndarray) -> "TrainingFingerprints":
+        return TrainingFingerprints(**{name: values[rows] for name, values in vars(self).items()})
+
+    @property
+    def tints(self) -> np.ndarray:
+        return self.fingerprints[:, -2:]
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Each is an array of pairs, n by 2: a row of the collection, and a row of the fingerprints.
+
+    A row of the collection may have several pairs, and may stand under several kinds unless it is the same file.
+    """
+
+    same_files: np.ndarray
+    copies: np.ndarray
+    versions: np.ndarray  # augmented
+    burst_mates: np.ndarray
+
+    def pairs(self) -> np.ndarray:
+        return np.unique(np.concatenate(list(vars(self).values())), axis=0)
+
+
+def recognise(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprints) -> Matches:
+    """Which of the `known` photos each of `rows` is, or is a relative of."""
+    same_files = _sharing(rows, digest_keys(thumbnails.digests[rows]), digest_keys(known.digests))
+    new = np.setdiff1d(rows, same_files[:, 0])
+    if not (len(new) and len(known)):
+        return Matches(same_files, same_files[:0], same_files[:0], same_files[:0])
+    bursts = burst_sets(
+        np.append(thumbnails.cameras[new], known.cameras), np.append(thumbnails.times[new], known.times)
+    )
+    return Matches(
+        same_files,
+        copies=_copies(thumbnails, new, known),
+        versions=_versions(thumbnails, new, known),
+        burst_mates=_sharing(new, bursts[: len(new)], bursts[len(new) :]),
+    )
+
+
+def _sharing(rows: np.ndarray, keys: np.ndarray, known_keys: np.ndarray) -> np.ndarray:
+    """Pair each row with the first known photo that has its key, and each such known photo with the first row."""
+    numbers = np.unique(np.concatenate([keys, known_keys]), return_inverse=True)[1]
+    ours = pd.DataFrame({"key": numbers[: len(rows)], "row": rows})
+    theirs = pd.DataFrame({"key": numbers[len(rows) :], "known": np.arange(len(known_keys))})
+    pairs = pd.concat([ours.merge(theirs.drop_duplicates("key")), ours.drop_duplicates("key").merge(theirs)])
+    return np.unique(pairs[["row", "known"]].to_numpy(int), axis=0)
+
+
+def _copies(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprints) -> np.ndarray:
+    prints, pairs = known.fingerprints, []
+    outlines = np.concatenate([likeness.guess_outlines(part) for part in chunks(prints)])
+    for part in chunks(rows):
+        query, item, orientation = nearest_in(likeness.outlines(thumbnails.greys[part]), outlines, count=8)
+        photo = part[query]
+        aligned = likeness.aligned_details(thumbnails.greys[photo], orientation, likeness.guess_details(prints[item]))
+        alike = likeness.fingerprint_agreement(aligned, prints[item]) >= _COPY
+        alike &= likeness.same_tint(thumbnails.tints[photo], known.tints[item])
+        pairs.append(np.column_stack([photo, item])[alike])
+    return np.unique(np.concatenate(pairs), axis=0)
+
+
+def _versions(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprints) -> np.ndarray:
+    with_rings = np.flatnonzero(known.rings.any(1))
+    if not len(with_rings):
+        return np.zeros((0, 2), int)
+    series = np.concatenate([likeness.guess_vectors(known.rings[part], rings.WIDTH) for part in chunks(with_rings)])
+    found = RingIndex(series).candidates(thumbnails, rows, zooms=_ZOOMS, above=_LIKE_RINGS, probes=48)
+    photos, items = rows[found.photos], with_rings[found.items]
+    alike = likeness.same_tint(thumbnails.tints[photos], known.tints[items])
+    for part in chunks(np.flatnonzero(alike), FITS_AT_ONCE):
+        bits = known.discs[items[part]]
+        fitted = discs.Discs(thumbnails.greys[photos[part]], thumbnails.aspects[photos[part]], found.turns[part])
+        fitted.fit(likeness.guess_vectors(bits, discs.WIDTH), steps=5)
+        textures = fitted.textures()
+        agrees = 1 - likeness.agreement(textures, bits) <= _MOST_LOSS * discs.roughness(textures)
+        alike[part] = agrees & (fitted.shifts() <= _CENTRED) & (fitted.stretches() <= MOST_STRETCH)
+    return np.column_stack([photos, items])[alike]

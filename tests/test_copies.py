@@ -1,0 +1,188 @@
+from datetime import datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import draw, shared
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageEnhance, ImageOps
+
+from longleaf.collection import read_collection, read_photos, related_sets
+from longleaf.collection.copies.bursts import burst_sets
+from longleaf.collection.copies.fingerprints import TrainingFingerprints, recognise
+from longleaf.collection.copies.names import named_sets
+from longleaf.collection.scan import scan
+from longleaf.drawing import SPECIES, draw_leaf
+
+EDITS = {
+    "recompressed": lambda image: image,
+    "third": lambda image: image.resize((image.width // 3, image.height // 3)),
+    "flipped": ImageOps.flip,
+    "turned": lambda image: image.rotate(90, expand=True),
+    "turned back": lambda image: image.rotate(270, expand=True),
+    "brightened": lambda image: ImageEnhance.Brightness(image).enhance(1.2),
+    "cropped": lambda image: image.crop((7, 0, image.width - 3, image.height - 8)),
+}
+
+
+def test_edited_copies_are_found_in_a_collection_and_from_fingerprints(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(40):
+        leaf = draw_leaf(SPECIES["Oval leaf"], rng).resize((240, 180))
+        leaf.save(tmp_path / f"a{number}.png")
+        if number < 2 * len(EDITS):
+            list(EDITS.values())[number // 2](leaf).save(tmp_path / f"b{number}.jpg", quality=50)
+    scanned = scan(read_photos(tmp_path))
+    copies = scanned.links.copies
+    assert len(set(copies[:40])) == 40
+    assert copies[40:].tolist() == copies[:14].tolist()
+    known = TrainingFingerprints.of(scanned.thumbnails, np.arange(20))
+    for fingerprints in (known, TrainingFingerprints(known.digests, known.fingerprints)):  # the second is format 1
+        matches = recognise(scanned.thumbnails, np.arange(19, 54), fingerprints)
+        assert matches.same_files.tolist() == [[19, 19]]
+        assert matches.copies.tolist() == [[40 + number, number] for number in range(14)]
+
+
+def test_different_leaves_on_one_background_are_not_copies():
+    table = read_photos(shared("data", "plantvillage", "Tomato_healthy"))
+    copies = pd.Series(scan(table).links.copies)
+    assert copies.duplicated(keep=False).mean() <= 0.01
+
+
+def test_one_shape_in_another_colour_is_no_copy(tmp_path):
+    for name in ("green", "red"):
+        image = Image.new("RGB", (96, 96), "white")
+        image.paste(name, (20, 30, 70, 60))
+        image.save(tmp_path / f"{name}.png")
+    table = read_photos(tmp_path)
+    copies = pd.Series(scan(table).links.copies)
+    assert copies.nunique() == 2
+
+
+def sheared(image):
+    return image.transform(image.size, Image.Transform.AFFINE, (1, 0.2, -0.1 * image.height, 0, 1, 0), 2)
+
+
+def speckled(image):
+    pixels, chance = np.array(image), np.random.default_rng(0).random(image.size[::-1])
+    pixels[chance < 0.025], pixels[chance > 0.975] = 0, 255
+    return Image.fromarray(pixels)
+
+
+AUGMENTATIONS = [
+    lambda image: image.rotate(7, 2),
+    lambda image: image.rotate(-30, 2, fillcolor="white"),
+    lambda image: image.rotate(24, 2, expand=True),
+    sheared,
+    lambda image: speckled(ImageOps.mirror(image).rotate(15, 2)),
+    lambda image: sheared(ImageOps.flip(image).rotate(-10, 2)),
+]
+ORIGINALS = 12
+
+
+@pytest.fixture(scope="module")
+def augmented(tmp_path_factory):
+    """The scan of some leaves followed by their versions, and the original of each row."""
+    folder, rng = tmp_path_factory.mktemp("augmented"), np.random.default_rng(1)
+    for number in range(ORIGINALS):
+        leaf = draw_leaf(SPECIES["Oval leaf"], rng).resize([(192, 192), (240, 180), (160, 240)][number % 3])
+        leaf.save(folder / f"a{number:02}.jpg")
+        for kind, edit in enumerate(AUGMENTATIONS):
+            edit(leaf).save(folder / f"b{kind}-{number:02}.jpg")
+    return scan(read_photos(folder)), np.tile(np.arange(ORIGINALS), 1 + len(AUGMENTATIONS))
+
+
+def groups(numbers):
+    return pd.factorize(numbers)[0].tolist()
+
+
+def related(scanned):
+    return groups(related_sets(scanned.collection, scanned.links))
+
+
+@pytest.mark.xfail(reason="some versions on an enlarged canvas, or with noise, are missed", strict=True)
+def test_augmented_versions_are_relatives_but_not_copies(augmented):
+    scanned, originals = augmented
+    assert related(scanned) == originals.tolist()
+    assert not np.isin(scanned.links.copies[2 * ORIGINALS : 4 * ORIGINALS], scanned.links.copies[:ORIGINALS]).any()
+
+
+@pytest.mark.xfail(reason="some versions on an enlarged canvas, or with noise, are missed", strict=True)
+def test_versions_find_each_other_without_their_original(augmented):
+    scanned, originals = augmented
+    assert related(scan(scanned.collection.take(np.arange(ORIGINALS, len(originals))))) == groups(originals[ORIGINALS:])
+
+
+@pytest.mark.parametrize("first_known", [0, 3 * ORIGINALS], ids=["originals", "enlarged canvases"])
+@pytest.mark.xfail(reason="some versions on an enlarged canvas, or with noise, are missed", strict=True)
+def test_versions_are_recognised_from_fingerprints(augmented, first_known):
+    scanned, originals = augmented
+    known, rows = first_known + np.arange(8), np.arange(len(originals))
+    pairs = recognise(scanned.thumbnails, rows, TrainingFingerprints.of(scanned.thumbnails, known)).pairs()
+    assert (originals[pairs[:, 0]] == pairs[:, 1]).all()
+    assert len(pairs) >= 0.95 * (originals < 8).sum()
+
+
+def test_fingerprints_of_both_formats_are_joined_and_taken(augmented):
+    thumbnails = augmented[0].thumbnails
+    new, old = (TrainingFingerprints.of(thumbnails, np.array(rows)) for rows in ([0, 1], [2]))
+    parts = [TrainingFingerprints(old.digests, old.fingerprints), new, TrainingFingerprints.of(thumbnails, [])]
+    both = TrainingFingerprints.concatenate(parts).take(np.array([2, 0]))
+    assert {len(values) for values in vars(both).values()} == {2}
+    turned = 2 * ORIGINALS + 1
+    assert recognise(thumbnails, np.array([0, 2, turned]), both).pairs().tolist() == [[2, 1], [turned, 0]]
+    assert len(recognise(thumbnails, np.array([0]), both.take(np.zeros(0, int))).pairs()) == 0
+
+
+def roboflow_groups(stems, by_content, labels=None):
+    paths = [f"{stem}_jpg.rf.{number:032x}.jpg" for number, stem in enumerate(stems)]
+    return groups(named_sets(paths, labels or ["oak"] * len(stems), np.array(by_content)))
+
+
+def test_a_distinctive_roboflow_stem_joins_its_files_within_a_class():
+    stems = ["train/IMG_4711", "test/IMG_4711", "train/IMG_4711", "train/IMG_4712"]
+    assert roboflow_groups(stems, [0, 1, 2, 3], ["oak", "oak", "elm", "oak"]) == [0, 0, 1, 2]
+
+
+def test_a_common_roboflow_stem_counts_only_where_content_bears_the_names_out():
+    assert roboflow_groups(["1", "1", "image", "image"], [0, 1, 2, 3]) == [0, 1, 2, 3]
+    stems = ["a/1", "a/1", "a/2", "a/2", "b/2", "a/image", "a/image", "a/image"]
+    assert roboflow_groups(stems, [0, 0, 1, 2, 3, 4, 5, 6]) == [0, 0, 1, 1, 2, 3, 4, 5]
+
+
+def bursts(times, cameras=None):
+    return groups(burst_sets(np.array(cameras or [0] * len(times)), np.array(times, float)))
+
+
+def test_a_burst_is_one_cameras_frames_between_two_pauses():
+    assert bursts([304, 0, 2, 4, 300, 300.1, np.nan, np.nan]) == [0, 1, 1, 1, 0, 0, 2, 3]
+    assert bursts([0, 1, 2, 3], cameras=[5, 6, 5, 6]) == [0, 1, 0, 1]
+    three_frames_of_each_plant = [10 * plant + 2 * frame for plant in range(30) for frame in range(3)]
+    assert bursts(three_frames_of_each_plant) == np.repeat(np.arange(30), 3).tolist()
+
+
+def test_a_walk_and_a_stopped_clock_are_no_bursts():
+    for times in (range(0, 400, 4), [7] * 5, [7] * 100 + [8] * 100):
+        assert bursts(times) == list(range(len(times)))
+
+
+@given(st.lists(st.integers(0, 12), min_size=1, max_size=200))
+def test_no_burst_lasts_over_twenty_seconds_whatever_the_order(gaps):
+    times = pd.Series(np.cumsum(gaps))
+    assert times.groupby(np.array(bursts(times))).agg(np.ptp).max() <= 20
+    assert groups(np.array(bursts(times[::-1])[::-1])) == bursts(times)
+
+
+def test_bursts_are_read_from_exif_and_recognised_from_fingerprints(tmp_path):
+    shots = [("oak", 0), ("oak", 2), ("oak", 4), ("oak", 300), ("oak", 600), ("yew", 602)]
+    for number, (label, second) in enumerate(shots):
+        tags = Image.Exif()
+        tags[0x0110] = "Camera"
+        tags.get_ifd(0x8769)[0x9003] = f"{datetime(2024, 6, 1) + timedelta(seconds=second):%Y:%m:%d %H:%M:%S}"
+        (tmp_path / label).mkdir(exist_ok=True)
+        draw(number).save(tmp_path / label / f"{number}.jpg", exif=tags)
+    scanned = scan(read_collection(tmp_path))
+    assert related(scanned) == [0, 0, 0, 1, 2, 3]
+    known = TrainingFingerprints.of(scanned.thumbnails, np.array([4, 0]))
+    assert recognise(scanned.thumbnails, np.array([1, 2, 3]), known).burst_mates.tolist() == [[1, 1], [2, 1]]
