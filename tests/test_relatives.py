@@ -30,7 +30,7 @@ def test_a_chain_of_every_link_reaches_a_training_photo():
         observations=["", "", "o", "o", "", "", ""],
         groups=["", "", "", "", "g", "g", ""],
     )
-    links = Links(copies=np.array([0, 1, 0, 3, 4, 5, 6]), bursts=np.array([0, 1, 2, 3, 3, 5, 6]))
+    links = Links(copies=np.array([0, 1, 0, 3, 4, 5, 6]), versions=np.arange(7), bursts=np.array([0, 1, 2, 3, 3, 5, 6]))
     result = split(collection, links)
     assert result.collection.reasons[2:].tolist() == [
         "copy of a training photo",
@@ -48,7 +48,7 @@ def test_no_two_sides_of_the_users_split_are_related(rows):
     collection = photos(
         "b" + "a" * (len(rows) + 1), splits=splits, observations=map(str, observations), groups=map(str, groups)
     )
-    links = Links(copies=np.array(copies), bursts=np.array(bursts))
+    links = Links(copies=np.array(copies), versions=np.arange(len(copies)), bursts=np.array(bursts))
     result, related = split(collection, links).collection, related_sets(collection, links)
     assert len(set(zip(related[result.usable], result.splits[result.usable], strict=True))) == len(
         set(related[result.usable])
@@ -110,7 +110,7 @@ def test_the_cause_is_given_where_nothing_can_be_measured(labels, groups, cause)
 
 
 def test_the_summary_says_what_was_grouped():
-    links = Links(copies=np.array([0, 0, 2, 3, 4, 5]), bursts=np.array([0, 1, 2, 3, 3, 3]))
+    links = Links(copies=np.array([0, 0, 2, 3, 4, 5]), versions=np.arange(6), bursts=np.array([0, 1, 2, 3, 3, 3]))
     copies, bursts = split(photos("aaabbb"), links).grouping
     assert copies.startswith("2 photos are copies")
     assert bursts.startswith("3 photos were taken seconds apart")
