@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageEnhance, ImageOps
 
-from longleaf.collection import read_collection, read_photos, related_sets
+from longleaf.collection import PixelCache, read_collection, read_photos, related_sets
 from longleaf.collection.copies.bursts import burst_sets
 from longleaf.collection.copies.fingerprints import TrainingFingerprints, recognise
 from longleaf.collection.copies.names import named_sets
+from longleaf.collection.copies.sets import copy_sets
 from longleaf.collection.scan import scan
 from longleaf.drawing import SPECIES, draw_leaf
 
@@ -101,27 +102,47 @@ def related(scanned):
     return groups(related_sets(scanned.collection, scanned.links))
 
 
-@pytest.mark.xfail(reason="some versions on an enlarged canvas, or with noise, are missed", strict=True)
 def test_augmented_versions_are_relatives_but_not_copies(augmented):
     scanned, originals = augmented
     assert related(scanned) == originals.tolist()
     assert not np.isin(scanned.links.copies[2 * ORIGINALS : 4 * ORIGINALS], scanned.links.copies[:ORIGINALS]).any()
 
 
-@pytest.mark.xfail(reason="some versions on an enlarged canvas, or with noise, are missed", strict=True)
 def test_versions_find_each_other_without_their_original(augmented):
     scanned, originals = augmented
     assert related(scan(scanned.collection.take(np.arange(ORIGINALS, len(originals))))) == groups(originals[ORIGINALS:])
 
 
 @pytest.mark.parametrize("first_known", [0, 3 * ORIGINALS], ids=["originals", "enlarged canvases"])
-@pytest.mark.xfail(reason="some versions on an enlarged canvas, or with noise, are missed", strict=True)
 def test_versions_are_recognised_from_fingerprints(augmented, first_known):
     scanned, originals = augmented
     known, rows = first_known + np.arange(8), np.arange(len(originals))
     pairs = recognise(scanned.thumbnails, rows, TrainingFingerprints.of(scanned.thumbnails, known)).pairs()
     assert (originals[pairs[:, 0]] == pairs[:, 1]).all()
     assert len(pairs) >= 0.95 * (originals < 8).sum()
+
+
+@pytest.mark.parametrize("slant", [(1, 0.12, 0, 0, 1, 0), (1, 0, 0, -0.15, 1, 0)])
+def test_a_shear_about_an_edge_is_found(tmp_path, slant):
+    rng = np.random.default_rng(2)
+    for number in range(6):
+        leaf = draw_leaf(SPECIES["Oval leaf"], rng)
+        leaf.save(tmp_path / f"a{number}.jpg")
+        leaf.transform(leaf.size, Image.Transform.AFFINE, slant, 2).save(tmp_path / f"b{number}.jpg")
+    assert related(scan(read_photos(tmp_path))) == [*range(6)] * 2
+
+
+def test_the_search_runs_once_for_the_same_photos_in_any_order(augmented, tmp_path, monkeypatch):
+    def scan_rows(rows):
+        collection = augmented[0].collection.take(rows)
+        return related(scan(collection, PixelCache(collection.paths.tolist(), 192, budget_gb=1)))
+
+    monkeypatch.setenv("LONGLEAF_CACHE", str(tmp_path))
+    rows, searches = np.array([0, 1, ORIGINALS, ORIGINALS + 1]), []
+    monkeypatch.setattr("longleaf.collection.scan.copy_sets", lambda *given: searches.append(1) or copy_sets(*given))
+    assert scan_rows(rows) == [0, 1, 0, 1]
+    assert (scan_rows(rows[[2, 0, 1, 3]]), len(searches)) == ([0, 0, 1, 1], 1)
+    assert (scan_rows(rows[1:]), len(searches)) == ([0, 1, 0], 2)
 
 
 def test_fingerprints_of_both_formats_are_joined_and_taken(augmented):
@@ -158,12 +179,13 @@ def bursts(times, cameras=None):
 def test_a_burst_is_one_cameras_frames_between_two_pauses():
     assert bursts([304, 0, 2, 4, 300, 300.1, np.nan, np.nan]) == [0, 1, 1, 1, 0, 0, 2, 3]
     assert bursts([0, 1, 2, 3], cameras=[5, 6, 5, 6]) == [0, 1, 0, 1]
+    assert bursts([5, 5, 5, 90, 90]) == [0, 0, 0, 1, 1]
     three_frames_of_each_plant = [10 * plant + 2 * frame for plant in range(30) for frame in range(3)]
     assert bursts(three_frames_of_each_plant) == np.repeat(np.arange(30), 3).tolist()
 
 
 def test_a_walk_and_a_stopped_clock_are_no_bursts():
-    for times in (range(0, 400, 4), [7] * 5, [7] * 100 + [8] * 100):
+    for times in (range(0, 400, 4), [7] * 5, [7] * 100 + [8] * 100, [0, 0, 86400, 86400]):
         assert bursts(times) == list(range(len(times)))
 
 

@@ -1,5 +1,6 @@
 """The one pass over a collection's files: check each, and note how it looks."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +11,15 @@ from longleaf.collection.copies.bursts import burst_sets
 from longleaf.collection.copies.likeness import SIDE
 from longleaf.collection.copies.names import named_sets
 from longleaf.collection.copies.sets import copy_sets
-from longleaf.collection.copies.thumbnails import Thumbnails
+from longleaf.collection.copies.thumbnails import Thumbnails, chunks
 from longleaf.collection.photos.cache import PixelCache
 from longleaf.collection.photos.decode import UnreadablePhoto
 from longleaf.collection.splits.relatives import Links, joined
 from longleaf.collection.table import Collection
 from longleaf.parallel import map_ahead
 from longleaf.progress import bar
+from longleaf.store import Store
+from longleaf.version import __version__
 
 
 @dataclass(frozen=True)
@@ -56,15 +59,14 @@ def scan(collection: Collection, cache: PixelCache | None = None) -> Scan:
             problems.append(problem)
             advance(1)
     collection = collection.drop(rows, problems)
-    return Scan(collection, thumbnails, short_sides, _links(collection, thumbnails))
+    return Scan(collection, thumbnails, short_sides, _links(collection, thumbnails, photos.store))
 
 
-def _links(collection: Collection, thumbnails: Thumbnails) -> Links:
+def _links(collection: Collection, thumbnails: Thumbnails, store: Store) -> Links:
     count, rows = len(collection), np.flatnonzero(collection.usable)
     copies, versions, bursts = (count + np.arange(count) for _ in range(3))  # an unread photo is linked to nothing
     if len(rows):
-        copies[rows] = copy_sets(thumbnails, rows)
-        by_content = version_sets(thumbnails, rows, copies[rows])
+        copies[rows], by_content = _sets_by_content(thumbnails, rows, store)
         labels = collection.labels[rows]
         versions[rows] = joined(by_content, named_sets(collection.paths[rows].tolist(), labels.tolist(), by_content))
         # Frames under two labels show two plants, however quickly they were taken.
@@ -73,3 +75,18 @@ def _links(collection: Collection, thumbnails: Thumbnails) -> Links:
         )
         bursts[rows] = np.unique(frames, axis=0, return_inverse=True)[1].ravel()
     return Links(copies=copies, versions=versions, bursts=bursts)
+
+
+def _sets_by_content(thumbnails: Thumbnails, rows: np.ndarray, store: Store) -> np.ndarray:
+    """The copy sets and the version sets of `rows`. They are stored for the same photos under any names and labels."""
+    files, file_numbers = thumbnails.distinct_files(rows)
+    digest = hashlib.sha256()
+    for values in (thumbnails.digests, thumbnails.greys, thumbnails.tints, thumbnails.aspects):
+        for part in chunks(files):
+            digest.update(values[part].tobytes())
+    key = f"{digest.hexdigest()}-sets-{__version__}"
+    if (stored := store.get(key)) is None:
+        copies = copy_sets(thumbnails, files)
+        stored = memoryview(np.array([copies, version_sets(thumbnails, files, copies)], "<i4").tobytes())
+        store.put(key, bytes(stored))
+    return np.frombuffer(stored, "<i4").reshape(2, -1)[:, file_numbers]

@@ -7,20 +7,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from longleaf.collection.copies import rings
+from longleaf.collection.copies import rings, views
 from longleaf.collection.copies.discs import Discs, roughness
 from longleaf.collection.copies.likeness import same_tint
 from longleaf.collection.copies.neighbours import Index
 from longleaf.collection.copies.sets import linked_sets
 from longleaf.collection.copies.thumbnails import Thumbnails, chunks
 
-FITS_AT_ONCE, MOST_STRETCH = 64, 1.6
-_PER_ZOOM, _CANDIDATES, _MOST_MISSES = 6, 6, 2
+FITS_AT_ONCE, MOST_STRETCH = 64, 1.8
+_PER_VIEW, _CANDIDATES, _MOST_MISSES = 3, 8, 2
 _LIKE_RINGS, _WORTH_FITTING = 0.75, 0.45
-# The share of its roughness that a texture may lose. Smooth outlines agree by chance, so they must agree closely.
-_MOST_LOSS = 0.25
-# Augmenting turns and shears about the centre. Only rough textures can be told from look-alikes when they are off it.
-_CENTRED, _ROUGH = 0.012, 0.68
+# Photos with the same filled corners have very like rings, and must not use up the tries.
+_ALWAYS_TRIED = 0.9
+# The correlation that a texture may lose, over its squared roughness. Resampling costs a rough texture more, and smooth
+# outlines agree by chance, so they must agree closely.
+_MOST_LOSS = 0.4
+# Augmenting keeps the centre or an edge in place. Only rough textures can be told from look-alikes when neither is.
+_CENTRED, _ON_EDGE, _ROUGH = 0.008, 0.03, 0.72
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,8 @@ class Candidates:
 
     photos: np.ndarray
     items: np.ndarray
-    turns: np.ndarray  # 2 by 2, from the item's points to the photo's
+    likeness: np.ndarray  # of their rings
+    maps: np.ndarray  # 2 by 3, from the item's points to the photo's
 
 
 class RingIndex:
@@ -39,67 +43,72 @@ class RingIndex:
         self._series = series
         self._index = Index(np.concatenate([rings.invariants(part) for part in chunks(series)]))
 
-    def candidates(
-        self, thumbnails: Thumbnails, rows: np.ndarray, *, zooms: tuple[float, ...], above: float, probes: int = 16
-    ) -> Candidates:
+    def candidates(self, thumbnails: Thumbnails, rows: np.ndarray, *, through: np.ndarray, above: float) -> Candidates:
         """A few items for each photo, whose rings correlate with its own `above` this. Photos count along `rows`."""
         found = []
-        for block in chunks(np.arange(len(rows)), 4096):
-            series = series_of(thumbnails, rows[block], zooms).reshape(-1, rings.WIDTH)
+        for block in chunks(np.arange(len(rows)), 16384 // len(through)):
+            series = series_of(thumbnails, rows[block], through).reshape(-1, rings.WIDTH)
             invariants = np.concatenate([rings.invariants(part) for part in chunks(series)])
-            query, item, _ = self._index.nearest(invariants, count=_PER_ZOOM, probes=probes)
+            query, item, _ = self._index.nearest(invariants, count=_PER_VIEW)
             likeness, turns = np.empty(len(query)), np.empty((len(query), 2, 2), np.float32)
             for part in chunks(np.arange(len(query)), 1024):
                 likeness[part], turns[part] = rings.best_turns(series[query[part]], self._series[item[part]])
-            photo, zoom = np.divmod(query, len(zooms))
+            photo, view = np.divmod(query, len(through))
             kept = _likest(photo, item, likeness, above)
-            found.append((block[photo[kept]], item[kept], turns[kept] / np.array(zooms, "f4")[zoom[kept], None, None]))
+            maps = through[view[kept]]
+            maps[..., :2] = maps[..., :2] @ turns[kept]
+            found.append((block[photo[kept]], item[kept], likeness[kept], maps))
         return Candidates(*(np.concatenate(parts) for parts in zip(*found, strict=True)))
 
 
-def series_of(thumbnails: Thumbnails, rows: np.ndarray, zooms: tuple[float, ...] = (1.0,)) -> np.ndarray:
-    parts = [rings.ring_series(thumbnails.greys[part], thumbnails.aspects[part], zooms) for part in chunks(rows)]
+def series_of(thumbnails: Thumbnails, rows: np.ndarray, through: np.ndarray) -> np.ndarray:
+    parts = [rings.ring_series(thumbnails.greys[part], thumbnails.aspects[part], through) for part in chunks(rows)]
     return np.concatenate(parts)
 
 
 def version_sets(thumbnails: Thumbnails, rows: np.ndarray, copies: np.ndarray) -> np.ndarray:
     """A number for each of `rows`, shared by the versions of one photo and by all that share a number in `copies`."""
     files, file_numbers = thumbnails.distinct_files(rows)
-    index = RingIndex(series_of(thumbnails, files)[:, 0].astype(np.float16))
-    found = index.candidates(thumbnails, files, zooms=rings.ZOOMS, above=_LIKE_RINGS)
+    index = RingIndex(series_of(thumbnails, files, views.PLAIN)[:, 0].astype(np.float16))
+    found = index.candidates(thumbnails, files, through=views.MUTUAL, above=_LIKE_RINGS)
     first, second = files[found.photos], files[found.items]
     untried = same_tint(thumbnails.tints[first], thumbnails.tints[second])
 
     sets, misses = np.zeros(len(files), int), np.zeros(len(files), int)
     sets[file_numbers] = np.unique(copies, return_inverse=True)[1]
     while True:  # each photo tries its likest candidate outside its set, until it has missed too often
-        untried &= (sets[found.photos] != sets[found.items]) & (misses[found.photos] < _MOST_MISSES)
+        untried &= sets[found.photos] != sets[found.items]
+        untried &= (misses[found.photos] < _MOST_MISSES) | (found.likeness >= _ALWAYS_TRIED)
         if not untried.any():
             return sets[file_numbers]
         tried = np.flatnonzero(untried)[np.unique(found.photos[untried], return_index=True)[1]]
         parts = chunks(tried, FITS_AT_ONCE)
-        same = np.concatenate([_same_photo(thumbnails, first[part], second[part], found.turns[part]) for part in parts])
+        same = np.concatenate([_same_photo(thumbnails, first[part], second[part], found.maps[part]) for part in parts])
         untried[tried] = False
         misses[found.photos[tried[~same]]] += 1
         sets = linked_sets(len(files), sets[found.photos[tried[same]]], sets[found.items[tried[same]]])[sets]
 
 
-def _same_photo(thumbnails: Thumbnails, first: np.ndarray, second: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    targets = Discs(thumbnails.greys[second], thumbnails.aspects[second]).textures()
-    discs = Discs(thumbnails.greys[first], thumbnails.aspects[first], turns)
+def _same_photo(thumbnails: Thumbnails, first: np.ndarray, second: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    targets = Discs(thumbnails.greys[second], thumbnails.aspects[second], views.PLAIN).textures()
+    discs = Discs(thumbnails.greys[first], thumbnails.aspects[first], maps)
     rough = roughness(targets)
     same = discs.fit(targets, steps=2) >= _WORTH_FITTING
-    same &= (discs.shifts() <= 3 * _CENTRED) | (rough >= _ROUGH)
+    same &= is_anchored(discs, slack=4) | (rough >= _ROUGH)
     if same.any():
         discs, targets, rough = discs.take(same), targets[same], rough[same]
         discs.fit(targets, steps=4)
-        alike = 1 - (discs.textures() * targets).sum(1) <= _MOST_LOSS * rough
-        same[same] = alike & (discs.stretches() <= MOST_STRETCH) & ((discs.shifts() <= _CENTRED) | (rough >= _ROUGH))
+        alike = 1 - (discs.textures() * targets).sum(1) <= _MOST_LOSS * rough**2
+        same[same] = alike & (discs.stretches() <= MOST_STRETCH) & (is_anchored(discs, slack=1) | (rough >= _ROUGH))
     return same
 
 
+def is_anchored(discs: Discs, *, slack: float) -> np.ndarray:
+    return (discs.shifts() <= slack * _CENTRED) | (discs.edge_shifts() <= slack * _ON_EDGE)
+
+
 def _likest(photos: np.ndarray, items: np.ndarray, likeness: np.ndarray, above: float) -> np.ndarray:
-    """The places of each photo's likest few pairs, with each item at its best zoom only."""
+    """The places of each photo's likest few pairs, with each item at its best view only."""
     order = np.lexsort((-likeness, photos))
     order = order[likeness[order] >= above]
     order = order[np.sort(np.unique(photos[order] << 32 | items[order], return_index=True)[1])]

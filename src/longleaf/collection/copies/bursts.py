@@ -5,13 +5,14 @@ import numpy as np
 _GAPS = (10, 7, 5, 4, 3, 2)  # seconds between frames, tried from the widest
 _LONGEST, _PAUSE = 20, 2  # seconds; and a pause is this many times the widest gap within the burst
 _MOST_AT_ONCE = 30  # no camera takes more photos within one tick of its clock
+_DAY = 24 * 60 * 60
 
 
 def burst_sets(cameras: np.ndarray, times: np.ndarray) -> np.ndarray:
     """A number for each photo, which the frames of one burst share. Times are in seconds, and NaN where unknown.
 
     A steady walk from plant to plant has no pauses, and so no bursts. Where a run of frames at most two seconds apart
-    never pauses, it is cut into short pieces. Photos that all carry one timestamp show a stopped clock or an export.
+    never pauses, it is cut into short pieces.
     """
     sets = np.arange(len(times))
     rows = _timed_in_order(cameras, times)
@@ -24,7 +25,8 @@ def burst_sets(cameras: np.ndarray, times: np.ndarray) -> np.ndarray:
     def join(begins: np.ndarray, *, need_pause: bool) -> None:
         starts, run = np.flatnonzero(begins), begins.cumsum() - 1
         span = np.maximum.reduceat(times, starts) - times[starts]
-        is_burst = (span > 0) & (span <= _LONGEST)
+        is_date_only = (span == 0) & (times[starts] % _DAY == 0)
+        is_burst = (span <= _LONGEST) & ~is_date_only
         if need_pause:
             pause = np.minimum(gap_before[starts], np.append(gap_before[starts[1:]], np.inf))
             is_burst &= pause >= _PAUSE * np.maximum.reduceat(np.where(begins, 0, gap_before), starts)
@@ -41,10 +43,12 @@ def burst_sets(cameras: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 
 def _timed_in_order(cameras: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The rows whose time can be believed, by camera and then by time."""
+    """The rows whose time can be believed, by camera and then by time. A stopped clock repeats one time."""
     rows = np.flatnonzero(np.isfinite(times))
     rows = rows[np.lexsort((times[rows], cameras[rows]))]
     is_new = np.ones(len(rows), bool)
     is_new[1:] = (np.diff(times[rows]) != 0) | (cameras[rows[1:]] != cameras[rows[:-1]])
     stamp = is_new.cumsum()
-    return rows[np.bincount(stamp)[stamp] <= _MOST_AT_ONCE]
+    camera = np.unique(cameras[rows], return_inverse=True)[1]
+    clock_runs = np.bincount(camera, weights=is_new)[camera] > 1
+    return rows[clock_runs & (np.bincount(stamp)[stamp] <= _MOST_AT_ONCE)]

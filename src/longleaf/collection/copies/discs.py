@@ -10,7 +10,7 @@ import numpy as np
 from longleaf.collection.copies.likeness import SIDE, unit
 
 _GRID, _RADIUS = 24, 0.8  # in halves of the short side
-_BLUR, _FAINT = 1.5, 4.0  # in grid steps; in grey levels, below which contrast may be noise
+_BLUR, _FAINT = 1.5, 6.0  # in grid steps; in grey levels, below which contrast may be noise
 
 _AXIS = np.linspace(-_RADIUS, _RADIUS, _GRID, dtype=np.float32)
 _PLANE = np.stack(np.meshgrid(_AXIS, _AXIS)).reshape(2, -1)
@@ -26,11 +26,10 @@ WIDTH = int(_INSIDE.sum())
 class Discs:
     """Some photos, each seen through an affine map of its own: 2 by 3, from the disc's points to the photo's."""
 
-    def __init__(self, greys: np.ndarray, aspects: np.ndarray, turns: np.ndarray | None = None) -> None:
+    def __init__(self, greys: np.ndarray, aspects: np.ndarray, maps: np.ndarray) -> None:
         self._greys, self._aspects = greys.astype(np.float32), aspects
         self._pixels_per_unit = SIDE / 2 * np.minimum(1, np.stack([1 / aspects, aspects], 1))[..., None]
-        self._maps = np.zeros((len(greys), 2, 3), np.float32)
-        self._maps[..., :2] = np.eye(2) if turns is None else turns
+        self.maps = np.broadcast_to(maps, (len(greys), 2, 3)).astype(np.float32)
 
     def textures(self) -> np.ndarray:
         """Unit vectors, photos by `WIDTH`."""
@@ -49,21 +48,27 @@ class Discs:
             products = terms @ targets[..., None]
             weights = np.linalg.solve(terms @ terms.mT + 1e-3 * np.eye(7), products)
             move = weights[:, 1:] / np.maximum(weights[:, :1], 1e-3)
-            self._maps += self._maps[..., :2] @ move.reshape(-1, 2, 3).clip(-0.15, 0.15)
+            self.maps += self.maps[..., :2] @ move.reshape(-1, 2, 3).clip(-0.15, 0.15)
         return np.sqrt(np.abs((weights * products).sum((1, 2))))
 
     def take(self, which: np.ndarray) -> "Discs":
-        taken = Discs(self._greys[which], self._aspects[which])
-        taken._maps = self._maps[which]
-        return taken
+        return Discs(self._greys[which], self._aspects[which], self.maps[which])
 
     def shifts(self) -> np.ndarray:
         """How far each map moves the centre."""
-        return np.hypot(*self._maps[..., 2].T)
+        return np.hypot(*self.maps[..., 2].T)
+
+    def edge_shifts(self) -> np.ndarray:
+        """How far each map moves the edge of the picture that it moves least."""
+        halves = SIDE / 2 / self._pixels_per_unit
+        corners = halves * np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]])
+        moved = self.maps[..., :2] @ corners + self.maps[..., 2:]
+        off = np.linalg.norm(np.abs(moved) - halves, axis=1)
+        return np.maximum(off, np.roll(off, 1, axis=1)).min(1)
 
     def stretches(self) -> np.ndarray:
         """How much more each map enlarges one direction than another."""
-        longer, shorter = np.linalg.svd(self._maps[..., :2], compute_uv=False).T
+        longer, shorter = np.linalg.svd(self.maps[..., :2], compute_uv=False).T
         return longer / (shorter + 1e-6)
 
     def _texture_grids(self) -> np.ndarray:
@@ -72,7 +77,7 @@ class Discs:
         return grids / np.sqrt(_SMOOTH @ _across(grids**2, _SMOOTH) + _FAINT**2)
 
     def _sampled(self) -> np.ndarray:
-        places = ((self._maps * self._pixels_per_unit).reshape(-1, 3) @ _POINTS).reshape(-1, 2, _GRID**2)
+        places = ((self.maps * self._pixels_per_unit).reshape(-1, 3) @ _POINTS).reshape(-1, 2, _GRID**2)
         places = (places + (SIDE - 1) / 2).clip(0, SIDE - 1.001)
         corners = np.floor(places)
         right, down = (places - corners).swapaxes(0, 1)

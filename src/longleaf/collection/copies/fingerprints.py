@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from longleaf.collection.copies import discs, likeness, rings
-from longleaf.collection.copies.augmented import FITS_AT_ONCE, MOST_STRETCH, RingIndex, series_of
+from longleaf.collection.copies import discs, likeness, rings, views
+from longleaf.collection.copies.augmented import FITS_AT_ONCE, MOST_STRETCH, RingIndex, is_anchored, series_of
 from longleaf.collection.copies.bursts import burst_sets
 from longleaf.collection.copies.neighbours import nearest_in
 from longleaf.collection.copies.thumbnails import Thumbnails, chunks, digest_keys
 
-_RING_BITS, _DISC_BITS = 512, 512
+# A training photo may itself have an enlarged canvas, so its middle is kept at a second, closer zoom.
+_KEPT_VIEWS = views.zoomed(1, 1.4)
+_DISC_BITS = 1024
 # A fingerprint only estimates a correlation, and here a miss inflates a score while a false match merely leaves a photo
 # out. So these are more lenient than the tests within a collection.
-_COPY, _LIKE_RINGS, _MOST_LOSS, _CENTRED = 0.9, 0.65, 0.28, 0.04
-_ZOOMS = (*(1 / zoom for zoom in rings.ZOOMS[1:3]), *rings.ZOOMS)  # either photo may have the enlarged canvas
+_COPY, _LIKE_RINGS, _MOST_LOSS, _SLACK = 0.9, 0.7, 0.48, 4
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class TrainingFingerprints:
     def __post_init__(self) -> None:
         if self.rings is None:
             vars(self).update(
-                rings=np.zeros((len(self), _RING_BITS // 8), np.uint8),
-                discs=np.zeros((len(self), _DISC_BITS // 8), np.uint8),
+                rings=np.zeros((len(self), len(_KEPT_VIEWS), rings.WIDTH), np.int8),
+                discs=np.zeros((len(self), len(_KEPT_VIEWS), _DISC_BITS // 8), np.uint8),
                 cameras=np.zeros(len(self), np.int64),
                 times=np.full(len(self), np.nan),
             )
@@ -51,12 +52,13 @@ class TrainingFingerprints:
 
     @classmethod
     def _of_few(cls, thumbnails: Thumbnails, rows: np.ndarray) -> "TrainingFingerprints":
-        greys = thumbnails.greys[rows]
+        greys, series = thumbnails.greys[rows], series_of(thumbnails, rows, _KEPT_VIEWS)
+        textures = [discs.Discs(greys, thumbnails.aspects[rows], view).textures() for view in _KEPT_VIEWS]
         return cls(
             digests=thumbnails.digests[rows],
             fingerprints=likeness.fingerprints(greys, thumbnails.tints[rows]),
-            rings=likeness.sign_bits(series_of(thumbnails, rows)[:, 0], _RING_BITS),
-            discs=likeness.sign_bits(discs.Discs(greys, thumbnails.aspects[rows]).textures(), _DISC_BITS),
+            rings=(127 * series).round().astype(np.int8),
+            discs=np.stack([likeness.sign_bits(texture, _DISC_BITS) for texture in textures], 1),
             cameras=thumbnails.cameras[rows],
             times=thumbnails.times[rows],
         )
@@ -129,18 +131,19 @@ def _copies(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprint
 
 
 def _versions(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprints) -> np.ndarray:
-    with_rings = np.flatnonzero(known.rings.any(1))
+    with_rings = np.flatnonzero(known.rings.any((1, 2)))
     if not len(with_rings):
         return np.zeros((0, 2), int)
-    series = np.concatenate([likeness.guess_vectors(known.rings[part], rings.WIDTH) for part in chunks(with_rings)])
-    found = RingIndex(series).candidates(thumbnails, rows, zooms=_ZOOMS, above=_LIKE_RINGS, probes=48)
-    photos, items = rows[found.photos], with_rings[found.items]
+    series = known.rings[with_rings].reshape(-1, rings.WIDTH) / np.float16(127)
+    found = RingIndex(series).candidates(thumbnails, rows, through=views.ONE_WAY, above=_LIKE_RINGS)
+    place, view = np.divmod(found.items, len(_KEPT_VIEWS))
+    photos, items = rows[found.photos], with_rings[place]
     alike = likeness.same_tint(thumbnails.tints[photos], known.tints[items])
     for part in chunks(np.flatnonzero(alike), FITS_AT_ONCE):
-        bits = known.discs[items[part]]
-        fitted = discs.Discs(thumbnails.greys[photos[part]], thumbnails.aspects[photos[part]], found.turns[part])
+        bits = known.discs[items[part], view[part]]
+        fitted = discs.Discs(thumbnails.greys[photos[part]], thumbnails.aspects[photos[part]], found.maps[part])
         fitted.fit(likeness.guess_vectors(bits, discs.WIDTH), steps=5)
         textures = fitted.textures()
-        agrees = 1 - likeness.agreement(textures, bits) <= _MOST_LOSS * discs.roughness(textures)
-        alike[part] = agrees & (fitted.shifts() <= _CENTRED) & (fitted.stretches() <= MOST_STRETCH)
-    return np.column_stack([photos, items])[alike]
+        agrees = 1 - likeness.agreement(textures, bits) <= _MOST_LOSS * discs.roughness(textures) ** 2
+        alike[part] = agrees & is_anchored(fitted, slack=_SLACK) & (fitted.stretches() <= MOST_STRETCH)
+    return np.unique(np.column_stack([photos, items])[alike], axis=0)

@@ -25,10 +25,10 @@ class Index:
         self._landmarks = variants(items[np.random.default_rng(0).choice(len(items), lists, replace=False)])
         self._lists = _grouped(self._likest_landmarks(items, 1).ravel(), lists)
 
-    def nearest(self, queries: np.ndarray, *, count: int, probes: int = _PROBES) -> Pairs:
+    def nearest(self, queries: np.ndarray, *, count: int) -> Pairs:
         """Up to `count` pairs for each query: its number, an item's, and that of the item's form."""
         lists, forms = self._landmarks.shape[:2]
-        probes = min(probes, lists)
+        probes = min(_PROBES, lists)
         visited = self._likest_landmarks(queries, probes)
         likeness = np.full((visited.size, _PER_LIST), -1, np.float32)
         found = np.zeros(likeness.shape, np.int32)  # item * forms + form

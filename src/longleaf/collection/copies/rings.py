@@ -1,7 +1,7 @@
 """A summary of a photo's middle that survives a turn by any angle: the Fourier series of five rings about the centre.
 
 Turning a photo only shifts the phases of the series, and flipping it conjugates them. Model files hold fingerprints
-made from these, so a change to any constant but the zooms is a change of the file format.
+made from these, so a change to any constant is a change of the file format.
 """
 
 from functools import cache
@@ -10,18 +10,16 @@ import numpy as np
 
 from longleaf.collection.copies.likeness import SIDE, unit
 
-# A turned photo whose canvas was enlarged to hold it looks smaller by up to this much.
-ZOOMS = (1.0, 1.15, 1.32, 1.52)
 _RINGS, _ORDERS, _INNER, _OUTER = 5, 8, 0.08, 0.78  # radii are in halves of the short side
 WIDTH = 2 * _ORDERS * _RINGS
 _SQUARE, _ANGLES = 32, 72
 
 
-def ring_series(greys: np.ndarray, aspects: np.ndarray, zooms: tuple[float, ...] = (1.0,)) -> np.ndarray:
-    """Unit vectors, photos by zooms by `WIDTH`, that hold complex numbers as pairs."""
+def ring_series(greys: np.ndarray, aspects: np.ndarray, views: np.ndarray) -> np.ndarray:
+    """Unit vectors, photos by views by `WIDTH`, that hold complex numbers as pairs."""
     down, across = _central_part(np.minimum(1, aspects)), _central_part(np.minimum(1, 1 / aspects))
     squares = (down @ greys.astype(np.float32) @ across.mT).reshape(len(greys), -1)
-    return np.stack([unit(squares @ _basis(zoom)) for zoom in zooms], 1)
+    return np.stack([unit(squares @ _basis(*view.ravel().tolist())) for view in views], 1)
 
 
 def invariants(series: np.ndarray) -> np.ndarray:
@@ -59,9 +57,11 @@ def _central_part(shares: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _basis(zoom: float) -> np.ndarray:
+def _basis(*view: float) -> np.ndarray:
     axis = (np.arange(_SQUARE) + 0.5) / _SQUARE * 2 - 1
-    points = zoom * (axis + 1j * axis[:, None]).ravel()
+    linear, shift = np.hsplit(np.reshape(view, (2, 3)), [2])
+    across, down = np.linalg.solve(linear, np.reshape(np.meshgrid(axis, axis), (2, -1)) - shift)
+    points = across + 1j * down
     roots, spacing = np.linspace(_INNER**0.5, _OUTER**0.5, _RINGS + 1, retstep=True)  # rings widen outwards
     rings = np.cos(np.pi / 2 * np.clip((np.abs(points) ** 0.5 - roots[:, None]) / spacing, -1, 1)) ** 2
     rings /= rings.sum(1, keepdims=True)

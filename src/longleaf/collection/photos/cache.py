@@ -21,7 +21,7 @@ class PixelCache:
     def __init__(self, paths: Sequence[str], size: int, *, budget_gb: float) -> None:
         self.paths, self.size = paths, size
         self.digests = np.zeros((len(paths), DIGEST_BYTES), np.uint8)  # all zero until a row is first read
-        self._store = Store(budget_gb=budget_gb)
+        self.store = Store(budget_gb=budget_gb)
         self._record = np.dtype([("summary", SUMMARY), ("pixels", "u1", (size, size, 3))])
 
     def read(self, row: int) -> np.ndarray:
@@ -32,7 +32,7 @@ class PixelCache:
                 return record
             image = decode(data, self.size)
             record = np.array((summarise(data, image), square_pixels(image, self.size)), self._record)
-        self._store.put(self._key(row), record.tobytes())
+        self.store.put(self._key(row), record.tobytes())
         return record
 
     def batches(self, batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
@@ -50,7 +50,7 @@ class PixelCache:
         return record["pixels"]
 
     def _stored(self, row: int) -> np.ndarray | None:
-        data = self._store.get(self._key(row))
+        data = self.store.get(self._key(row))
         return np.ndarray((), self._record, data) if data and len(data) == self._record.itemsize else None
 
     def _key(self, row: int) -> str:

@@ -67,12 +67,12 @@ def photo_bytes(path: str) -> Iterator[bytes]:
 
 def _read(path: str, size: int) -> bytes:
     try:
-        with open(path, "rb") as file:
+        with io.FileIO(path) as raw, io.BufferedReader(raw) as file:
             # Turn a video or an archive away on its first bytes, without reading it whole.
             if size > 2**20:
                 identify(file)
-                file.raw.seek(0)
-            return file.raw.readall()  # past the buffer, which would make a second copy
+                raw.seek(0)
+            return raw.readall()  # past the buffer, which would make a second copy
     except OSError as error:
         raise UnreadablePhoto(f"cannot be read: {error.strerror}") from error
 
