@@ -46,12 +46,39 @@ def test_audit(tmp_path):
     assert "<b>x" not in (out / "report.html").read_text()
 
     clean = pd.read_csv(out / "clean.csv")
-    assert len(clean) == summary["kept"] == 46
+    assert len(clean) == summary["kept"] == 48
     assert clean.loc[clean["path"].str.endswith("swapped.jpg"), "label"].tolist() == ["red"]
-    assert longleaf.train(out / "clean.csv", tmp_path / "run", recipe="fast", **TINY).metrics["skipped"] == []
+    skipped = longleaf.train(out / "clean.csv", tmp_path / "run", recipe="fast", **TINY).metrics["skipped"]
+    assert {photo["path"] for photo in skipped} == set(clean["path"][:2])  # the conflict, until a person chooses
     clean[1:].to_csv(out / "clean.csv", index=False)
     with pytest.raises(longleaf.InputError, match="will not overwrite"):
         longleaf.audit(data, out, **TINY)
+
+
+@pytest.mark.parametrize("right", ["red", "green"])
+def test_a_photo_under_two_labels_is_used_once_the_wrong_row_is_deleted(tmp_path, right):
+    data, out = draw_folders(tmp_path / "data", {"green": 6, "red": 6}), tmp_path / "out"
+    for name in [*(f"green/copy{number}" for number in range(7)), "red/copy"]:
+        draw(99).save(data / f"{name}.png")
+
+    longleaf.audit(data, out, check_labels=False)
+    clean, page = pd.read_csv(out / "clean.csv"), (out / "report.html").read_text()
+    assert clean["label"][:2].tolist() == ["green", "red"]
+    assert clean["note"].str.startswith("conflict 1: stands under", na=False).tolist() == [True] * 2 + [False] * 12
+    assert "<b>green</b>, row 2" in page
+    assert "<b>red</b>, row 3" in page
+
+    clean[clean["note"].isna() | (clean["label"] == right)].to_csv(out / "clean.csv", index=False)
+    longleaf.train(out / "clean.csv", tmp_path / "run", recipe="fast", **TINY)
+    split = pd.read_csv(tmp_path / "run" / "split.csv")
+    assert split.loc[split["path"].str.contains("copy") & (split["split"] != "dropped"), "label"].tolist() == [right]
+
+
+def test_the_strict_filter_keeps_conflicts_out_of_the_clean_table(tmp_path):
+    data = draw_folders(tmp_path / "data", {"green": 3, "red": 3})
+    shutil.copy(data / "red/0.jpg", data / "green/copy.jpg")
+    assert longleaf.audit(data, tmp_path / "out", check_labels=False, repetition_filter="strict")["kept"] == 5
+    assert "add a row" in (tmp_path / "out" / "report.html").read_text()
 
 
 def test_a_rare_class_is_not_suspect_but_a_stray_is():

@@ -38,6 +38,7 @@ def test_edited_copies_are_found_in_a_collection_and_from_fingerprints(tmp_path)
     copies = scanned.links.copies
     assert len(set(copies[:40])) == 40
     assert copies[40:].tolist() == copies[:14].tolist()
+    assert len(set(scanned.links.versions)) == 54  # mere copies are not reported a second time
     known = TrainingFingerprints.of(scanned.thumbnails, np.arange(20))
     for fingerprints in (known, TrainingFingerprints(known.digests, known.fingerprints)):  # the second is format 1
         matches = recognise(scanned.thumbnails, np.arange(19, 54), fingerprints)

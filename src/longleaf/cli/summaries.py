@@ -117,6 +117,8 @@ def audited(result: dict[str, Any], out: Path) -> Lines:
     yield from result["remarks"]
     yield f"Checked {counted(result['photos'], 'photo')}; clean.csv keeps {result['kept']:,}."
     yield from _columns((finding, f"{count:,}") for finding, count in result["findings"].items())
+    if "conflict" in result["findings"]:
+        yield "Some photos stand under several classes. The report shows them, and how to keep the right label."
     yield f"Report: {_written(result.get('kept_as'), out / 'report.html')}"
     yield f"Next:   longleaf train {_quoted(_written(result.get('kept_as'), out / 'clean.csv'))} --out run"
 

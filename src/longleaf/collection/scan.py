@@ -68,7 +68,9 @@ def _links(collection: Collection, thumbnails: Thumbnails, store: Store) -> Link
     if len(rows):
         copies[rows], by_content = _sets_by_content(thumbnails, rows, store)
         labels = collection.labels[rows]
-        versions[rows] = joined(by_content, named_sets(collection.paths[rows].tolist(), labels.tolist(), by_content))
+        families = joined(by_content, named_sets(collection.paths[rows].tolist(), labels.tolist(), by_content))
+        more_than_copies = pd.Series(copies[rows]).groupby(families).transform("nunique").to_numpy() > 1
+        versions[rows[more_than_copies]] = families[more_than_copies]
         # Frames under two labels show two plants, however quickly they were taken.
         frames = np.column_stack(
             [burst_sets(thumbnails.cameras[rows], thumbnails.times[rows]), pd.factorize(labels)[0]]

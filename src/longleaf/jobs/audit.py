@@ -9,9 +9,11 @@ import pandas as pd
 import torch
 
 from longleaf.auditing import FINDINGS, drop_spare_copies, file_findings, label_findings, rank_labels
+from longleaf.auditing.clean_table import clean_columns, clean_rows, with_conflicts
 from longleaf.collection import Data, PixelCache
 from longleaf.collection.scan import Scan, scan
 from longleaf.collection.splits.relatives import drop_leaks
+from longleaf.collection.splits.wording import what_was_grouped
 from longleaf.collection.tables.columns import take_columns
 from longleaf.collection.tables.read import read_with_test, short_name
 from longleaf.collection.tables.sheets import write_csv
@@ -58,8 +60,10 @@ def audit(
             ranking = _rank(scanned, network, cache)
             findings += label_findings(ranking)
         findings.sort(key=lambda finding: list(FINDINGS).index(finding.finding))
-        collection = drop_leaks(clean_as(recipe, scanned.collection, scanned.links), scanned.links)
-        collection = drop_spare_copies(collection, scanned.links.copies)
+        collection = clean_as(recipe, scanned.collection, scanned.links)
+        if recipe.repetition_filter == "conditional":  # as in `train`, which leaves them out until a person has chosen
+            collection = with_conflicts(collection, scanned.collection)
+        collection = drop_spare_copies(drop_leaks(collection, scanned.links), scanned.links.copies)
 
         paths, labels, reasons = collection.paths, collection.labels, collection.reasons
         with outputs.writing("findings.csv") as file:
@@ -79,20 +83,8 @@ def audit(
                     for f in findings
                 ),
             )
-        notes = {finding.row: finding.detail for finding in reversed(findings) if finding.score is not None}
-        kept = collection.take(collection.usable)
-        extras = {
-            "split": kept.splits,
-            "observation": kept.observations,
-            "group": kept.groups,
-            "genus": kept.genus,
-            "family": kept.family,
-            "site": kept.sites,
-            "note": np.array([notes.get(row, "") for row in np.flatnonzero(collection.usable).tolist()], object),
-        }
-        cells = {"path": kept.paths, "label": kept.labels} | {
-            name: column for name, column in extras.items() if any(column)
-        }
+        kept = clean_rows(collection, findings)
+        cells = clean_columns(collection, kept, findings)
         with outputs.writing("clean.csv") as file:
             write_csv(file, list(cells), zip(*cells.values(), strict=True))
         if ranking is not None:
@@ -112,13 +104,15 @@ def audit(
         summary = {
             "photos": len(collection),
             "kept": len(kept),
-            "remarks": list(collection.remarks),
+            "remarks": [*collection.remarks, *what_was_grouped(scanned.collection, scanned.links)],
             "labels_checked": ranking is not None,
             "findings": dict(Counter(finding.finding for finding in findings)),
             "dropped": dict(Counter(filter(None, reasons)).most_common()),
         }
         with outputs.writing("report.html") as file:
-            write_audit_report(file, findings, collection, listed.splits, summary, ranking, title=short_name(data))
+            write_audit_report(
+                file, findings, collection, kept, listed.splits, summary, ranking, title=short_name(data)
+            )
         return summary | outputs.summary()
 
 

@@ -20,12 +20,14 @@ def write_audit_report(
     path: Path,
     findings: list[Finding],
     collection: Collection,
+    clean_rows: np.ndarray,
     listed_splits: np.ndarray,
     summary: dict[str, Any],
     ranking: pd.DataFrame | None,
     *,
     title: str,
 ) -> None:
+    lines = {row: line for line, row in enumerate(clean_rows.tolist(), 2)}  # as a spreadsheet numbers them
     typical = {}
     if ranking is not None:
         typical = (
@@ -40,6 +42,7 @@ def write_audit_report(
             "reason": collection.reasons[row],
             "listed_split": listed_splits[row],
             "detail": finding.detail,
+            "line": lines.get(row) if finding.finding == "conflict" else None,
         }
 
     sections, pictured = [], []
@@ -49,7 +52,8 @@ def write_audit_report(
         pictures = kind not in _WITHOUT_PICTURES
         shown = []
         for members in sets[: _MOST_SETS if pictures else _MOST_LINES]:
-            photos = [photo(finding) for finding in members[:_MOST_IN_A_SET]]
+            members.sort(key=lambda finding: finding.row not in lines)
+            photos = [photo(finding) for finding in _each_label_first(members, collection)[:_MOST_IN_A_SET]]
             if kind == "suspect-label" and ranking is not None:
                 suggested = ranking.at[members[0].row, "suggested"]
                 photos += [{"path": typical[suggested], "example_of": suggested}] if suggested in typical else []
@@ -67,4 +71,11 @@ def write_audit_report(
                 }
             )
     uris = photo_uris(entry["path"] for entry in pictured)
-    write_page(path, "audit.html", title=title, summary=summary, sections=sections, uris=uris)
+    can_choose = any(finding.finding == "conflict" and finding.row in lines for finding in findings)
+    write_page(path, "audit.html", title=title, summary=summary, sections=sections, uris=uris, can_choose=can_choose)
+
+
+def _each_label_first(members: list[Finding], collection: Collection) -> list[Finding]:
+    """So that many copies under one label never crowd another label out of the picture."""
+    repeats = pd.Series(collection.labels[[finding.row for finding in members]]).duplicated()
+    return [members[place] for place in np.argsort(repeats.to_numpy(), kind="stable")]
