@@ -42,6 +42,21 @@ def draw_folders(root, sizes, *, start=0):
     return root
 
 
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+
+
+def pairs(table):
+    return [(os.path.basename(path), label) for path, label in table.to_frame().itertuples(index=False)]
+
+
+def put(path, *lines):
+    path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    return path
+
+
 def command(*arguments, status=0, **options):
     """Run the real command, which must end with `status` and without a traceback."""
     done = subprocess.run(

@@ -28,7 +28,7 @@ def test_predict_and_evaluate_agree(run, new_photos, tmp_path):
     assert list(answers)[:4] == ["path", "label", "probability", "status"]
     longleaf.predict(run, new_photos, tmp_path / "answers.csv")
     assert pd.read_csv(tmp_path / "answers.csv")["label"].tolist() == answers["label"].tolist()
-    scores = longleaf.evaluate(run, tmp_path / "answers.csv")
+    scores = longleaf.evaluate(run, answers.assign(checked="yes"))
     assert (scores["photos"], scores["accuracy"]) == (18, 1)
 
 

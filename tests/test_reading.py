@@ -1,12 +1,11 @@
 import csv
-import os
 import tempfile
 from pathlib import Path
 
 import openpyxl
 import pandas as pd
 import pytest
-from conftest import shared
+from conftest import pairs, shared, touch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,16 +16,6 @@ from longleaf.collection.tables.sheets import read_sheet, write_csv
 EXPECTED = [("a.jpg", "NA"), ("b.jpg", "007"), ("é.jpg", "Érable, rouge")]
 CLEAN = 'path,label\nimages/a.jpg,NA\nimages/b.jpg,007\nimages/é.jpg,"Érable, rouge"\n'
 TABS = "path\tlabel\r\nimages/a.jpg\tNA\r\nimages/b.jpg\t007\r\nimages/é.jpg\tÉrable, rouge\r\n"
-
-
-def touch(root, *names):
-    for name in names:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).touch()
-
-
-def pairs(table):
-    return [(os.path.basename(path), label) for path, label in table.to_frame().itertuples(index=False)]
 
 
 @pytest.fixture

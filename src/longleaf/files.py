@@ -1,14 +1,14 @@
 """Reading text, and writing files so that nothing is lost or left half written."""
 
+import codecs
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
-
-from bs4.dammit import UnicodeDammit
 
 from longleaf.errors import InputError
 
@@ -32,8 +32,13 @@ def read_bytes(path: Path, *, most_mb: int) -> bytes:
 
 
 def read_text(path: Path, *, most_mb: int) -> str:
-    data = read_bytes(path, most_mb=most_mb)
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    import ftfy  # slow to import, and many commands read no text
+
+    try:
+        text, _ = ftfy.guess_bytes(read_bytes(path, most_mb=most_mb))
+    except UnicodeError as error:
+        raise InputError(f"{path} is damaged, or is not text.") from error
+    return text.removeprefix("\ufeff")
 
 
 @contextmanager
@@ -65,6 +70,22 @@ def atomic(path: Path) -> Iterator[Path]:
 def atomic_text(path: Path) -> Iterator[TextIO]:
     with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
         yield stream
+
+
+@contextmanager
+def spreadsheet_text(path: Path) -> Iterator[TextIO]:
+    """As `atomic_text`. Excel garbles UTF-8 that has no byte-order mark, so all but plain ASCII gets one."""
+    with atomic(path) as finished, partial_file(path) as unmarked:
+        with atomic_text(unmarked) as stream:
+            yield stream
+        with unmarked.open("rb") as text:
+            is_ascii = all(line.isascii() for line in text)
+        if is_ascii:
+            unmarked.replace(finished)
+            return
+        with unmarked.open("rb") as text, finished.open("wb") as marked:
+            marked.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(text, marked)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -42,7 +42,7 @@ class Collection:
     reasons: np.ndarray  # why a photo is not used
     genus: np.ndarray
     family: np.ndarray
-    taken_at: np.ndarray  # as the table writes it
+    taken_at: np.ndarray  # from the table, as 2024-06-30 or 2024-06-30T14:05:00 by the local clock
     latitude: np.ndarray  # degrees, or NaN
     longitude: np.ndarray
     own_columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # the table's other columns, by their headers
@@ -114,6 +114,10 @@ class Collection:
     def relabelled(self, names: Mapping[str, str]) -> "Collection":
         """With each label that `names` holds replaced."""
         return replace(self, labels=text_array(names.get(label, label) for label in self.labels))
+
+    def with_labels(self, labels: np.ndarray) -> "Collection":
+        """With these labels, as if they had been read."""
+        return replace(self, labels=labels, spellings=labels)
 
     def with_remarks(self, remarks: Iterable[str]) -> "Collection":
         return replace(self, remarks=tuple(dict.fromkeys((*self.remarks, *remarks))))

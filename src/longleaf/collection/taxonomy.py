@@ -4,10 +4,10 @@ from collections import Counter
 
 from longleaf.collection.names import usual_spellings
 from longleaf.collection.table import Collection
+from longleaf.collection.tables.cells import is_placeholder
 
 RANKS = ("genus", "family")
 Taxonomy = dict[str, dict[str, str]]  # by rank, then by class; a rank or class that nothing names is missing
-_NOT_GIVEN = {"", "-", "?", "na", "n/a", "nan", "none", "null", "unknown"}
 
 
 def taxonomy_of(collection: Collection) -> Taxonomy:
@@ -18,7 +18,7 @@ def taxonomy_of(collection: Collection) -> Taxonomy:
         pairs = Counter(zip(collection.labels[usable], map(spellings.__getitem__, written), strict=True))
         names: dict[str, str] = {}
         for (label, name), _ in pairs.most_common():
-            if name.lower() not in _NOT_GIVEN:
+            if not is_placeholder(name):
                 names.setdefault(label, name)
         if names:
             taxonomy[rank] = names

@@ -1,7 +1,5 @@
 """Answers as CSV, JSON Lines or a PlantCLEF run file."""
 
-import csv
-import io
 import itertools
 import json
 from collections.abc import Iterable, Iterator
@@ -12,6 +10,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from longleaf.collection import Collection
+from longleaf.collection.tables.cells import joined_names
 from longleaf.collection.tables.sheets import write_rows
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.inference.answers import Answer, Sighting
@@ -102,7 +101,9 @@ class Layout:
             lines = (json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) for row in self.rows(answers))
             stream.writelines(f"{line}\n" for line in lines)
         else:
-            rows = ([_joined(cell) if isinstance(cell, list) else cell for cell in row] for row in self.rows(answers))
+            rows = (
+                [joined_names(cell) if isinstance(cell, list) else cell for cell in row] for row in self.rows(answers)
+            )
             write_rows(stream, itertools.chain([header], rows), separator="," if kind == "csv" else "\t")
 
 
@@ -117,15 +118,6 @@ def output_format(out: Path | None, chosen: str | None) -> str:
             f"Cannot tell the format from the name {out}. End it in one of {listed(_FORMATS)}, or give --format."
         )
     return _FORMATS[out.suffix.lower()] if out else "csv"
-
-
-def _joined(names: list[str]) -> str:
-    """
-    >>> _joined(["Poa annua", "a|b"])
-    'Poa annua|"a|b"'
-    """
-    csv.writer(cell := io.StringIO(), delimiter="|", lineterminator="").writerow(names)
-    return cell.getvalue()
 
 
 def _rounded(value: float) -> float:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from longleaf.collection.names import as_known_names
-from longleaf.collection.tables.lists import read_counts, read_names
+from longleaf.collection.tables.lists import read_names, read_shares
 from longleaf.errors import InputError, counted, listed
 from longleaf.files import PathLike
 from longleaf.progress import remark
@@ -26,7 +26,7 @@ def read_prior(prior: Prior, only: Only, train_counts: Mapping[str, int]) -> tup
         return None, allowed
     if isinstance(prior, str) and (word := prior.strip().lower()) in ("even", "train"):
         prior = train_counts if word == "train" else dict.fromkeys(classes, 1)
-    counts = _by_class(prior if isinstance(prior, Mapping) else read_counts(prior), classes, "--prior")
+    counts = _by_class(prior if isinstance(prior, Mapping) else read_shares(prior), classes, "--prior")
     if missing := [classes[i] for i in np.flatnonzero(np.isnan(counts) & allowed)]:
         raise InputError(f"--prior has no count for {listed(missing)}. Give each class one; 0 rules a class out.")
     allowed &= counts > 0

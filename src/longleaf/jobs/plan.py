@@ -1,5 +1,6 @@
 """`longleaf plan`. No PyTorch."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from longleaf.balance import balance_error, relative_entropy
 from longleaf.collection import Data, read_collection, read_counts
 from longleaf.collection.table import check_size
 from longleaf.collection.tables.columns import take_columns
+from longleaf.collection.tables.read import as_sources
 from longleaf.errors import InputError, listed
 from longleaf.files import PathLike
 from longleaf.jobs.splits import split_as
@@ -19,7 +21,7 @@ _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def plan(
-    data: Data | None = None,
+    data: Data | Iterable[Data] | None = None,
     *,
     counts: PathLike | dict[str, int] | None = None,
     recipe: RecipeSource = "default",
@@ -35,19 +37,20 @@ def plan(
     {'oak': 50, 'yew': 50}
     """
     columns = take_columns(settings)
+    sources = None if data is None else as_sources(data)
     recipe, picture = load_recipe(recipe, **settings), None if plot is None else Path(plot).expanduser()
     if picture:
         if picture.suffix.lower() not in _PLOT_SUFFIXES:
             raise InputError(f"The name of the plot must end in one of {listed(_PLOT_SUFFIXES)}.")
         outputs = Outputs(picture.parent, "plan", overwrite=overwrite)
-        outputs.reserve([picture.name], inputs=[data, counts])
-    if data is not None and counts is None:
-        split = split_as(recipe, read_collection(data, columns, merge_names=recipe.merge_names))
+        outputs.reserve([picture.name], inputs=[*(sources or ()), counts])
+    if sources and counts is None:
+        split = split_as(recipe, read_collection(sources, columns, merge_names=recipe.merge_names))
         sizes = split.collection.class_sizes("train")
         remarks = [*split.collection.remarks, *split.grouping]
         if split.why_unmeasured:
             remarks.append(f"No photo is held out. {split.why_unmeasured}")
-    elif data is None and counts is not None:
+    elif not sources and counts is not None:
         given = counts if isinstance(counts, dict) else read_counts(counts, columns)
         sizes = {name: count for name, count in given.items() if count}
         remarks = []

@@ -10,10 +10,10 @@ from typing import Any, TextIO
 
 from longleaf.collection import Collection, Data, read_photos
 from longleaf.collection.tables.columns import take_columns
-from longleaf.collection.tables.folders import is_photo_name
 from longleaf.collection.tables.read import as_sources
+from longleaf.collection.tables.walk import is_photo_name
 from longleaf.errors import InputError
-from longleaf.files import PathLike, atomic_text
+from longleaf.files import PathLike, atomic_text, spreadsheet_text
 from longleaf.inference import Answer
 from longleaf.inference.model import Model, ModelSource, as_model
 from longleaf.inference.output import MOST_RANKS, output_format
@@ -51,7 +51,8 @@ def predict(
     inputs = itertools.chain(sources, table.sources, table.paths, model_files(model, options))
     with writing_to(target.parent, [target.name], command="predict", overwrite=overwrite, inputs=inputs) as outputs:
         loaded = as_model(model, **options)
-        with outputs.writing(target.name) as file, atomic_text(file) as stream:
+        text = spreadsheet_text if kind in ("csv", "tsv") else atomic_text
+        with outputs.writing(target.name) as file, text(file) as stream:
             tally = write(loaded, table, stream)
     return tally | outputs.summary()
 

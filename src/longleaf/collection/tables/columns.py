@@ -1,14 +1,16 @@
 """Which column of a table is which."""
 
-import re
 from dataclasses import dataclass, fields
 from typing import Any
 
-from longleaf.collection.tables.folders import is_photo_name
+from longleaf.collection.tables.cells import plain_key
+from longleaf.collection.tables.exports import local_path
 from longleaf.collection.tables.sheets import Sheet
+from longleaf.collection.tables.walk import is_photo_name
 from longleaf.errors import InputError, listed
 from longleaf.files import PathLike
 
+_SITE_NOUNS = ("site", "farm", "field", "orchard", "plot", "quadrat", "transect", "location", "locality")
 # The usual names of each column, best first. Names on one level are equally good, so two of them are ambiguous.
 _USUAL = {
     "path": [
@@ -22,18 +24,49 @@ _USUAL = {
         "label",
         "classid",
         "labels class classname category species speciesname scientificname taxon taxonname disease",
+        "choice choices acceptedscientificname",
         "commonname speciesguess speciesid categoryid taxonid target",
+        "vernacularname",
     ],
-    "observation": ["observation observationid obsid"],
+    "observation": ["observation observationid obsid", "gbifid", "occurrenceid"],
     "group": ["group groupid"],
     "split": ["split"],
     "genus": ["genus taxongenusname"],
     "family": ["family taxonfamilyname"],
-    "count": ["count counts", "n photos images number size total"],
+    "count": ["count counts", "n photos images number size total", "share prior proportion frequency percent weight"],
 }
-_LEVELS = {role: [level.split() for level in levels] for role, levels in _USUAL.items()}
-_NAMES_OF_CLASSES = ["species", "speciesname", "scientificname", "classname"]
+# Columns that are only guessed at. They never make a row the header, and two of them are no error.
+_GUESSED = {
+    "site": [
+        " ".join(
+            f"{before}{noun}{after}"
+            for before in ("", "study", "sampling", "trial", "field")
+            for after in ("", "id", "name", "code", "no", "nr", "number")
+            if (noun, after) not in (("field", "number"), ("field", "no"))  # a collector's number for one specimen
+        )
+        for noun in _SITE_NOUNS
+    ],
+    "taken_at": [
+        "takenat datetaken datetimeoriginal capturedat",
+        "observedon eventdate dateobserved",
+        "datetime date timestamp",
+    ],
+    "latitude": ["latitude decimallatitude gpslatitude lat"],
+    "longitude": ["longitude decimallongitude gpslongitude lon long lng"],
+    "subset": ["set subset partition dataset"],
+    "checked": ["checked confirmed verified reviewed corrected"],
+    "checked_by": ["checkedby confirmedby verifiedby reviewedby correctedby"],
+}
+_LEVELS = {role: [level.split() for level in levels] for role, levels in (_USUAL | _GUESSED).items()}
 _ALL_NAMES = {role: {name for level in levels for name in level} for role, levels in _LEVELS.items()}
+_NAMES_OF_CLASSES = ["species", "speciesname", "scientificname", "classname"]
+_DARWIN_CORE = {"gbifid", "occurrenceid", "basisofrecord", "acceptedscientificname", "taxonrank", "kingdom", "phylum"}
+_DARWIN_CORE_LABELS = [["label"], ["species"], ["acceptedscientificname"], ["scientificname"], ["vernacularname"]]
+_ENDINGS_OF_THE_RANK_CLASS = ("opsida", "phyceae", "mycetes")
+
+
+class MissingColumn(InputError):
+    """The table is sound, but is no table of photos or of their labels."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,45 +80,50 @@ class Columns:
     label_level: int | str | None = None  # the folder level that names the classes, or several, as in `1+2`
     root: PathLike | None = None  # the folder that the paths start from
 
+    @property
+    def names_a_column(self) -> bool:
+        return any((self.path_column, self.label_column, self.group_column, self.observation_column))
+
     def rate_header(self, cells: list[str]) -> int:
         """How many of the columns that Longleaf knows a row would name, were it the header."""
-        keys = {_key(cell) for cell in cells}
+        keys = set(map(plain_key, cells))
         return sum(
-            bool(keys & ({_key(chosen)} if (chosen := self._chosen(role)) else names))
-            for role, names in _ALL_NAMES.items()
+            bool(keys & ({plain_key(chosen)} if (chosen := self._chosen(role)) else _ALL_NAMES[role]))
+            for role in _USUAL
         )
 
-    def names_role(self, cell: str, role: str) -> bool:
-        return _key(cell) in _ALL_NAMES[role]
-
-    def find(self, sheet: Sheet, role: str, *, source: object) -> int | None:
-        keys, chosen = [_key(name) for name in sheet.header], self._chosen(role)
+    def find(self, sheet: Sheet, role: str) -> int | None:
+        chosen = self._chosen(role)
         if chosen == "":
             return None
-        for level in [[_key(chosen)]] if chosen else _LEVELS[role]:
-            found = [column for column, key in enumerate(keys) if key in level]
+        for level in [[plain_key(chosen)]] if chosen else _levels(sheet, role):
+            found = [column for column, key in enumerate(sheet.keys) if key in level]
             if role == "path" and not chosen:
                 found = _with_file_names(sheet, found, widen=level != ["path"])
-            elif role == "group" and not chosen and _key(self.label_column or "") in level:
+            elif role == "group" and not chosen and plain_key(self.label_column or "") in level:
                 return None
             if len(found) > 1 and any(len({row[column] for column in found}) > 1 for row in sheet.rows):
                 names = listed(sheet.header[column] for column in found)
-                raise InputError(f"{source}: more than one column could be the {role}: {names}. {self._remedy(role)}")
+                raise InputError(
+                    f"{sheet.source}: more than one column could be the {role}: {names}. {self._remedy(role)}"
+                )
             if found:
-                return _named_label(sheet, keys, found[0]) if role == "label" and not chosen else found[0]
+                return _named_label(sheet, found[0]) if role == "label" and not chosen else found[0]
         if chosen:
-            raise self._missing(sheet, role, source)
+            raise self.missing(sheet, role)
         return None
 
-    def require(self, sheet: Sheet, role: str, *, source: object) -> int:
-        column = self.find(sheet, role, source=source)
+    def require(self, sheet: Sheet, role: str) -> int:
+        column = self.find(sheet, role)
         if column is None:
-            raise self._missing(sheet, role, source)
+            raise self.missing(sheet, role)
         return column
 
-    def _missing(self, sheet: Sheet, role: str, source: object) -> InputError:
+    def missing(self, sheet: Sheet, role: str) -> MissingColumn:
         names = listed(filter(None, sheet.header), 20)
-        return InputError(f"{source} has no '{self._chosen(role) or role}' column, only {names}. {self._remedy(role)}")
+        return MissingColumn(
+            f"{sheet.source} has no '{self._chosen(role) or role}' column, only {names}. {self._remedy(role)}"
+        )
 
     def _remedy(self, role: str) -> str:
         option = f", or name it with --{role}-column" if hasattr(self, f"{role}_column") else ""
@@ -100,25 +138,45 @@ def take_columns(options: dict[str, Any]) -> Columns:
     return Columns(**{field.name: options.pop(field.name, None) for field in fields(Columns)})
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+def names_role(cell: str, role: str) -> bool:
+    return plain_key(cell) in _ALL_NAMES[role]
+
+
+def columns_named(sheet: Sheet, role: str) -> list[int]:
+    """Every column that has one of the role's usual names, best first."""
+    return [column for level in _LEVELS[role] for column, key in enumerate(sheet.keys) if key in level]
+
+
+def _levels(sheet: Sheet, role: str) -> list[list[str]]:
+    if role != "label":
+        return _LEVELS[role]
+    # Darwin Core has several names for the species, and its `class` is a rank.
+    classes = {row[column].lower() for column, key in enumerate(sheet.keys) if key == "class" for row in sheet.rows}
+    is_rank = any(name.endswith(_ENDINGS_OF_THE_RANK_CLASS) for name in classes)
+    if is_rank or _DARWIN_CORE.intersection(sheet.keys):
+        filled = {key for column, key in enumerate(sheet.keys) if key in _ALL_NAMES[role] and any(sheet.cells(column))}
+        others = [[name for name in level if name != "class"] for level in _LEVELS[role]]
+        if filled.intersection(("disease", "category", "classid")):  # these may be what the table is about
+            return [*others, ["class"]]
+        return [*(level for level in _DARWIN_CORE_LABELS if level[0] in filled), *others, ["class"]]
+    return _LEVELS[role]
 
 
 def _with_file_names(sheet: Sheet, found: list[int], *, widen: bool) -> list[int]:
     """Prefer columns that hold local photo names: an export has ids and web addresses beside them."""
 
     def holds_files(column: int) -> bool:
-        values = [row[column] for row in sheet.rows[:1000] if row[column]]
+        values = [local_path(row[column]) for row in sheet.rows[:1000] if row[column]]
         return sum(is_photo_name(value) and "://" not in value for value in values) > len(values) / 2
 
     others = range(len(sheet.header)) if widen else []
     return [i for i in found if holds_files(i)] or [i for i in others if holds_files(i)] or found
 
 
-def _named_label(sheet: Sheet, keys: list[str], label: int) -> int:
+def _named_label(sheet: Sheet, label: int) -> int:
     """Where `label` only numbers the classes that another column names, as in DeepWeeds, take the names."""
-    if keys[label] == "label" and all(row[label].isdecimal() for row in sheet.rows if row[label]):
-        for column in (i for i, key in enumerate(keys) if key in _NAMES_OF_CLASSES):
+    if sheet.keys[label] == "label" and all(row[label].isdecimal() for row in sheet.rows if row[label]):
+        for column in (i for i, key in enumerate(sheet.keys) if key in _NAMES_OF_CLASSES):
             pairs = {(row[label], row[column]) for row in sheet.rows if row[label]}
             if len(pairs) == len({number for number, _ in pairs}) == len({name for _, name in pairs if name}):
                 return column

@@ -4,59 +4,125 @@ import os
 import sys
 import unicodedata
 from collections import defaultdict
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from longleaf.collection.tables.folders import is_photo_name, list_files
+from longleaf.collection.names import name_key
+from longleaf.collection.tables.exports import as_uploaded, local_path, names_before_upload
+from longleaf.collection.tables.split_names import split_within
+from longleaf.collection.tables.walk import is_photo_name, list_files
+
+WEB_ADDRESS = "a web address; Longleaf never downloads photos"
+_OTHER_CLASS = "no such file in its class's folder"
+_OTHER_SPLIT = "no such file in its split's folder"
+
+
+class _File(NamedTuple):
+    path: str
+    folders: list[str]  # from the root down, folded
 
 
 class Locator:
     """Finds files from paths as written, and else from Windows paths, bare names and ids under the root folder."""
 
-    def __init__(self, root: Path, hint: str = "") -> None:
-        self.root = root
-        self.hint = hint.casefold()  # the table's name: `train.csv` means the files under `train/`
+    def __init__(self, root: Path, hint: str = "", *, within: Path | None = None) -> None:
+        self._root = root
+        self._hint = _fold(hint)  # the table's name: `train.csv` means the files under `train/`
+        self._within = os.path.join(within, "") if within else ""  # a table in an archive names no file outside it
 
-    def locate(self, written: str, label: str = "") -> tuple[str, str]:
-        """The file's absolute path, and the reason if there is no such file."""
+    def locate(self, written: Sequence[str], labels: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Each row's absolute path, and the reason where there is no such file."""
+        paths, reasons, matches, bare = [], [], {}, set()
+        for row, cell in enumerate(map(local_path, written)):
+            path, reason = self._as_written(cell)
+            paths.append(path)
+            reasons.append(reason)
+            if reason == "no such file" and (found := self._matches(cell)):
+                matches[row] = found
+                if names_before_upload(cell) or len(_parts(cell)) == 1:
+                    bare.add(row)
+
+        # Labels that are numbers may be the names of plots or batches by chance, and `test.csv` may list `train/`.
+        numbered = all(label.isdecimal() for label in labels if label)
+        sides: tuple[tuple[Sequence[str], Callable[[str], str], float, str], ...] = (
+            (labels, name_key, 0.8 if numbered else 0, _OTHER_CLASS),
+            ([self._hint] * len(paths), split_within, 0.5, _OTHER_SPLIT),
+        )
+        for names, key, least_agreement, reason in sides if matches else ():
+            for row in self._strays(matches, names, cache(key), least_agreement) & bare:
+                reasons[row] = reason
+                del matches[row]
+        for row, found in matches.items():
+            if len(found := [file for file in found if self._hint in file.folders] or found) == 1:
+                paths[row], reasons[row] = found[0].path, ""
+            else:
+                reasons[row] = "several files have this name"
+        return paths, reasons
+
+    def _as_written(self, written: str) -> tuple[str, str]:
         if not written:
             return "", "no file name"
         if "://" in written:
-            return written, "a web address; Longleaf never downloads photos"
-        slashed = written.replace("\\", "/")
-        for spelling in (written, slashed):
-            path = os.path.normpath(os.path.join(self.root, os.path.expanduser(spelling)))
-            if os.path.isfile(path):
+            return written, WEB_ADDRESS
+        for spelling in (written, written.replace("\\", "/")):
+            path = os.path.normpath(os.path.join(self._root, os.path.expanduser(spelling)))
+            if path.startswith(self._within) and os.path.isfile(path):
                 return path, ""
-        matches = self._matches([_fold(part) for part in slashed.split("/") if part not in ("", ".", "..")], label)
-        if len(matches) == 1:
-            return matches[0], ""
-        return path, "several files have this name" if matches else "no such file"
+        return path if path.startswith(self._within) else "", "no such file"
 
-    def _matches(self, parts: list[str], label: str) -> list[str]:
-        if not parts:
+    def _matches(self, written: str) -> list[_File]:
+        for name in names_before_upload(written):
+            if found := self._by_uploaded_name.get(as_uploaded(_fold(name))):
+                return found
+        if not (parts := _parts(written)):
             return []
         # One path must end with the other: `oak/1.jpg` is not `elm/1.jpg`, nor a `1.jpg` that lies in the root.
-        root = [_fold(self.root.name)]
-        found = [
-            (file, folders)
-            for file, folders in self._by_name.get(parts[-1], [])
-            if all(a == b for a, b in zip((folders or root)[::-1], parts[-2::-1], strict=False))
+        root = [_fold(self._root.name)]
+        return [
+            file
+            for file in self._by_name.get(parts[-1], [])
+            if all(a == b for a, b in zip((file.folders or root)[::-1], parts[-2::-1], strict=False))
         ]
-        for folder in (_fold(label), self.hint):
-            if len(found) > 1:
-                found = [match for match in found if folder in match[1]] or found
-        return [file for file, _ in found]
+
+    def _strays(
+        self, matches: dict[int, list[_File]], names: Sequence[str], key: Callable[[str], str], least_agreement: float
+    ) -> set[int]:
+        """Narrow each row's matches to the folder of its name, and give the rows that fit only another name's."""
+        in_use = set(map(key, names)) - {""}
+        folders = {key(folder) for files in self._by_name.values() for file in files for folder in file.folders}
+        agreeing, strays = 0, set()
+        for row, found in matches.items():
+            if not (own := key(names[row])):
+                continue
+            if at_home := [file for file in found if own in map(key, file.folders)]:
+                matches[row] = at_home
+                agreeing += 1
+            elif all(file.folders and (own in folders or in_use & set(map(key, file.folders))) for file in found):
+                strays.add(row)
+        return strays if agreeing >= least_agreement * (agreeing + len(strays)) else set()
 
     @cached_property
-    def _by_name(self) -> dict[str, list[tuple[str, list[str]]]]:
+    def _by_name(self) -> dict[str, list[_File]]:
         index = defaultdict(list)
-        start = len(os.path.join(self.root, ""))
-        for file in filter(is_photo_name, list_files(self.root, must_list=False)):
-            *folders, name = map(sys.intern, _fold(file[start:]).split(os.sep))
+        start = len(os.path.join(self._root, ""))
+        for path in filter(is_photo_name, list_files(self._root, must_list=False)):
+            *folders, name = map(sys.intern, _fold(path[start:]).split(os.sep))
             for key in (name, os.path.splitext(name)[0]):
-                index[key].append((file, folders))
+                index[key].append(_File(path, folders))
         return index
+
+    @cached_property
+    def _by_uploaded_name(self) -> dict[str, list[_File]]:
+        index: dict[str, list[_File]] = defaultdict(list)
+        for name, files in self._by_name.items():
+            index[as_uploaded(name)] += files
+        return index
+
+
+def _parts(written: str) -> list[str]:
+    return [_fold(part) for part in written.replace("\\", "/").split("/") if part not in ("", ".", "..")]
 
 
 def _fold(name: str) -> str:

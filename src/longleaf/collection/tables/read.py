@@ -1,176 +1,181 @@
-"""The door: folders, tables and data frames all become one photo table here."""
+"""The door: folders, tables, ZIP files and data frames all become one photo table here."""
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
-from longleaf.collection.names import tidy_name, usual_spellings
+from longleaf.collection.names import name_key, tidy_name, usual_spellings
+from longleaf.collection.near_names import nearly_equal_names
 from longleaf.collection.table import Collection
+from longleaf.collection.tables.answers import HOW_TO_CHECK, UNCHECKED
+from longleaf.collection.tables.archives import is_archive, unpacked
 from longleaf.collection.tables.columns import Columns
-from longleaf.collection.tables.folders import SPLIT_NAMES, labelled_rows, photo_rows
+from longleaf.collection.tables.folders import folder_photos
+from longleaf.collection.tables.layouts import archive_table, is_table, read_folder
 from longleaf.collection.tables.locate import Locator
-from longleaf.collection.tables.sheets import SHEET_SUFFIXES, Sheet, cell_text, read_sheet
-from longleaf.errors import InputError, listed, unknown_name
+from longleaf.collection.tables.rows import read_table, sheet_collection
+from longleaf.collection.tables.sheets import frame_sheet
+from longleaf.errors import InputError, counted
 from longleaf.files import PathLike, existing
 
 Data: TypeAlias = PathLike | pd.DataFrame
-_SPLITS = {"": "", "dropped": "dropped", **SPLIT_NAMES}
-_NO_ID = ("-1", "NA", "N/A", "nan", "NaN", "null", "NULL", "None")
+_MOST_PAIRS_NAMED = 6
 
 
 def read_collection(
     data: Data | Iterable[Data], columns: Columns | None = None, *, merge_names: bool = True
 ) -> Collection:
-    """Read labelled photos. With `merge_names`, labels that differ only in case or spacing are one class."""
-    parts = [_read_labelled(source, columns or Columns()) for source in as_sources(data)]
-    if not parts:
-        raise InputError("No folder or table was given.")
-    return _with_class_names(Collection.concatenate(parts), merge_names)
+    """Read labelled photos from one source, or from several as one collection.
 
-
-def _with_class_names(collection: Collection, merge_names: bool) -> Collection:
-    labels = collection.labels
-    return collection.relabelled(
-        usual_spellings(labels) if merge_names else {name: tidy_name(name) for name in set(labels)}
-    )
-
-
-def _read_labelled(data: Data, columns: Columns) -> Collection:
-    if isinstance(data, pd.DataFrame) or not existing(data).is_dir():
-        collection = photo_table(_table_rows(data, columns, labelled=True))
-    else:
-        collection = _read_folder(existing(data), columns)
-    collection = collection.drop(collection.labels == "", "no label")
-    if not collection.usable.any():
-        why = collection.why_dropped() or "it is empty"
-        hint = (
-            "Put the photos in a folder for each class, or give a table of them (with --root, if they lie elsewhere)."
-        )
-        raise InputError(f"No labelled photos in {describe(data)}: {why}. {hint}")
-    return collection
-
-
-def photo_table(rows: list[dict[str, str]]) -> Collection:
-    arrays = {
-        "labels": "label",
-        "observations": "observation",
-        "groups": "group",
-        "splits": "split",
-        "reasons": "reason",
-        "genus": "genus",
-        "family": "family",
-    }
-    return Collection.of(
-        [row["path"] for row in rows], **{name: [row.get(role, "") for row in rows] for name, role in arrays.items()}
-    )
+    With `merge_names`, labels that differ only in case or spacing are one class. Where several sources list one
+    file, the last gives its label.
+    """
+    sources, columns = as_sources(data), columns or Columns()
+    collection = _read_sources(sources, columns)
+    _check_options_apply(sources, columns, collection)
+    return _with_class_names(collection, merge_names)
 
 
 def read_with_test(
     data: Data | Iterable[Data], test: Data | None, columns: Columns, *, merge_names: bool
 ) -> Collection:
     """Read a collection, and another as its test split in place of any that it has."""
-    collection = read_collection(data, columns, merge_names=merge_names)
     if test is None:
-        return collection
+        return read_collection(data, columns, merge_names=merge_names)
+    sources = as_sources(data)
+    collection = _read_sources(sources, columns)
     collection = collection.drop(collection.in_split("test"), "another collection is the test split")
-    outside = read_collection(test, replace(columns, root=None), merge_names=merge_names)
-    return _with_class_names(
-        Collection.concatenate([collection, outside.with_split(outside.usable, "test")]), merge_names
-    )
+    outside = _read_labelled(test, replace(columns, root=None))
+    collection = Collection.concatenate([collection, outside.with_split(outside.usable, "test")])
+    _check_options_apply([*sources, test], columns, collection)
+    return _with_class_names(collection, merge_names)
 
 
-def read_photos(sources: Data | Iterable[PathLike], columns: Columns | None = None) -> Collection:
-    """Read photos that need no labels, from files, folders and tables."""
-    given, rows = as_sources(sources), []
+def read_photos(sources: Data | Iterable[Data], columns: Columns | None = None) -> Collection:
+    """Read photos that need no labels, from files, folders, tables and ZIP files."""
+    given, parts, files = as_sources(sources), [], []
     for source in given:
-        if isinstance(source, pd.DataFrame) or _is_sheet(existing(source)):
-            rows += _table_rows(source, columns or Columns(), labelled=False)
+        part = _read_unlabelled(source, columns or Columns())
+        if isinstance(part, Path):  # there may be millions, which are one part
+            files.append(str(part))
         else:
-            path = existing(source)
-            rows += photo_rows(path) if path.is_dir() else [{"path": str(path)}]
-    if not rows:
+            parts += [Collection.of(files), part]
+            files = []
+    photos = Collection.concatenate([*parts, Collection.of(files)])
+    if not len(photos):
         raise InputError(f"No photos in {', '.join(map(describe, given)) or 'the empty list'}.")
-    return photo_table(rows)
+    return photos
 
 
 def as_sources(sources: Data | Iterable[Data]) -> list[Data]:
     return [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else list(sources)
 
 
-def short_name(data: Data) -> str:
-    return "Photo collection" if isinstance(data, pd.DataFrame) else existing(data).name
+def short_name(data: Data | Iterable[Data]) -> str:
+    names = ("Photo collection" if isinstance(one, pd.DataFrame) else existing(one).name for one in as_sources(data))
+    return " + ".join(dict.fromkeys(names))
 
 
 def describe(data: Data) -> str:
     return "the data frame" if isinstance(data, pd.DataFrame) else str(data)
 
 
-def _is_sheet(path: Path) -> bool:
-    return path.suffix.lower() in SHEET_SUFFIXES and not path.is_dir()
+def _read_sources(sources: list[Data], columns: Columns) -> Collection:
+    if not sources:
+        raise InputError("No folder or table was given.")
+    collection = _read_labelled(sources[0], columns, may_be_empty=len(sources) > 1)
+    for source in sources[1:]:
+        collection = _followed_by(collection, _read_labelled(source, columns, may_be_empty=True))
+    if not collection.usable.any():
+        raise _no_labelled_photos(", ".join(map(describe, sources)), collection)
+    return collection
 
 
-def _read_folder(folder: Path, columns: Columns) -> Collection:
-    """Class folders; or, where the folders give no classes, the one table that lies beside the photos."""
-    table = photo_table(labelled_rows(folder))
-    sheets = sorted(
-        path for path in folder.iterdir() if _is_sheet(path) and path.suffix != ".txt" and path.name[0] not in ".~"
-    )
-    chosen = columns.path_column or columns.label_column or columns.group_column or columns.observation_column
-    if sheets and (chosen or not _has_class_folders(table, folder)):
-        if len(sheets) > 1:
-            raise InputError(f"{folder} holds several tables: {listed(p.name for p in sheets)}. Give the one to use.")
-        return photo_table(_table_rows(sheets[0], columns, labelled=True))
-    if chosen:
-        raise InputError(f"A column was named, but {folder} is a folder without a table.")
-    return table
+def _followed_by(earlier: Collection, later: Collection) -> Collection:
+    """A file that both list keeps one row, with the later label and whatever either says of its relatives and split."""
+    row_of = {later.paths[row]: row for row in np.flatnonzero(later.usable)}
+    old = np.array([row for row in np.flatnonzero(earlier.usable) if earlier.paths[row] in row_of], int)
+    both = Collection.concatenate([earlier, later])
+    new = np.array([len(earlier) + row_of[path] for path in earlier.paths[old]], int)
+    merged = {}
+    for name in ("observations", "groups", "sites", "splits", "taken_at"):
+        merged[name] = (cells := getattr(both, name).copy())
+        cells[new] = np.where(cells[new] == "", cells[old], cells[new])
+    held_by_longleaf = both.held_by_longleaf.copy()
+    held_by_longleaf[new] |= both.held_by_longleaf[old] & (both.splits[new] == "")
+    changed = sum(name_key(a) != name_key(b) for a, b in zip(both.labels[old], both.labels[new], strict=True))
+    remarks = [f"A later source gives another label to {counted(changed, 'photo')}, and that label stands."]
+    both = replace(both, **merged, held_by_longleaf=held_by_longleaf).with_remarks(remarks if changed else [])
+    return both.take(np.setdiff1d(np.arange(len(both)), old))
 
 
-def _has_class_folders(table: Collection, folder: Path) -> bool:
-    """Not so for `images/`, for `train_images/` beside `test_images/`, or for PlantCLEF's one `data/`."""
-    rows, start = table.take(table.usable), len(os.path.join(folder, ""))
-    tops = {path[start:].partition(os.sep)[0] for path in rows.paths}
-    names = {label.lower() for label in rows.labels}
-    several = len(tops) > 1 or (rows.splits != "").any()
-    return several and not all(re.search("images|photos", name) or name in SPLIT_NAMES for name in names)
-
-
-def _table_rows(source: Data, columns: Columns, *, labelled: bool) -> list[dict[str, str]]:
-    if isinstance(source, pd.DataFrame):
-        cells = [
-            ["" if pd.isna(value) else cell_text(value) for value in row] for row in source.itertuples(index=False)
-        ]
-        sheet, locator = (
-            Sheet([str(name) for name in source.columns], cells, range(1, len(cells) + 1)),
-            Locator(Path.cwd()),
-        )
+def _read_labelled(data: Data, columns: Columns, *, may_be_empty: bool = False) -> Collection:
+    """With `may_be_empty`, answers of which none is checked yet are no error."""
+    if isinstance(data, pd.DataFrame):
+        collection = _read_frame(data, columns, labelled=True)
+    elif is_archive(path := existing(data)):
+        collection = read_folder(unpacked(path), columns, archive=True)
+        collection = replace(collection, sources=(path, *collection.sources))
     else:
-        path = existing(source)
-        sheet, locator = read_sheet(path, columns.rate_header), Locator(path.parent, path.stem)
-    if columns.root is not None:
-        locator.root = existing(columns.root)
+        collection = read_folder(path, columns) if path.is_dir() else read_table(path, columns, labelled=True)
+    collection = collection.drop(collection.labels == "", "no label")
+    if not collection.usable.any() and not (may_be_empty and (collection.reasons == UNCHECKED).any()):
+        raise _no_labelled_photos(describe(data), collection)
+    return collection
 
-    where = describe(source)
-    needed, extra = (["path", "label"], ["group", "split", "genus", "family"]) if labelled else (["path"], [])
-    found = {role: columns.require(sheet, role, source=where) for role in needed}
-    found |= {role: i for role in ["observation", *extra] if (i := columns.find(sheet, role, source=where)) is not None}
 
-    rows = []
-    for line, cells_of_row in zip(sheet.lines, sheet.rows, strict=True):
-        row = {role: cells_of_row[column] for role, column in found.items()}
-        row["path"], row["reason"] = locator.locate(row["path"], row.get("label", ""))
-        split = row.get("split", "").lower()
-        if split not in _SPLITS:
-            raise InputError(
-                f"{where}, line {line}: {unknown_name('split', split, ('train', 'val', 'test', 'dropped'))}"
-            )
-        row["split"] = _SPLITS[split]
-        if split == "dropped":
-            row["reason"] = "marked as dropped in the table"
-        row |= {role: "" for role in ("observation", "group") if row.get(role) in _NO_ID}
-        rows.append(row)
-    return rows
+def _no_labelled_photos(where: str, collection: Collection) -> InputError:
+    hint = "Put the photos in a folder for each class, or give a table of them (with --root, if they lie elsewhere)."
+    if (collection.reasons == UNCHECKED).any():
+        hint = f"Longleaf's own answers are not labels. {HOW_TO_CHECK}"
+    why = collection.why_dropped() or "it is empty, or holds only what Longleaf wrote"
+    return InputError(f"No labelled photos in {where}: {why}. {hint}")
+
+
+def _read_unlabelled(data: Data, columns: Columns) -> Collection | Path:
+    """Or the path, of what can only be a photo."""
+    if isinstance(data, pd.DataFrame):
+        return _read_frame(data, columns, labelled=False)
+    path = existing(data)
+    if is_archive(path):
+        photos = archive_table(folder := unpacked(path), columns) or folder_photos(folder)
+        return replace(photos, sources=(path, *photos.sources))
+    if is_table(path):
+        return read_table(path, columns, labelled=False)
+    return folder_photos(path) if path.is_dir() else path
+
+
+def _read_frame(frame: pd.DataFrame, columns: Columns, *, labelled: bool) -> Collection:
+    root = Path.cwd() if columns.root is None else existing(columns.root)
+    return sheet_collection(frame_sheet(frame), Locator(root), columns, labelled=labelled)
+
+
+def _check_options_apply(sources: list[Data], columns: Columns, collection: Collection) -> None:
+    """Among several sources, each option need suit only some."""
+    paths = [existing(source) for source in sources if not isinstance(source, pd.DataFrame)]
+    names = ", ".join(map(describe, sources))
+    if columns.label_level is not None and not any(path.is_dir() or is_archive(path) for path in paths):
+        raise InputError(
+            f"--label-level is for folders, but {names} is a table. Choose its labels with --label-column."
+        )
+    if columns.names_a_column and len(paths) == len(sources) and not any(map(is_table, collection.sources)):
+        read_as = "read by its folders, as --label-level asks" if columns.label_level else "a folder without a table"
+        raise InputError(f"A column was named, but {names} is {read_as}.")
+
+
+def _with_class_names(collection: Collection, merge_names: bool) -> Collection:
+    labels = collection.labels
+    collection = collection.relabelled(
+        usual_spellings(labels) if merge_names else {name: tidy_name(name) for name in set(labels)}
+    )
+    if not (pairs := nearly_equal_names(collection.class_sizes())):
+        return collection
+    named = "; ".join(f"'{one}' and '{other}'" for one, other in pairs[:_MOST_PAIRS_NAMED])
+    more = f"; and {len(pairs) - _MOST_PAIRS_NAMED:,} more" if len(pairs) > _MOST_PAIRS_NAMED else ""
+    remark = f"These class names are nearly the same, and are kept apart: {named}{more}."
+    return collection.with_remarks([f"{remark} If two mean one class, spell them alike."])

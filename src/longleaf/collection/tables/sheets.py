@@ -3,24 +3,25 @@
 import csv
 import io
 import itertools
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
+import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
+from longleaf.collection.tables.cells import cell_text, escape, plain_key
+from longleaf.collection.tables.delimited import Readings, Rows, separations
+from longleaf.collection.tables.records import JSON_SUFFIXES, record_rows
+from longleaf.collection.tables.walk import is_photo_name
 from longleaf.errors import InputError, listed
-from longleaf.files import atomic_text, read_bytes, read_text
+from longleaf.files import read_bytes, spreadsheet_text
 
 WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
-SHEET_SUFFIXES = WORKBOOK_SUFFIXES | {".csv", ".tsv", ".tab", ".txt"}
+SHEET_SUFFIXES = WORKBOOK_SUFFIXES | JSON_SUFFIXES | {".csv", ".tsv", ".tab", ".txt"}
 HEADER_WITHIN = 50
-_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
-
-Rows = Iterator[tuple[int, list[str]]]  # each with its line number
 
 
 @dataclass(frozen=True)
@@ -28,20 +29,56 @@ class Sheet:
     header: list[str]
     rows: list[list[str]]  # as long as the header
     lines: Sequence[int]
+    source: str  # as messages name it
+    separator: str = ""  # or the name of the worksheet
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [plain_key(name) for name in self.header]
+
+    def cells(self, column: int | None) -> list[str]:
+        """A column. One that the table lacks is empty."""
+        return [""] * len(self.rows) if column is None else [row[column] for row in self.rows]
+
+    def where(self, row: int) -> str:
+        return f"{self.source}, line {self.lines[row]}"
+
+
+class _TopRow(NamedTuple):
+    rating: int
+    reading: str
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def names_a_photo(self) -> bool:
+        return any(map(is_photo_name, self.cells))
+
+
+def frame_sheet(frame: pd.DataFrame) -> Sheet:
+    values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
+    rows = [[cell_text(value) for value in row] for row in values]
+    return Sheet([str(name) for name in frame.columns], rows, range(1, len(rows) + 1), "the data frame")
 
 
 def read_sheet(path: Path, rate_header: Callable[[list[str]], int]) -> Sheet:
     """Read the table under the likeliest header, whatever its separator or worksheet and whatever stands above it."""
     readings = _readings(path)
-    candidates = [
-        ((rate_header(cells), sum(map(bool, cells)) > 1, -line), name, line, cells)
+    top = [
+        _TopRow(rate_header(cells), name, line, cells)
         for name, reading in readings.items()
         for line, cells in _top_rows(reading())
     ]
-    if not candidates:
+    if not top:
         raise InputError(f"{path} is empty.")
-    best, name, header_line, header = max(candidates, key=lambda candidate: candidate[0])
-    rivals = dict.fromkeys(other for rank, other, _, _ in candidates if rank[0] == best[0] > 0)
+    rating, name, header_line, header = _supplied_header(top) or max(
+        top, key=lambda row: (row.rating, row.filled > 1, -row.line)
+    )
+    rivals = dict.fromkeys(row.reading for row in top if row.rating == rating > 0)
     if path.suffix.lower() in WORKBOOK_SUFFIXES and len(rivals) > 1:
         raise InputError(
             f"{path} has a table on several sheets: {listed(rivals)}. Save the one to use as its own file."
@@ -58,7 +95,24 @@ def read_sheet(path: Path, rate_header: Callable[[list[str]], int]) -> Sheet:
             )
         rows.append((cells + [""] * len(header))[: len(header)])
         lines.append(line)
-    return Sheet(header, rows, lines)
+    return Sheet(header, rows, lines, str(path), name)
+
+
+def _supplied_header(top: list[_TopRow]) -> _TopRow | None:
+    """For a list of photos that has none. Of two columns, the other is the label."""
+    photos = [row for row in top if row.names_a_photo]
+    if not photos or any(row.rating for row in top if not row.names_a_photo):
+        return None
+    widest = max(photos, key=lambda row: row.filled)
+    first = next(row for row in photos if row.reading == widest.reading)
+    if any(row.filled > 1 for row in top if row.reading == first.reading and row.line < first.line):
+        return None
+    photo = next(place for place, cell in enumerate(widest.cells) if is_photo_name(cell))
+    names = [
+        "path" if place == photo else "label" if cell and widest.filled == 2 else f"column {place + 1}"
+        for place, cell in enumerate(widest.cells)
+    ]
+    return _TopRow(0, first.reading, first.line - 1, names)
 
 
 def read_rows(path: Path) -> list[list[list[str]]]:
@@ -74,8 +128,11 @@ def read_rows(path: Path) -> list[list[list[str]]]:
     return found
 
 
-def _readings(path: Path) -> dict[str, Callable[[], Rows]]:
-    return _worksheets(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else _separations(path)
+def _readings(path: Path) -> Readings:
+    if path.suffix.lower() in JSON_SUFFIXES:
+        rows = record_rows(path)
+        return {"": lambda: enumerate(rows)}
+    return _worksheets(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else separations(path)
 
 
 def _top_rows(rows: Rows) -> Rows:
@@ -85,29 +142,7 @@ def _top_rows(rows: Rows) -> Rows:
         return
 
 
-def _separations(path: Path) -> dict[str, Callable[[], Rows]]:
-    text = read_text(path, most_mb=2048)
-    if "\0" in text:
-        raise InputError(f"{path} is not a table. Give a folder of photos, or a CSV, TSV or Excel file.")
-    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n|$)", text)
-
-    def rows(separator: str) -> Rows:
-        reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
-        try:
-            for cells in reader:
-                # A cell may run over lines, but a quotation mark left open would swallow the rows below in silence.
-                if reader.line_num > start:
-                    spanned = (line.rstrip(" \r\n") + "\n" for line in lines[start - 1 : reader.line_num])
-                    next(csv.reader(spanned, delimiter=separator, skipinitialspace=True, strict=True))
-                yield start, [_unescape(cell) for cell in cells]
-                start = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(f"{path}, line {start}: a quotation mark is left open ({error}).") from error
-
-    return {separator: partial(rows, separator) for separator in ",;\t|"}
-
-
-def _worksheets(path: Path) -> dict[str, Callable[[], Rows]]:
+def _worksheets(path: Path) -> Readings:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path, most_mb=200)))
         grids = {name: _grid(book, name, merges=path.suffix.lower() != ".ods") for name in book.sheet_names}
@@ -131,29 +166,16 @@ def _grid(book: CalamineWorkbook, name: str, *, merges: bool) -> list[list[Any]]
     return grid
 
 
-def cell_text(value: Any) -> str:
-    """Workbooks and data frames hold the class or id 7 as 7.0."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else _unescape(str(value))
-
-
-def _unescape(cell: str) -> str:
-    return (cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell).strip()
-
-
-def _escape(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
-
-
 def write_rows(stream: TextIO, rows: Iterable[Iterable[Any]], *, separator: str = ",") -> None:
     """Write CSV. Text that a spreadsheet would run as a formula gets an apostrophe, which `read_sheet` takes off."""
     plain = csv.writer(stream, delimiter=separator, lineterminator="\n")
     quoted = csv.writer(stream, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for row in rows:
-        cells = [_escape(value) for value in row]
+        cells = [escape(value) for value in row]
         # `csv` may leave a carriage return unquoted, and a new row would start at it.
         (quoted if any(isinstance(cell, str) and "\r" in cell for cell in cells) else plain).writerow(cells)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    with atomic_text(path) as stream:
+    with spreadsheet_text(path) as stream:
         write_rows(stream, itertools.chain([header], rows))

@@ -1,0 +1,74 @@
+"""The text of one cell."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from typing import Any
+
+_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+_SPREADSHEET_ERROR = r"#(n/?a|n/?v|n/?d|ref!|value!|name\?|null!|num!|div/0!)"
+_PLACEHOLDER = re.compile(
+    rf"{_SPREADSHEET_ERROR}|-(1|9{{2,}})([.,]0+)?|\\n|[\W_]*(n[./ ]?a|n[./]d|nan|nat|nil|none|null|unk|unknown"
+    r"|undefined|unspecified|unassigned|missing|blank|empty|tbd|no[ _]?(data|id)"
+    r"|not[ _](applicable|available|given|known|recorded|set))?[\W_]*",
+    re.IGNORECASE,
+)
+_NO_LABEL = re.compile(rf"{_SPREADSHEET_ERROR}|n/a|\?+", re.IGNORECASE)
+
+
+def is_placeholder(cell: str) -> bool:
+    """Whether a cell is empty, or holds what people and programs write for "not known".
+
+    >>> [is_placeholder(cell) for cell in ("N/A", "(none)", "-1.0", "0", "Nancy")]
+    [True, True, True, False, False]
+    """
+    return bool(_PLACEHOLDER.fullmatch(cell))
+
+
+def without_placeholders(cells: list[str]) -> list[str]:
+    placeholders = set(filter(is_placeholder, set(cells)))
+    return ["" if cell in placeholders else cell for cell in cells]
+
+
+def says_no_label(cell: str) -> bool:
+    """Narrower than a placeholder, since `NA`, `none`, `unknown` and `-1` are all in use as classes."""
+    return bool(_NO_LABEL.fullmatch(cell))
+
+
+def plain_key(text: str) -> str:
+    """What is left of a header or a keyword without letter case, spacing and punctuation."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def cell_text(value: Any) -> str:
+    """A value of a workbook, a data frame or JSON. These hold the class or id 7 as 7.0."""
+    if isinstance(value, list | tuple):
+        return joined_names(map(cell_text, value))
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else unescape(str(value))
+
+
+def joined_names(names: Iterable[str]) -> str:
+    """
+    >>> joined_names(["Poa annua", "a|b"])
+    'Poa annua|"a|b"'
+    """
+    csv.writer(cell := io.StringIO(), delimiter="|", lineterminator="").writerow(names)
+    return cell.getvalue()
+
+
+def first_name(cell: str) -> str:
+    """The first of `joined_names`."""
+    quoted = re.match(r'"((?:[^"]|"")*)"(\||$)', cell)
+    return quoted[1].replace('""', '"') if quoted else cell.partition("|")[0]
+
+
+def escape(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets an apostrophe."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def unescape(cell: str) -> str:
+    return (cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell).strip()
