@@ -73,7 +73,7 @@ def command_json(*arguments, **options):
 
 def same_weights(first, second):
     one, other = (load_file(Path(run) / "model.safetensors") for run in (first, second))
-    return all(np.array_equal(one[name], other[name]) for name in one)
+    return all(np.array_equal(one[name], other[name], equal_nan=True) for name in one)
 
 
 def shared(*parts):

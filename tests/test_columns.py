@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longleaf import InputError
-from longleaf.collection import Columns, Links, read_collection, read_photos, split_collection
+from longleaf.collection import Columns, Links, read_collection, read_photos, related_sets, split_collection
 from longleaf.collection.near_names import nearly_equal_names
 from longleaf.collection.splits.record import split_table
 from longleaf.collection.tables.dates import read_dates
@@ -38,6 +38,11 @@ def test_a_placeholder_is_no_observation_or_group(table, tmp_path, text):
     assert collection.observations.tolist() == collection.groups.tolist() == collection.sites.tolist() == ["", "0"]
     (tmp_path / "0.xml").write_text(f"<Image><ObservationId>{text}</ObservationId></Image>", "utf-8")
     assert read_photos(tmp_path).observations.tolist() == ["", ""]
+
+
+def test_spellings_of_one_group_stay_together(table):
+    collection = read_collection(table("label,group", "a,Plot 1", "a,plot_1", "a,7", "a,7.0"))
+    assert np.bincount(related_sets(collection, Links.none(4))).tolist() == [2, 2]
 
 
 def test_the_site_column_is_the_widest_that_a_split_can_use(table):

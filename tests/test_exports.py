@@ -51,6 +51,11 @@ def test_a_class_column_may_have_the_name_of_a_label_column(read):
     assert read("file,healthy,disease", "a.jpg,1,0", "b.jpg,0,1").labels.tolist() == ["healthy", "disease"]
 
 
+def test_a_slip_in_a_class_column_does_not_lose_the_class(read):
+    with pytest.raises(InputError, match="line 2: '11' under 'oak'"):
+        read("file,oak,elm,yew", "a.jpg,11,0,0", "b.jpg,0,1,0", "c.jpg,0,0,1", "d.jpg,0,1,0")
+
+
 def test_names_with_spaces_in_a_list(read, tmp_path):
     touch(tmp_path, "my photo.jpg")
     assert pairs(read("my photo.jpg Fat hen", "a.jpg 7", name="t.txt")) == [("my photo.jpg", "Fat hen"), ("a.jpg", "7")]
@@ -87,6 +92,7 @@ def test_kaggle_folder(tmp_path):
     put(tmp_path / "train.csv", "image_id,oak,elm", "a,1,0", "b,0,1", "c,1,0")
     put(tmp_path / "test.csv", "image_id", "c")
     put(tmp_path / "sample_submission.csv", "image_id,oak,elm", "c,1,0")
+    put(tmp_path / "several.csv", "image_id,oak,elm", "a,1,1")
     assert pairs(read_collection(tmp_path)) == OAK_AND_ELM
 
 

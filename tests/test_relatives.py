@@ -129,3 +129,17 @@ def test_an_earlier_validation_photo_that_proves_related_is_trained_on():
     earlier = split(photos("ab" * 10)).collection
     related = replace(earlier, groups=np.where(earlier.labels == "a", "plot", "").astype(object))
     assert split(related).collection.class_sizes("train") == {"a": 10, "b": 8}
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 9), st.integers(0, 3)), max_size=40), st.integers(0, 9)
+)
+def test_longleafs_own_split_loses_no_photo_and_no_class_and_parts_no_group(rows, seed):
+    labels, groups, sites = zip(("a", 0, 0), ("b", 1, 1), *rows, strict=True)
+    collection = photos(labels, groups=map(str, groups), sites=map(str, sites))
+    result = split(collection, seed=seed)
+    assert result.collection.usable.all()
+    assert set(result.collection.class_sizes("train")) == set(labels)
+    assert not on_both_sides(result, collection.groups)
+    assert result.collection.in_split("val").any() != bool(result.why_unmeasured)
+    assert split(result.collection, seed=seed).collection.splits.tolist() == result.collection.splits.tolist()

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from longleaf.collection.copies.sets import linked_sets
-from longleaf.collection.table import HELD_OUT, Collection, one_of
+from longleaf.collection.names import name_key
+from longleaf.collection.table import HELD_OUT, Collection, one_of, text_array
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,14 +42,20 @@ def relations(collection: Collection, links: Links) -> dict[str, np.ndarray]:
         "copy": joined(links.copies, same_file),
         "version": links.versions,
         "burst": links.bursts,
-        "observation": numbered(collection.observations),
-        "group": numbered(collection.groups),
+        "observation": numbered(without_spelling(collection.observations)),
+        "group": numbered(without_spelling(collection.groups)),
     }
 
 
 def numbered(names: np.ndarray) -> np.ndarray:
     """A number for each name. Each empty one gets its own."""
     return np.where(names == "", len(names) + np.arange(len(names)), pd.factorize(names)[0])
+
+
+def without_spelling(names: np.ndarray) -> np.ndarray:
+    """`Plot 1` and `plot_1` are one plot."""
+    keys = {name: name_key(name) for name in set(names)}
+    return text_array(map(keys.__getitem__, names))
 
 
 def joined(*numberings: np.ndarray) -> np.ndarray:

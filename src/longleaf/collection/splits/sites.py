@@ -4,10 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from longleaf.collection.names import name_key
 from longleaf.collection.splits.folds import hold_out
-from longleaf.collection.splits.relatives import joined, numbered
-from longleaf.collection.table import Collection, one_of, text_array
+from longleaf.collection.splits.relatives import joined, numbered, without_spelling
+from longleaf.collection.table import Collection, one_of
 from longleaf.errors import counted, listed
 
 # With sites kept whole, these shares of the classes and photos that could otherwise be held out must remain.
@@ -25,8 +24,7 @@ def group_by_site(
 ) -> tuple[np.ndarray, list[str]]:
     """`related` with each site's photos joined, as far as enough can still be held out; and what was done."""
     pool = collection.usable & ~collection.held_by_user
-    keys = {site: name_key(site) for site in set(collection.sites)}
-    sites = np.where(pool, text_array(map(keys.__getitem__, collection.sites)), "")
+    sites = np.where(pool, without_spelling(collection.sites), "")
     labels, column = collection.labels[pool], f"'{collection.site_column or 'site'}'"
     count = len(set(sites) - {""})
     if not count:

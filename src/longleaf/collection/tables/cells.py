@@ -9,7 +9,7 @@ from typing import Any
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 _SPREADSHEET_ERROR = r"#(n/?a|n/?v|n/?d|ref!|value!|name\?|null!|num!|div/0!)"
 _PLACEHOLDER = re.compile(
-    rf"{_SPREADSHEET_ERROR}|-(1|9{{2,}})([.,]0+)?|\\n|[\W_]*(n[./ ]?a|n[./]d|nan|nat|nil|none|null|unk|unknown"
+    rf"{_SPREADSHEET_ERROR}|-(1|9{{2,}})([.,]0+)?|\\n|[\W_]*+(n[./ ]?a|n[./]d|nan|nat|nil|none|null|unk|unknown"
     r"|undefined|unspecified|unassigned|missing|blank|empty|tbd|no[ _]?(data|id)"
     r"|not[ _](applicable|available|given|known|recorded|set))?[\W_]*",
     re.IGNORECASE,
@@ -26,9 +26,10 @@ def is_placeholder(cell: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(cell))
 
 
-def without_placeholders(cells: list[str]) -> list[str]:
-    placeholders = set(filter(is_placeholder, set(cells)))
-    return ["" if cell in placeholders else cell for cell in cells]
+def as_ids(cells: list[str]) -> list[str]:
+    """Without placeholders, and without the `.0` that a column of numbers with gaps gains in pandas."""
+    ids = {cell: "" if is_placeholder(cell) else re.sub(r"^(\d+)\.0$", r"\1", cell) for cell in set(cells)}
+    return [ids[cell] for cell in cells]
 
 
 def says_no_label(cell: str) -> bool:

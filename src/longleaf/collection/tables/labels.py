@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from typing import NamedTuple
 
 from longleaf.collection.names import name_key
 from longleaf.collection.table import Collection
-from longleaf.collection.tables.cells import says_no_label
+from longleaf.collection.tables.cells import is_placeholder, says_no_label
 from longleaf.collection.tables.columns import Columns, names_role
 from longleaf.collection.tables.sheets import Sheet
 from longleaf.errors import InputError, listed
 
 _ONE_CLASS = "Longleaf learns one class a photo."
-_MARKED = {"1", "1.0", "1,0", "true", "yes", "x"}
-_UNMARKED = {"0", "0.0", "0,0", "false", "no", ""}
+_FLAG_WORDS = {"true": True, "yes": True, "x": True, "false": False, "no": False}
+_LEAST_FLAGS = 0.75  # of a class's cells; the others are then slips, and are refused by their line
 _NOT_CLASSES = ("observation", "group", "site", "split", "checked")
 _LABEL_STUDIO = {"annotationid", "annotator", "id", "createdat", "updatedat", "leadtime", "agreement"}
 _LIST = re.compile(r'(?:\{\s*"choices"\s*:\s*)?\[\s*(["\'].*["\']|[\d\s,]*)\s*\]\s*\}?', re.DOTALL)
@@ -27,13 +28,10 @@ class Labels(NamedTuple):
 
 def read_labels(sheet: Sheet, columns: Columns, path: int) -> Labels:
     column = columns.find(sheet, "label")
-    if columns.label_column is None:
+    if columns.label_column is None and (column is None or _may_be_a_class(sheet, column)):
         flags = _flag_columns(sheet, path)
-        # One of the classes may have a name such as `disease`.
-        if flags and (
-            column is None or (column in flags and sheet.keys[column] != "label" and _is_one_hot(sheet, flags))
-        ):
-            return _from_flags(sheet, flags)
+        if flags and (column is None or (column in flags and _is_one_hot(sheet, flags))):
+            return _from_flags(sheet, flags, path)
         if column is None and "annotationid" in sheet.keys:  # Label Studio names it after the project's question
             others = [i for i, key in enumerate(sheet.keys) if key not in _LABEL_STUDIO and i != path]
             column = others[0] if len(others) == 1 else None
@@ -60,21 +58,35 @@ def refuse_a_row_a_label(collection: Collection, source: str) -> None:
         )
 
 
+def _may_be_a_class(sheet: Sheet, column: int) -> bool:
+    """One of the classes may have the name of a label column, such as `disease`."""
+    return sheet.keys[column] != "label" and all(_flag(row[column]) is not None for row in sheet.rows)
+
+
 def _flag_columns(sheet: Sheet, path: int) -> list[int]:
     """The columns of ones and zeros, if there are several and most rows have a mark in them."""
 
-    def is_flag(column: int) -> bool:
+    def holds_flags(column: int) -> bool:
         named_otherwise = any(names_role(sheet.header[column], role) for role in _NOT_CLASSES)
         if column == path or sheet.keys[column] == "id" or not sheet.header[column] or named_otherwise:
             return False
-        return all(row[column].lower() in _MARKED or row[column].lower() in _UNMARKED for row in sheet.rows)
+        cells = Counter(row[column] for row in sheet.rows if row[column])
+        return sum(count for cell, count in cells.items() if _flag(cell) is not None) >= _LEAST_FLAGS * cells.total()
 
-    flags = list(filter(is_flag, range(len(sheet.header))))
+    flags = list(filter(holds_flags, range(len(sheet.header))))
     return flags if len(flags) > 1 and 2 * sum(bool(_marks(row, flags)) for row in sheet.rows) > len(sheet.rows) else []
 
 
+@lru_cache(maxsize=256)
+def _flag(cell: str) -> bool | None:
+    try:
+        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return False if is_placeholder(cell) else _FLAG_WORDS.get(cell.lower())
+
+
 def _marks(row: list[str], flags: list[int]) -> list[int]:
-    return [column for column in flags if row[column].lower() in _MARKED]
+    return [column for column in flags if _flag(row[column])]
 
 
 def _is_one_hot(sheet: Sheet, flags: list[int]) -> bool:
@@ -82,10 +94,15 @@ def _is_one_hot(sheet: Sheet, flags: list[int]) -> bool:
     return len(marks) > 1 and all(len(marked) == 1 for marked in marks)
 
 
-def _from_flags(sheet: Sheet, flags: list[int]) -> Labels:
+def _from_flags(sheet: Sheet, flags: list[int], path: int) -> Labels:
     classes = [column for column in flags if sheet.keys[column] not in ("unlabeled", "unlabelled")]  # Roboflow's
     names = []
     for number, row in enumerate(sheet.rows):
+        if not row[path] or row[path].lower() == "total":
+            names.append("")
+            continue
+        for column in (column for column in classes if _flag(row[column]) is None):
+            raise InputError(f"{sheet.where(number)}: '{row[column]}' under '{sheet.header[column]}' is not 1 or 0.")
         marked = [sheet.header[column] for column in _marks(row, classes)]
         if len(marked) > 1:
             raise InputError(

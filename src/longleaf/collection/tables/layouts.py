@@ -2,13 +2,13 @@
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from longleaf.collection.names import natural_order
 from longleaf.collection.table import Collection
-from longleaf.collection.tables.answers import UNCHECKED
 from longleaf.collection.tables.columns import Columns, MissingColumn
 from longleaf.collection.tables.folders import class_folders, has_classes, label_levels
 from longleaf.collection.tables.records import JSON_SUFFIXES
@@ -31,104 +31,103 @@ def read_folder(folder: Path, columns: Columns, *, archive: bool = False) -> Col
     """Class folders come first, except in an unpacked `archive`, whose table was packed for a reason."""
     within = folder if archive else None
     if archive:
-        folder = unwrapped(folder)
+        folder = _unwrapped(folder, archive=True)
     if columns.label_level is not None:
         return class_folders(folder, label_levels(columns.label_level))
     photos = class_folders(folder)
-    if archive or columns.names_a_column or not has_classes(photos, folder):
-        # In an archive, a table that turns out to hold no labels leaves them to the folders.
-        tabled = _from_tables(
-            folder, columns, within, optional=has_classes(photos, folder) and not columns.names_a_column
-        )
-        if tabled is not None:
-            return tabled
-    elif tables := [table.name for table in _tables(folder, own=False) if table.suffix.lower() not in _SELDOM_TABLES]:
-        remark = (
-            f"The folders name the classes. To take them from {listed(tables, 3)} instead, give that table as DATA."
-        )
-        photos = photos.with_remarks([remark])
+    folders_suffice = has_classes(photos, folder) and not columns.names_a_column
+    if folders_suffice and not archive:
+        tables = [table.name for table in _likely(_tables(folder, own=False))]
+        remark = f"The folders name the classes. To take them from {listed(tables, 3)}, give that table as DATA."
+        return photos.with_remarks([remark] if tables else [])
+    with suppress(MissingColumn) if folders_suffice else nullcontext():
+        return _from_tables(folder, columns, within) or photos
     return photos
 
 
 def archive_table(folder: Path, columns: Columns) -> Collection | None:
     """The photos of an unpacked archive without their labels, if it has one table and that finds any."""
-    tables = [table for table in _tables(unwrapped(folder), own=False) if table.suffix.lower() not in _SELDOM_TABLES]
+    tables = _likely(_tables(_unwrapped(folder, archive=True), own=False))
     with suppress(MissingColumn):
         if len(tables) == 1 and (photos := read_table(tables[0], columns, labelled=False, within=folder)).usable.any():
             return photos
     return None
 
 
-def unwrapped(folder: Path) -> Path:
-    """An archive often holds one more folder around everything. One that holds only photos is a class."""
+def _unwrapped(folder: Path, *, archive: bool) -> Path:
+    """An archive often holds one more folder around everything. A folder of photos may as well be a class."""
     entries = _entries(folder)
-    if len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink() and not split_named(entries[0].name):
-        inside = _entries(entries[0])
-        if any(map(is_table, inside)) or not any(is_photo_name(entry.name) for entry in inside):
-            return unwrapped(entries[0])
-    return folder
+    if len(entries) != 1 or not (only := entries[0]).is_dir() or only.is_symlink() or split_named(only.name):
+        return folder
+    inside = _entries(only)
+    holds_photos = any(is_photo_name(entry.name) for entry in inside)
+    return _unwrapped(only, archive=archive) if not holds_photos or (archive and any(map(is_table, inside))) else folder
 
 
-def _from_tables(folder: Path, columns: Columns, within: Path | None, *, optional: bool) -> Collection | None:
-    try:
-        for place in dict.fromkeys((folder, unwrapped(folder))):
-            found = _labelled_tables(_tables(place, own=False), columns, within)
-            if found or (found := _labelled_tables(_tables(place, own=True), columns, within)):
-                return _as_one(found)
-            if parts := _split_folders(place, columns, within):
-                return Collection.concatenate(parts)
-    except MissingColumn:
-        if not optional:
-            raise
-    return None
+def _from_tables(folder: Path, columns: Columns, within: Path | None) -> Collection | None:
+    folder = _unwrapped(folder, archive=False)
+    tables = _tables(folder, own=False)
+    for candidates in (_likely(tables), _seldom(tables)):
+        if (collection := _read_labelling(candidates, columns, within)) is not None:
+            return collection
+    if parts := list(_split_folders(folder, columns, within)):
+        return Collection.concatenate(parts)
+    return _read_labelling(_likely(_tables(folder, own=True)), columns, within)
 
 
-def _split_folders(folder: Path, columns: Columns, within: Path | None) -> list[Collection]:
+def _split_folders(folder: Path, columns: Columns, within: Path | None) -> Iterator[Collection]:
     """Roboflow's layout, with a table in each."""
-    parts = []
     for place in _entries(folder):
         if (split := split_named(place.name)) and place.is_dir():
+            tables = _tables(place, own=False)
             try:
-                found = _labelled_tables(_tables(place, own=False), replace(columns, root=None), within)
+                part = _read_labelling(_likely(tables) or _seldom(tables), replace(columns, root=None), within)
             except MissingColumn:
                 if split == "train":
                     raise
                 continue  # test photos often come without labels
-            if found:
-                parts.append(_in_split(_as_one(found), split))
-    return parts
+            if part is not None:
+                yield _in_split(part, split)
 
 
-def _labelled_tables(tables: list[Path], columns: Columns, within: Path | None) -> dict[Path, Collection]:
-    """Those that label some photo. If none does, the likeliest says why."""
-    likely = [table for table in tables if table.suffix.lower() not in _SELDOM_TABLES]
-    if len(likely) > _MOST_TRIED:
-        raise _several(likely)
-    others = [table for table in tables if table.suffix.lower() in _SELDOM_TABLES]
-    failures: dict[Path, Collection | MissingColumn] = {}
-    for candidates in (likely, others if len(others) <= _MOST_TRIED else []):
-        found = {}
-        for table in candidates:
-            try:
-                part = read_table(table, columns, labelled=True, within=within)
-            except InputError as error:
-                if table in likely and not isinstance(error, MissingColumn):
-                    raise
-                if isinstance(error, MissingColumn) and table in likely:
-                    failures[table] = error
-                continue
-            if (part.usable & (part.labels != "")).any() or (part.reasons == UNCHECKED).any():
-                found[table] = part
-            elif table in likely:
-                failures[table] = part
-        if found:
-            return {table: part for table, part in found.items() if part.usable.any()} or found
-    if not failures:
-        return {}
-    table = min(failures, key=lambda table: split_within(table.stem) != "train")
-    if isinstance(failure := failures[table], MissingColumn):
+def _read_labelling(tables: list[Path], columns: Columns, within: Path | None) -> Collection | None:
+    """The one table that labels photos, or one for each split. If none does, the likeliest says why."""
+    has_train = any(split_within(table.stem) == "train" for table in tables)
+    unread = [table.name for table in _likely(tables) if has_train and not split_within(table.stem)]
+    tables = [table for table in tables if split_within(table.stem) or not has_train]
+    if len(tables) > _MOST_TRIED:
+        raise _several(tables)
+    read = {table: _try_table(table, columns, within) for table in tables}
+    parts = {table: part for table, part in read.items() if isinstance(part, Collection)}
+    if found := {table: part for table, part in parts.items() if (part.usable & (part.labels != "")).any()}:
+        remark = f"The labels come from {listed(table.name for table in found)}, and not from {listed(unread, 3)}."
+        return _as_one(found).with_remarks([remark] if unread else [])
+    likeliest = min(
+        _likely(tables), key=lambda table: (split_within(table.stem) != "train", table not in parts), default=None
+    )
+    if likeliest and isinstance(failure := read[likeliest], InputError):
         raise failure
-    return {table: failure}
+    return parts[likeliest] if likeliest else None
+
+
+def _try_table(table: Path, columns: Columns, within: Path | None) -> Collection | InputError:
+    """A spreadsheet that is broken stops the search, since it may be the one that was meant."""
+    try:
+        return read_table(table, columns, labelled=True, within=within)
+    except InputError as error:
+        if isinstance(error, MissingColumn) or not _likely([table]):
+            return error
+        raise
+
+
+def _likely(tables: list[Path]) -> list[Path]:
+    return [table for table in tables if table.suffix.lower() not in _SELDOM_TABLES]
+
+
+def _seldom(tables: list[Path]) -> list[Path]:
+    """Text and JSON files, unless they are so many that they must be notes on single photos."""
+    others = [table for table in tables if table.suffix.lower() in _SELDOM_TABLES]
+    return others if len(others) <= _MOST_TRIED else []
 
 
 def _as_one(found: dict[Path, Collection]) -> Collection:

@@ -7,7 +7,8 @@ import numpy as np
 
 from longleaf.collection.tables.cells import is_placeholder
 
-_NUMBER = r"(\d{1,3}(?:[.,]\d+)?)"
+_NUMBER = r"(\d{1,3}(?:[.,]\d+)?(?:E[+-]\d\d?)?)"
+_PLAIN_SIGNS = str.maketrans("−－．，", "--.,")
 _ANGLE = re.compile(
     rf"([NSEW+-]?)\s*{_NUMBER}(?:(?:\s*[°º:]\s*|\s+){_NUMBER}(?:(?:\s*['′’:]\s*|\s+){_NUMBER})?)?[\s°º'′’\"″”]*([NSEW]?)"
 )
@@ -32,7 +33,7 @@ def read_positions(latitudes: list[str], longitudes: list[str]) -> tuple[np.ndar
 
 
 def _degrees(cell: str, sides: str, most: int) -> float:
-    if not (angle := _ANGLE.fullmatch(cell.upper().replace("−", "-"))):
+    if not (angle := _ANGLE.fullmatch(cell.upper().translate(_PLAIN_SIGNS))):
         return math.nan
     before, *written, after = angle.groups()
     parts = [float(part.replace(",", ".")) for part in written if part]

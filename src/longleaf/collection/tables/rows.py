@@ -9,7 +9,7 @@ from longleaf.collection.splits.record import HELD_OUT_BY, learned_its_validatio
 from longleaf.collection.splits.sites import follows_label
 from longleaf.collection.table import HELD_OUT, Collection, text_array
 from longleaf.collection.tables import answers
-from longleaf.collection.tables.cells import is_placeholder, plain_key, without_placeholders
+from longleaf.collection.tables.cells import as_ids, is_placeholder, plain_key
 from longleaf.collection.tables.columns import Columns, MissingColumn, columns_named
 from longleaf.collection.tables.dates import read_dates
 from longleaf.collection.tables.exports import local_path, with_a_row_a_photo
@@ -50,7 +50,7 @@ def sheet_collection(sheet: Sheet, locator: Locator, columns: Columns, *, labell
         _refuse_web_addresses(sheet)
 
     found = {name: columns.find(sheet, role) for name, role in _NAMED.items() if labelled or role == "observation"}
-    names = {name: without_placeholders(sheet.cells(column)) for name, column in found.items()}
+    names = {name: as_ids(sheet.cells(column)) for name, column in found.items()}
     collection = Collection.of(paths, labels=labels.names, reasons=reasons, **names).with_remarks(labels.remarks)
     used = {path, *labels.columns, *found.values()}
     if labelled:
@@ -121,7 +121,7 @@ def _split(cell: str) -> str | None:
 def _with_sites(collection: Collection, sheet: Sheet, used: set[int | None]) -> Collection:
     """Of several columns, take the widest kind of place that a split could use."""
     found = {
-        sheet.header[column]: text_array(without_placeholders(sheet.cells(column)))
+        sheet.header[column]: text_array(as_ids(sheet.cells(column)))
         for column in columns_named(sheet, "site")
         if column not in used
     }
