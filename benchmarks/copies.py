@@ -1,21 +1,28 @@
-"""Plant edited copies in each collection, and count what Longleaf and cleanvision find (pip install cleanvision)."""
+"""Plant copies and augmented versions in each collection, and count what is found, within it and from fingerprints.
+
+With cleanvision installed (pip install cleanvision), it searches for the copies too.
+"""
 
 import contextlib
+import importlib.util
 import io
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cleanvision import Imagelab
-from common import COLLECTIONS, DATA, longleaf, table_head, table_row
+from common import COLLECTIONS, DATA, table_head, table_row
 from PIL import Image, ImageEnhance, ImageOps
 
-from longleaf.collection import read_collection, read_photos
+from longleaf.collection import read_collection, read_photos, related_sets
+from longleaf.collection.copies.augmented import version_sets
 from longleaf.collection.copies.fingerprints import TrainingFingerprints, recognise
+from longleaf.collection.copies.sets import copy_sets
 from longleaf.collection.scan import scan
 
-PER_EDIT = 30
+PER_KIND = 100
+BILINEAR = Image.Resampling.BILINEAR
 rng = np.random.default_rng(7)
 
 
@@ -24,60 +31,102 @@ def cropped(image):
     return image.crop((left, top, image.width - right, image.height - bottom))
 
 
-EDITS = [
-    lambda image: image,  # only recompressed, as all of them are
-    lambda image: image.resize((image.width // 3, image.height // 3)),
-    lambda image: rng.choice([ImageOps.mirror, ImageOps.flip])(image),
-    lambda image: image.rotate(rng.choice([90, 270]), expand=True),
-    lambda image: ImageEnhance.Brightness(image).enhance(rng.uniform(1.1, 1.3)),
-    cropped,
-]
+def turned(image, **options):
+    return image.rotate(rng.uniform(-30, 30), BILINEAR, **options)
 
 
-def plant(table, folder):
-    """The planted rows, each with its `original`."""
-    planted = table.sample(PER_EDIT * len(EDITS), random_state=0).rename(columns={"path": "original"})
-    planted["path"] = [str(folder / f"{number}.jpg") for number in range(len(planted))]
-    for number, row in enumerate(planted.itertuples()):
-        image = EDITS[number % len(EDITS)](Image.open(row.original).convert("RGB"))
-        image.save(row.path, quality=int(rng.integers(40, 90)))
-    return planted
+def sheared(image):
+    across, down = np.tan(np.radians(rng.uniform(-15, 15, 2)))
+    matrix = (1, across, -across * image.height / 2, down, 1, -down * image.width / 2)
+    return image.transform(image.size, Image.Transform.AFFINE, matrix, BILINEAR)
 
 
-def longleaf_sets(table, folder):
-    table[["path", "label"]].to_csv(folder / "all.csv", index=False)
-    longleaf("audit", folder / "all.csv", "--out", folder / "audit", "--no-check-labels")
-    findings = pd.read_csv(folder / "audit" / "findings.csv")
-    return findings.dropna(subset="group").groupby("group")["path"].agg(set).tolist()
+def slanted(image):
+    return image.transform(image.size, Image.Transform.AFFINE, (1, rng.uniform(-0.2, 0.2), 0, 0, 1, 0), BILINEAR)
 
 
-def cleanvision_sets(table):
+def speckled(image):
+    pixels, chance = np.array(image), rng.random(image.size[::-1])
+    pixels[chance < 0.025], pixels[chance > 0.975] = 0, 255
+    return Image.fromarray(pixels)
+
+
+# Each kind's edits take turns.
+KINDS = {
+    "Copies": [
+        lambda image: image,  # only recompressed, as all of them are
+        lambda image: image.resize((image.width // 3, image.height // 3)),
+        lambda image: rng.choice([ImageOps.mirror, ImageOps.flip])(image),
+        lambda image: image.rotate(rng.choice([90, 270]), expand=True),
+        lambda image: ImageEnhance.Brightness(image).enhance(rng.uniform(1.1, 1.3)),
+        cropped,
+    ],
+    "Turned": [turned, lambda image: turned(image, fillcolor="white"), lambda image: turned(image, expand=True)],
+    "Sheared": [sheared],
+    "Slanted": [slanted],
+    "Noisy": [speckled, lambda image: speckled(turned(ImageOps.mirror(image)))],
+}
+
+
+def plant(paths, folder):
+    """The planted photos, each with its kind and the row of its original."""
+    planted = []
+    for number, original in enumerate(rng.choice(len(paths), PER_KIND * len(KINDS), replace=False)):
+        kind, path = list(KINDS)[number // PER_KIND], str(folder / f"{number}.jpg")
+        edit = KINDS[kind][number % len(KINDS[kind])]
+        edit(Image.open(paths[original]).convert("RGB")).save(path, quality=int(rng.integers(40, 90)))
+        planted.append({"path": path, "kind": kind, "original": original, "row": len(paths) + number})
+    return pd.DataFrame(planted)
+
+
+def found_by_cleanvision(paths, planted):
+    if not importlib.util.find_spec("cleanvision"):
+        return None
+    from cleanvision import Imagelab
+
     with contextlib.redirect_stdout(io.StringIO()):
-        lab = Imagelab(filepaths=table["path"].tolist())
+        lab = Imagelab(filepaths=[*paths, *planted["path"]])
         lab.find_issues({"exact_duplicates": {}, "near_duplicates": {}})
-    return [set(paths) for kind in ("exact_duplicates", "near_duplicates") for paths in lab.info[kind]["sets"]]
+    sets = [set(found) for kind in ("exact_duplicates", "near_duplicates") for found in lab.info[kind]["sets"]]
+    pairs = [{row.path, paths[row.original]} for row in planted.itertuples()]
+    return float(np.mean([any(pair <= found for found in sets) for pair in pairs]))
 
 
-def from_fingerprints(table, originals):
-    """The share of planted copies that a model of the originals would recognise."""
-    looks = scan(read_photos(table["path"].tolist())).thumbnails
-    planted = np.arange(originals, len(table))
-    pairs = recognise(looks, planted, TrainingFingerprints.of(looks, np.arange(originals))).pairs()
-    return len(set(pairs[:, 0])) / len(planted)
+def shares_found(scanned, planted, originals):
+    """For each kind: within the collection, and from the fingerprints of the originals."""
+    sets, rows = related_sets(scanned.collection, scanned.links), planted["row"].to_numpy()
+    pairs = recognise(scanned.thumbnails, rows, TrainingFingerprints.of(scanned.thumbnails, originals)).pairs()
+    found = pd.DataFrame(
+        {
+            "within": sets[rows] == sets[planted["original"]],
+            "fingerprints": pd.MultiIndex.from_frame(planted[["row", "original"]]).isin(pairs.tolist()),
+        }
+    )
+    return [f"{within:.2f}, {known:.2f}" for within, known in found.groupby(planted["kind"], sort=False).mean().values]
 
 
-def found(sets, planted):
-    return float(np.mean([any({row.path, row.original} <= paths for paths in sets) for row in planted.itertuples()]))
+def unplanted(thumbnails, rows):
+    """The photos in a set of copies, those that the search for versions newly joins, and both searches' cost."""
+    started = time.process_time()
+    copies = copy_sets(thumbnails, rows)
+    versions = version_sets(thumbnails, rows, copies)
+    milliseconds = 1000 * (time.process_time() - started) / len(rows)
+    joined = pd.Series(copies).groupby(versions).transform("nunique") > 1
+    in_a_set = pd.Series(copies).duplicated(keep=False)
+    return len(rows), in_a_set.sum(), f"{joined.sum()} ({joined.mean():.2%})", f"{milliseconds:.2f}"
 
 
 if __name__ == "__main__":
-    table_head("Collection", "Photos", "Longleaf", "From fingerprints", "cleanvision", "Others in a set")
-    for name in COLLECTIONS:
+    table_head("Collection", *KINDS, "Copies, by cleanvision")
+    as_they_are = {}
+    for name in dict.fromkeys([*COLLECTIONS, "wild"]):
         with tempfile.TemporaryDirectory() as scratch:
-            originals = read_collection(DATA / name).to_frame()
-            planted = plant(originals, Path(scratch))
-            table = pd.concat([originals, planted])
-            sets = longleaf_sets(table, Path(scratch))
-            others = set().union(*sets) - set(planted["path"]) - set(planted["original"])
-            shares = found(sets, planted), from_fingerprints(table, len(originals))
-            table_row(name, len(originals), *shares, found(cleanvision_sets(table), planted), len(others))
+            paths = read_collection(DATA / name).to_frame()["path"].tolist()
+            planted, originals = plant(paths, Path(scratch)), np.arange(len(paths))
+            scanned = scan(read_photos([*paths, *planted["path"]]))
+            rival = found_by_cleanvision(paths, planted[planted["kind"] == "Copies"])
+            table_row(name, *shares_found(scanned, planted, originals), rival)
+            as_they_are[name] = unplanted(scanned.thumbnails, originals)
+    table_head("Collection", "Photos", "In a set of copies", "Newly joined as versions", "CPU ms a photo")
+    for name, cells in as_they_are.items():
+        table_row(name, *cells)
