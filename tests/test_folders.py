@@ -1,7 +1,7 @@
 """Which folder is a photo's class, and which file a row means."""
 
 import pytest
-from conftest import pairs, put, touch
+from conftest import command_json, pairs, put, touch
 
 from longleaf import InputError
 from longleaf.collection import Columns, read_collection, read_photos
@@ -22,6 +22,11 @@ def test_the_level_of_the_classes(tmp_path, layout):
     for level, message in ((3, "not in a folder at level 3"), (0, "from 1 up"), ("two", "from 1 up")):
         with pytest.raises(InputError, match=message):
             classes(level)
+
+
+def test_the_command_takes_a_level(tmp_path):
+    touch(tmp_path, "field/oak/a.jpg", "field/elm/b.jpg")
+    assert command_json("plan", tmp_path, "--label-level", "2")["photos_per_class"] == {"elm": 1, "oak": 1}
 
 
 def test_a_level_is_refused_for_a_table(tmp_path):

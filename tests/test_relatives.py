@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longleaf.collection import Collection, Links, related_sets, split_collection
+from longleaf.comparison.trials import make_trials
+from longleaf.recipes import Recipe
 
 
 def photos(labels, **arrays):
@@ -143,3 +145,12 @@ def test_longleafs_own_split_loses_no_photo_and_no_class_and_parts_no_group(rows
     assert not on_both_sides(result, collection.groups)
     assert result.collection.in_split("val").any() != bool(result.why_unmeasured)
     assert split(result.collection, seed=seed).collection.splits.tolist() == result.collection.splits.tolist()
+
+
+@pytest.mark.parametrize(("folds", "whole"), [(3, True), (4, False)])
+def test_the_folds_of_a_comparison_hold_whole_sites_where_there_are_enough(folds, whole):
+    collection = photos("ab" * 12, sites="1" * 8 + "2" * 8 + "3" * 8)
+    trials = make_trials(collection, Links.none(24), Recipe(), folds=folds, seeds=1, test_share=0.2)
+    tested = [set(collection.sites[trial.split.collection.in_split("test")]) for trial in trials]
+    assert len(tested) == folds
+    assert all(len(sites) == 1 for sites in tested) == whole

@@ -23,7 +23,7 @@ def test_a_run_folder(run):
         "split.csv",
     }
     split = pd.read_csv(run.folder / "split.csv")
-    assert list(split) == ["path", "label", "split"]
+    assert list(split) == ["path", "label", "split", "held_out_by"]
     assert split["split"].value_counts().to_dict() == {"train": 40, "val": 11}
     assert tomllib.loads((run.folder / "recipe.toml").read_text()).keys() == longleaf.Recipe.model_fields.keys()
     assert run.metrics["macro_f1"] > 0.9

@@ -16,7 +16,9 @@ def _option(text: str, panel: str | None = None, *names: str, **more: Any) -> An
     return Option(*names, help=text, rich_help_panel=panel, **more)
 
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A folder with a subfolder for each class, or a table.")]
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A folder with a subfolder for each class, a table or a ZIP file.")
+]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file, or its run folder.")]
 Photos = Annotated[list[Path], Argument(metavar="PHOTOS...", help="Photos, folders or a table.")]
 OutFolder = Annotated[Path, _option("The folder to write.")]

@@ -3,14 +3,16 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
 from longleaf.collection import Collection, Links, Split, deal_folds, related_sets, split_collection
 from longleaf.collection.copies.thumbnails import Thumbnails
+from longleaf.collection.splits.sites import group_by_site
 from longleaf.errors import InputError
+from longleaf.progress import remark
 from longleaf.recipes import Recipe
 from longleaf.version import __version__
 
@@ -40,7 +42,13 @@ def make_trials(
 
     if folds:
         rows, unsplit = np.flatnonzero(collection.usable), collection.with_split(collection.usable, "")
-        fold_of = deal_folds(collection.labels[rows], related_sets(collection, links)[rows], folds, recipe.seed)
+        related = related_sets(collection, links)
+        by_site, _ = group_by_site(unsplit, related, share=1 / folds, seed=recipe.seed)
+        fold_of = deal_folds(collection.labels[rows], by_site[rows], folds, recipe.seed)
+        if fold_of.max() < folds - 1 and not np.array_equal(by_site, related):
+            remark(f"The column '{collection.site_column}' names too few sites for {folds} folds, so they ignore it.")
+            unsplit = replace(unsplit, sites=np.full(len(unsplit), "", object))
+            fold_of = deal_folds(collection.labels[rows], related[rows], folds, recipe.seed)
         splits = {f"fold-{n + 1}-": split(unsplit.with_split(rows[fold_of == n], "test"), 0) for n in range(folds)}
     else:
         splits = {"": split(collection, test_share)}
