@@ -1,80 +1,238 @@
-"""The web page, in headless Chromium."""
+"""The page and its notebook as `serve` sends them, in headless Chromium."""
 
+import base64
+import io
 import os
-import shutil
+import socket
+import threading
+import zipfile
+from contextlib import contextmanager
 
+import numpy as np
 import pandas as pd
 import pytest
-from conftest import TINY, draw, draw_folders, lacking
-from selenium import webdriver
-from selenium.webdriver.support.wait import WebDriverWait
-from serving import served
+import uvicorn
+from browsing import HEIGHT, LAPTOP, WIDTH, chromium
+from conftest import TINY, draw, draw_folders
+from PIL import ExifTags, Image
 
 import longleaf
+from longleaf.web import create_app
+
+NAMES = ["<b>x", "=1+1"]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    photos = draw_folders(folder / "photos", dict.fromkeys(NAMES, 30))
+    return longleaf.load(longleaf.train(photos, folder / "run", recipe="fast", **TINY))
+
+
+@contextmanager
+def serving(model, token=None):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(create_app(model, token=token), log_level="error", ws="none"))
+        (thread := threading.Thread(target=server.run, args=[[listener]])).start()
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("browser")) as page:
+        yield page
 
 
 @pytest.fixture
-def browser(tmp_path):
-    binary, driver = shutil.which("chromium") or shutil.which("google-chrome"), shutil.which("chromedriver")
-    if not (binary and driver):
-        lacking("needs Chromium and chromedriver on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = binary
-    for flag in (
-        "headless",
-        "disable-gpu",
-        "disable-background-networking",
-        "disable-component-update",
-        "no-proxy-server",
-    ):
-        options.add_argument(f"--{flag}")
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    options.add_experimental_option("prefs", {"download.default_directory": str(tmp_path)})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
-        chrome.execute_cdp_cmd(
-            "Emulation.setDeviceMetricsOverride", {"width": 360, "height": 2400, "deviceScaleFactor": 1, "mobile": True}
-        )
-        yield chrome
+def page(browser, model):
+    """Each test has a port, and so a notebook, of its own."""
+    with serving(model) as port:
+        browser.open(f"http://127.0.0.1:{port}/")
+        yield browser
 
 
-def test_from_upload_to_answer_and_csv(browser, tmp_path):
-    photos = draw_folders(tmp_path / "photos", {"<b>x": 20, "=1+1": 20})
-    run = longleaf.train(photos, tmp_path / "run", recipe="fast", **TINY)
-    files = [tmp_path / name for name in ("<i>one.jpg", "two.jpg", "other.jpg", "broken.jpg")]
-    for file, (seed, colour) in zip(files, [(1, 0), (2, 0), (1, 1)], strict=False):
-        draw(seed, colour).save(file, quality=95)
-    files[3].write_text("no photo")
+@pytest.fixture
+def shots(tmp_path):
+    """Two photos of the first class and one of the second, all named as phones name them."""
+    paths = [tmp_path / str(number) / "image.jpg" for number in range(3)]
+    for path, (seed, colour) in zip(paths, [(1, 0), (2, 0), (1, 1)], strict=True):
+        path.parent.mkdir()
+        draw(seed, colour).save(path, quality=95)
+    return paths
 
-    def found(selector):
-        return browser.find_elements("css selector", selector)
 
-    def wait_for_cards(count):
-        WebDriverWait(browser, 60).until(
-            lambda _: len(found("article:not(.waiting)")) == len(found("article")) == count
-        )
+def table(file):
+    return pd.read_csv(file, keep_default_na=False, dtype=str)
 
-    with served(run.folder) as (link, _):
-        browser.get(link)
-        found("#files")[0].send_keys("\n".join(map(str, files)))
-        wait_for_cards(4)
-        assert [name.text for name in found("li:first-child .name")] == ["=1+1", "<b>x", "<b>x"]
-        assert "not a photo" in found(".failed")[0].text
-        assert not found("b, i")
-        assert [image.get_property("naturalWidth") for image in found("img")] == [320] * 6
-        assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
 
-        for box in found(".mark input")[2:]:
-            box.click()
-        found("#join")[0].click()
-        wait_for_cards(3)
-        assert len(found("article:first-child figure")) == 2
+def test_a_phone_on_the_network_goes_from_photos_to_a_zip(browser, model, shots, tmp_path):
+    (broken := tmp_path / "<i>.jpg").write_text("no photo")
+    with serving(model, "secret") as port:
+        page, link = browser, f"http://{LAPTOP}:{port}/?token=secret"
+        page.open(link)
+        assert not page.browser.execute_script("return isSecureContext")
+        page.all("#plot")[0].send_keys("Prés 7")
+        page.add(*shots, broken)
+        page.until_settled(4)
+        assert page.texts("li:first-child .name") == ["=1+1", "<b>x", "<b>x"]
+        assert "not a photo" in page.texts(".failed .advice")[0]
 
-        found("#download")[0].click()
-        WebDriverWait(browser, 30).until(lambda _: (tmp_path / "answers.csv").exists())
-    answers = pd.read_csv(tmp_path / "answers.csv", keep_default_na=False)
-    assert answers[["path", "label", "observation"]].to_numpy().tolist() == [
-        ["other.jpg", "'=1+1", ""],
-        ["<i>one.jpg", "<b>x", "plant-1"],
-        ["two.jpg", "<b>x", "plant-1"],
-    ]
+        page.tap(".more", place=3)
+        page.until(lambda: [image.get_property("naturalWidth") for image in page.all("#entries img")] == [320, 320])
+        page.all("textarea")[0].send_keys('-5 °C; "wet", <i>\nsoil')
+        page.until_says(".note", "soil")
+        page.tap("#details .main")
+        page.name(1, " Épilobe  à <b> ", choice="New species: Épilobe à <b>")
+        page.pool(2, 3)
+        page.until_settled(3)
+        page.tap(".confirm", place=2)
+        page.until_says(".status", "Confirmed")
+
+        page.open(link)
+        assert page.texts(".status") == ["Unreadable", "Corrected by you", "Confirmed by you"]
+        assert not page.all("b, i")
+        archive, csv = zipfile.ZipFile(page.export("zip")), page.export("csv")
+
+    assert archive.testzip() is None and archive.read("notebook.csv") == csv.read_bytes()
+    assert csv.read_bytes().startswith("\ufeffpath,label,probability,status,checked,observation,taken_at".encode())
+    rows = table(csv)
+    assert [archive.read(path) for path in rows["path"]] == [path.read_bytes() for path in [*shots, broken]]
+    assert rows["label"].tolist() == ["<b>x", "<b>x", "Épilobe à <b>", ""]
+    assert rows["checked"].tolist() == ["yes", "yes", "yes", ""]
+    assert pd.factorize(rows["observation"])[0].tolist() == [0, 0, 1, 2]
+    assert (rows["note"][0], rows["candidates"][2][:5]) == ('\'-5 °C; "wet", <i>\nsoil', "'=1+1")
+    assert (set(rows["plot"]), set(rows["latitude"]), rows["probability"][2]) == ({"Prés 7"}, {""}, "")
+
+
+def test_separating_and_deleting_lose_nothing(page, shots):
+    page.add(*shots)
+    page.until_settled(3)
+    page.name(0, "=1+1")
+    page.name(1, "<B>X", choice="<b>x")
+    page.pool(0, 1)
+    page.until_says(".notice", "You named these differently")
+    page.tap(".notice button", "Cancel")
+
+    page.pool(1, 2)
+    page.until_settled(2)
+    page.tap(".more", place=1)
+    page.tap("#separate")
+    page.until_settled(3)
+    assert table(page.export("csv"))["checked"].tolist() == ["", "yes", "yes"]
+
+    for undo, left in ((True, 3), (False, 2)):
+        page.tap(".more")
+        page.tap("#delete")
+        page.until_settled(2)
+        if undo:
+            page.tap(".notice button", "Undo")
+        page.open(page.browser.current_url)
+        page.until_settled(left)
+    assert page.call(
+        "store.js", "return [await module.photoOf({number: 3}), await module.picturesOf({number: 3})]"
+    ) == [None, None]
+
+
+def test_a_photo_outlasts_a_dropped_network_and_a_closed_tab(page, shots):
+    browser, link = page.browser, page.browser.current_url
+    first_tab = browser.current_window_handle
+    browser.switch_to.new_window()
+    page.open(link)
+    browser.execute_cdp_cmd("Network.enable", {})
+    browser.execute_cdp_cmd("Network.setBlockedURLs", {"urls": ["*/api/predict"]})
+    browser.execute_script("BroadcastChannel.prototype.postMessage = () => {}")  # or the first tab would answer
+    page.add(*shots[:2])
+    page.until(lambda: page.texts(".advice") == ["The server cannot be reached. The photo is saved."] * 2)
+    browser.execute_cdp_cmd("Network.setBlockedURLs", {"urls": []})
+    page.tap(".again")
+    page.until(lambda: page.texts("li:first-child .name") == ["<b>x"] * 2)
+
+    browser.execute_cdp_cmd("Network.setBlockedURLs", {"urls": ["*/api/predict"]})
+    page.add(shots[2])
+    page.until_says(".advice", "cannot be reached")
+    browser.close()
+    browser.switch_to.window(first_tab)
+    page.open(link)
+    page.until(lambda: page.texts("li:first-child .name") == ["=1+1", "<b>x", "<b>x"])
+
+
+def test_a_full_phone_says_so_and_keeps_the_photo_until_there_is_room(page, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (600, 600, 3), np.uint8)
+    Image.fromarray(noise).save(photo := tmp_path / "image.bmp")
+    origin = page.browser.current_url.rstrip("/")
+    page.browser.execute_cdp_cmd("Storage.overrideQuotaForOrigin", {"origin": origin, "quotaSize": 500_000})
+    page.add(photo, through="#camera")
+    page.until_says(".notice", "1 photo is not saved. The phone's storage is full.")
+    assert not page.all("article")
+    page.browser.execute_cdp_cmd("Storage.overrideQuotaForOrigin", {"origin": origin})
+    page.tap(".notice button", "Try again")
+    page.until_settled(1)
+    assert not page.all(".notice")
+
+
+def test_time_comes_from_the_photo_and_place_only_when_asked_for(page, shots):
+    tags = Image.Exif()
+    tags.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2024:05:06 07:08:09"
+    draw(5).save(shots[2], exif=tags)
+    page.browser.execute_cdp_cmd("Browser.grantPermissions", {"permissions": ["geolocation"]})
+    here = {"latitude": -33.5, "longitude": 151.25, "accuracy": 4}
+    page.browser.execute_cdp_cmd("Emulation.setGeolocationOverride", here)
+    page.add(shots[0], through="#camera")
+    page.until_settled(1)
+    page.tap("#open-menu")
+    page.tap("#place")
+    page.tap("#menu form button")
+    page.add(shots[1], through="#camera")
+    page.add(shots[2])
+    page.until_settled(3)
+    page.until_says(".plot", "Place recorded")
+    rows = table(page.export("csv"))
+    assert rows["latitude"].tolist() == ["", "-33.5", ""]
+    assert rows["taken_at"][2] == "2024-05-06 07:08:09"
+    assert abs(pd.Timestamp(rows["taken_at"][0]) - pd.Timestamp.now()) < pd.Timedelta(minutes=5)
+
+
+def test_a_long_notebook_draws_its_newest_and_suits_a_thumb(page):
+    page.call(
+        "store.js",
+        """const best = {label: given[0], probability: 1}, answer = {status: "ok", ...best, candidates: [best]};
+        const entry = {prefix: "p", extension: "jpg", crc: 0, takenAt: "2025-01-01 10:00:00", answer};
+        await Promise.all(Array.from({length: 500}, () => module.add(entry, new Blob())));""",
+        "Long" * 30,
+    )
+    page.open(page.browser.current_url)
+    assert [text.split()[1] for text in page.texts(".when")] == [str(number) for number in range(500, 480, -1)]
+    sizes = "return [...document.querySelectorAll('button, label')].map((one) => one.offsetHeight).filter(Boolean)"
+    assert min(page.browser.execute_script(sizes)) >= 48
+    assert page.browser.execute_script("return document.documentElement.scrollWidth") <= WIDTH
+    assert 0.8 * HEIGHT < page.all("#take")[0].rect["y"] < HEIGHT - 48
+    page.tap("#older")
+    page.until_settled(120)
+    assert len(zipfile.ZipFile(page.export("zip")).namelist()) == 501
+
+
+def test_a_zip_past_four_gigabytes_opens(page, tmp_path):
+    size, ending = page.call(
+        "zip.js",
+        """const filler = new Blob(Array(64).fill(new Blob([new Uint8Array(2 ** 20)]))), time = "2025-01-01 10:00:00";
+        const files = Array.from({length: 65}, (_, number) => ({name: `${number}`, blob: filler, crc: 0, time}));
+        const last = new TextEncoder().encode("the last file");
+        const archive = module.zip([...files, {name: "é", blob: new Blob([last]), crc: module.crc32(last), time}]);
+        const ending = new Uint8Array(await archive.slice(-9000).arrayBuffer());
+        return [archive.size, btoa(String.fromCharCode(...ending))];""",
+    )
+
+    class OnlyTheEnding(io.BytesIO):
+        start = size - 9000
+
+        def seek(self, offset, whence=os.SEEK_SET):
+            return super().seek(offset - self.start * (whence == os.SEEK_SET), whence) + self.start
+
+        def tell(self):
+            return super().tell() + self.start
+
+    assert size > 2**32 and zipfile.ZipFile(OnlyTheEnding(base64.b64decode(ending))).read("é") == b"the last file"

@@ -77,12 +77,12 @@ def test_other_hosts_and_origins_are_refused(client):
 
 def test_a_token_is_needed_for_everything(run):
     async def talk(client):
-        paths = ("/", "/docs", "/health", "/openapi.json", "/?token=wr%C3%B6ng", "/?token=right")
+        paths = ("/", "/page/main.js", "/docs", "/health", "/openapi.json", "/?token=wr%C3%B6ng", "/?token=right")
         replies = [await client.get(path) for path in paths] + [await client.post("/api/predict")]
         return [*replies, await client.get("/health", headers={"authorization": "Bearer right", "host": "laptop"})]
 
     replies = in_process(create_app(longleaf.load(run), token="right"), talk)
-    assert [reply.status_code for reply in replies] == [401] * 5 + [200, 401, 200]
+    assert [reply.status_code for reply in replies] == [401] * 6 + [200, 401, 200]
 
 
 def test_any_address_but_loopback_gets_a_token(run, monkeypatch):

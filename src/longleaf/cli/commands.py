@@ -247,7 +247,11 @@ def explain(
 @app.command()
 def export(
     model: o.ModelPath,
-    out: Annotated[Path, Option(help="The file to write, such as model.onnx.")],
+    out: Annotated[Path, Option(help="The file to write, such as model.onnx, or the app's folder.")],
+    format: Annotated[str, Option(help="onnx, or app for a phone.")] = "onnx",
+    runtime: Annotated[
+        Path | None, Option(help="A folder with ONNX Runtime Web, which the app otherwise downloads.", metavar="DIR")
+    ] = None,
     prior: o.Prior = None,
     only: o.Only = None,
     coverage: o.Coverage = 0.9,
@@ -256,7 +260,7 @@ def export(
     overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
-    """Write one ONNX file that takes a photo and needs no PyTorch."""
+    """Write one ONNX file that needs no PyTorch, or an app for a phone that needs no signal."""
     result = longleaf.export(**o.keywords(locals()))
     summaries.show(result, as_json, summaries.exported(result))
 

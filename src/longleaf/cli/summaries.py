@@ -93,8 +93,12 @@ def predicted(tally: dict[str, Any], out: Path) -> Lines:
 
 
 def exported(result: dict[str, Any]) -> Lines:
-    yield f"Wrote {result['file']} ({result['bytes'] / 1e6:,.0f} MB), for {counted(result['classes'], 'class')}."
-    yield "Its input is one RGB photo as uint8, height by width by 3; its first output is the probabilities."
+    written = result.get("folder") or result["file"]
+    yield f"Wrote {written} ({result['bytes'] / 1e6:,.0f} MB), for {counted(result['classes'], 'class')}."
+    if "folder" in result:
+        yield "Upload the whole folder to an HTTPS host, and open its address once on the phone."
+    else:
+        yield "Its input is one RGB photo as uint8, height by width by 3; its first output is the probabilities."
 
 
 def served(url: str) -> Lines:

@@ -2,21 +2,22 @@
 
 import asyncio
 import secrets
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
 
 from fastapi import FastAPI, File, Form, HTTPException, Request, UploadFile
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse, Response
 from jinja2 import Environment, PackageLoader
 from starlette.formparsers import MultiPartParser
 
+from longleaf.field import MOST_PHOTOS, media_type, page_files, page_html, page_settings
 from longleaf.inference import Model
 from longleaf.version import __version__
 from longleaf.web.guard import MOST_BYTES, Guard
 from longleaf.web.replies import Reply, reply
 
-MOST_PHOTOS = 32
 MultiPartParser.spool_max_size = MOST_BYTES  # or Starlette writes an upload past 1 MB to a temporary file
 
 _templates = Environment(loader=PackageLoader("longleaf.web"), autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -37,6 +38,7 @@ def create_app(model: Model, *, token: str | None = None) -> FastAPI:
     app.add_middleware(Guard, token=token)
     worker = ThreadPoolExecutor(1)  # PyTorch uses every core already, and so only one photo is decoded at a time
     model.scorer.requires_grad_(False)
+    settings = page_settings(model)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
@@ -48,11 +50,19 @@ def create_app(model: Model, *, token: str | None = None) -> FastAPI:
 
     @app.get("/", include_in_schema=False)
     async def page() -> HTMLResponse:
-        return _page("page.html", classes=model.classes, note=model.judge.caveat, token=token, most_bytes=MOST_BYTES)
+        return _page(lambda nonce: page_html(settings, token=token, nonce=nonce))
+
+    @app.get("/page/{name}", include_in_schema=False)
+    async def page_file(name: str) -> Response:
+        if (content := page_files().get(f"page/{name}")) is None:
+            raise HTTPException(404)
+        return Response(content, media_type=media_type(name))
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> HTMLResponse:
-        return _page("docs.html", api=app.openapi(), token=token)
+        return _page(
+            lambda nonce: _templates.get_template("docs.html").render(api=app.openapi(), token=token, nonce=nonce)
+        )
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -79,11 +89,11 @@ def create_app(model: Model, *, token: str | None = None) -> FastAPI:
     return app
 
 
-def _page(template: str, **context: Any) -> HTMLResponse:
+def _page(render: Callable[[str], str]) -> HTMLResponse:
+    """`render` is given the nonce that lets the page's inline parts through."""
     nonce = secrets.token_urlsafe()
     policy = (
-        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; img-src data:; "
-        "connect-src 'self'; base-uri 'none'; frame-ancestors 'none'"
+        f"default-src 'none'; script-src 'self' 'nonce-{nonce}'; style-src 'self' 'nonce-{nonce}'; "
+        "img-src data: blob:; connect-src 'self'; base-uri 'none'; frame-ancestors 'none'"
     )
-    html = _templates.get_template(template).render(nonce=nonce, **context)
-    return HTMLResponse(html, headers={"Content-Security-Policy": policy})
+    return HTMLResponse(render(nonce), headers={"Content-Security-Policy": policy})

@@ -1,0 +1,100 @@
+"""The field page with a model inside, as static files."""
+
+import base64
+import hashlib
+import io
+import json
+import math
+from typing import Any
+
+from PIL import Image, ImageDraw
+
+from longleaf.exporting import runtime
+from longleaf.field import media_type, page_files, page_html, page_settings, templates
+from longleaf.inference import Model
+
+MODEL_FILE = "model.onnx"
+_GREEN = "#0b5323"
+_ICONS = {f"icons/{side}.png": side for side in (192, 512)}
+
+
+def app_paths() -> list[str]:
+    """In the order to write them: a phone takes a new app when the service worker changes, so that comes last."""
+    return [
+        MODEL_FILE,
+        *runtime.FILES,
+        *page_files(),
+        *_ICONS,
+        "manifest.webmanifest",
+        "index.html",
+        "service-worker.js",
+    ]
+
+
+def app_files(model: Model, onnx: bytes, runtime_files: dict[str, bytes]) -> dict[str, bytes]:
+    files = {MODEL_FILE: onnx, **runtime_files, **page_files(), "manifest.webmanifest": _manifest()}
+    files |= {path: _icon(side) for path, side in _ICONS.items()}
+    app: dict[str, Any] = {"modelDigest": _digest(onnx), "rules": verdict_rules(model)}
+    settings = page_settings(model) | {"app": app}
+    app["version"] = hashlib.sha256(b"".join([*files.values(), page_html(settings).encode()])).hexdigest()[:16]
+    files["index.html"] = page_html(settings).encode()
+    listing = [
+        {"path": path, "bytes": len(content), "digest": _digest(content), "type": media_type(path)}
+        for path, content in files.items()
+    ]
+    worker = templates.get_template("service-worker.js").render(version=app["version"], files=listing)
+    return files | {"service-worker.js": worker.encode()}
+
+
+def verdict_rules(model: Model) -> dict[str, Any]:
+    """What `verdict.js` needs to answer as the model does. A class that is ruled out has no prior."""
+    judge = model.judge
+    return {
+        "classes": model.classes,
+        "imageSize": max(model.scorer.sizes),
+        "logPrior": [
+            float(prior) if allowed else None for prior, allowed in zip(judge.prior, model.allowed, strict=True)
+        ],
+        "taxonomy": list(judge.taxonomy.items()),
+        "coverage": judge.coverage,
+        "floor": judge.floor,
+        "supported": judge.supported,
+        "knowsUnknown": judge.knows_unknown,
+        "poolPhotos": model.pool_photos,
+    }
+
+
+def _digest(content: bytes) -> str:
+    """As browsers write it for Subresource Integrity."""
+    return f"sha256-{base64.b64encode(hashlib.sha256(content).digest()).decode()}"
+
+
+def _manifest() -> bytes:
+    icons = [
+        {"src": path, "sizes": f"{side}x{side}", "type": "image/png", "purpose": purpose}
+        for path, side in _ICONS.items()
+        for purpose in ("any", "maskable")
+    ]
+    manifest = {
+        "name": "Longleaf",
+        "start_url": "index.html",
+        "scope": "./",
+        "display": "standalone",
+        "theme_color": _GREEN,
+        "background_color": "#ffffff",
+        "icons": icons,
+    }
+    return json.dumps(manifest, indent=1).encode()
+
+
+def _icon(side: int) -> bytes:
+    """A long leaf, inside the circle that a home screen may cut out."""
+    picture = Image.new("RGB", (1024, 1024), _GREEN)
+    half_widths = {y: 120 * math.sin(math.pi * (y - 140) / 660) for y in range(140, 801, 4)}
+    right, left = ([(512 + sign * width, y) for y, width in half_widths.items()] for sign in (1, -1))
+    pen = ImageDraw.Draw(picture)
+    pen.polygon([*right, *reversed(left)], "white")
+    pen.line([(512, 760), (512, 890)], "white", 24)
+    pen.line([(512, 300), (512, 740)], _GREEN, 16)
+    picture.rotate(-40, fillcolor=_GREEN).resize((side, side)).save(png := io.BytesIO(), "PNG")
+    return png.getvalue()

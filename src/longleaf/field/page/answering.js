@@ -1,0 +1,67 @@
+// Works through the plants that lack an answer. An engine turns a plant's photos into the answers of the HTTP API.
+import * as notebook from "./notebook.js";
+import { tell, whyNotStored, withdraw } from "./notices.js";
+import { recall, remember, settings } from "./settings.js";
+import { photoOf } from "./store.js";
+
+const MOST_STARTS = 3;
+let engine;
+let busy = false;
+
+const nextWaiting = () => notebook.plants().find((plant) => !plant.answer && !plant.failure);
+
+export function answerWith(chosenEngine) {
+  engine = chosenEngine;
+  notebook.onChange(work);
+  addEventListener("online", () => retry());
+  retry();
+}
+
+/** Asks again for this plant, and for all others whose failure may have passed. */
+export function retry(plant) {
+  return notebook.askAgain(notebook.plants().filter((one) => one.failure?.passing || one.number === plant?.number));
+}
+
+async function work() {
+  if (busy) return;
+  busy = true;
+  try {
+    for (let plant; (plant = nextWaiting()); ) await answer(plant);
+    withdraw("answer");
+  } catch (error) {
+    tell("answer", `An answer was not saved. ${whyNotStored(error)}`, { "Try again": work });
+  } finally {
+    busy = false;
+  }
+}
+
+async function answer(plant) {
+  let answers;
+  try {
+    answers = await ask(plant);
+  } catch (error) {
+    const failure = { reason: error.message, passing: Boolean(error.passing) };
+    return notebook.record(plant, Array(plant.entries.length).fill({ failure }));
+  }
+  const pictures = new Map();
+  const outcomes = answers.map(({ picture, heat_map, file, ...answer }, place) => {
+    if (picture) pictures.set(plant.entries[place].number, { picture, heatMap: heat_map });
+    return { answer: { ...answer, model: settings.model }, failure: null };
+  });
+  await notebook.record(plant, outcomes, pictures);
+}
+
+async function ask(plant) {
+  await engine.ready();
+  // A photo that makes the phone close the page must not do so at every start.
+  const last = recall("started", {});
+  const starts = last.plant === plant.number ? last.starts + 1 : 1;
+  remember("started", { plant: plant.number, starts });
+  try {
+    if (starts > MOST_STARTS) throw new Error("The page keeps closing on this photo. It may be too large.");
+    const photos = await Promise.all(plant.entries.map(photoOf));
+    return await engine.answer(photos);
+  } finally {
+    remember("started", {});
+  }
+}

@@ -1,0 +1,23 @@
+// The only ways in which the notebook leaves the phone.
+import { download } from "./dom.js";
+import { plants } from "./notebook.js";
+import { photoOf } from "./store.js";
+import { csvBytes, pathOf } from "./table.js";
+import { localTime } from "./times.js";
+import { crc32, zip } from "./zip.js";
+
+const named = (time, extension) => `notebook-${time.replace(" ", "-").replaceAll(":", "")}.${extension}`;
+
+export function exportTable() {
+  download(new Blob([csvBytes(plants())], { type: "text/csv" }), named(localTime(new Date()), "csv"));
+}
+
+export async function exportZip() {
+  const [all, now] = [plants(), localTime(new Date())];
+  const table = csvBytes(all);
+  const photos = all
+    .flatMap((plant) => plant.entries)
+    .map(async (entry) => ({ name: pathOf(entry), blob: await photoOf(entry), crc: entry.crc, time: entry.takenAt }));
+  const tableFile = { name: "notebook.csv", blob: new Blob([table]), crc: crc32(table), time: now };
+  download(zip([tableFile, ...(await Promise.all(photos))]), named(now, "zip"));
+}

@@ -1,0 +1,43 @@
+// Starts the page. `serve` and the app differ only in the engine that answers.
+import { answerWith } from "./answering.js";
+import { acceptPhotos, saveUnsaved } from "./intake.js";
+import { showList } from "./list.js";
+import { offerMenu } from "./menu.js";
+import * as notebook from "./notebook.js";
+import { tell, whyNotStored, withdraw } from "./notices.js";
+import { followUpdates, keepOffline, offerInstalling, showState } from "./offline.js";
+import * as phoneEngine from "./phone-engine.js";
+import { offerPlaces } from "./place.js";
+import * as serverEngine from "./server-engine.js";
+import { settings } from "./settings.js";
+import { counted } from "./words.js";
+
+function offerUndo() {
+  const count = notebook.deletedCount();
+  if (!count) return withdraw("undo");
+  // Saving erases what was deleted, which may be just the room that a photo is waiting for.
+  tell("undo", `${counted(count, "photo")} deleted.`, { Undo: notebook.undoRemoval, Done: saveUnsaved });
+}
+
+/** The model loads after the download, so that it is fetched once, and "ready" is said only once it has loaded. */
+async function prepareApp() {
+  let problem = await keepOffline();
+  await phoneEngine.ready().catch((error) => (problem ??= error.message));
+  followUpdates();
+  if (!problem) return showState("ready", "Ready for use offline");
+  showState("failed", `Not ready for use offline. ${problem}`);
+  addEventListener("online", prepareApp, { once: true });
+}
+
+// Whatever a button does ends in a write to the notebook, so this is where each reports its failure.
+addEventListener("unhandledrejection", ({ reason }) => tell("store", `That was not saved. ${whyNotStored(reason)}`));
+
+showList();
+offerMenu();
+offerPlaces();
+if (settings.app) offerInstalling();
+notebook.onChange(offerUndo);
+await notebook.open();
+acceptPhotos();
+if (settings.app) await prepareApp();
+answerWith(settings.app ? phoneEngine : serverEngine);

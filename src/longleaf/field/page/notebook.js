@@ -1,0 +1,113 @@
+// The notebook: an entry for each photo, and the plants that they make up. Nothing changes here until it is stored.
+import { home, recall, remember } from "./settings.js";
+import * as store from "./store.js";
+
+const otherTabs = new BroadcastChannel(home);
+const listeners = [];
+let entries = new Map();
+
+export const onChange = (listener) => listeners.push(listener);
+const announce = () => listeners.forEach((listener) => listener());
+const numbersIn = (plants) => plants.flatMap((plant) => plant.entries.map((entry) => entry.number));
+const plantNumber = (entry) => entry.plant ?? entry.number;
+
+// The list of deleted entries is kept outside the database, which takes no write when the phone is full.
+const deleted = () => recall("deleted", []);
+
+async function read() {
+  entries = new Map((await store.allEntries()).map((entry) => [entry.number, entry]));
+  announce();
+}
+
+function adopt(stored) {
+  stored.forEach((entry) => entries.set(entry.number, entry));
+  otherTabs.postMessage("changed");
+  announce();
+  return stored;
+}
+
+export async function open() {
+  otherTabs.onmessage = read;
+  await eraseDeleted();
+  await read();
+}
+
+/** Newest first. `answer` is the model's and `name` the person's; one photo with a name names its whole plant. */
+export function plants() {
+  const hidden = new Set(deleted());
+  const groups = new Map();
+  for (const entry of [...entries.values()].sort((one, other) => other.number - one.number)) {
+    if (hidden.has(entry.number)) continue;
+    if (!groups.has(plantNumber(entry))) groups.set(plantNumber(entry), []);
+    groups.get(plantNumber(entry)).unshift(entry);
+  }
+  return [...groups].map(([number, members]) => ({
+    number,
+    entries: members,
+    answer: (members.find((entry) => entry.answer?.label) ?? members[0]).answer,
+    failure: members[0].failure,
+    name: members.find((entry) => entry.name)?.name,
+  }));
+}
+
+export async function add(facts, photo) {
+  // Photos from several phones end up in one collection, so each notebook's file names start differently.
+  const prefix = recall("prefix", Array.from({ length: 5 }, randomLetter).join(""));
+  remember("prefix", prefix);
+  return adopt([await store.add({ ...facts, prefix }, photo)])[0];
+}
+
+const randomLetter = () => "bcdfghjklmnpqrstvwxz"[Math.floor(20 * Math.random())];
+
+export const fileName = (entry) => `${entry.prefix}-${String(entry.number).padStart(4, "0")}.${entry.extension}`;
+
+async function set(numbers, fields) {
+  adopt(await store.change(numbers, (stored) => stored.map((entry) => ({ ...entry, ...fields }))));
+}
+
+export const annotate = (entry, fields) => set([entry.number], fields);
+export const name = (plant, text) => set(numbersIn([plant]), { name: text });
+export const askAgain = (chosen) => set(numbersIn(chosen), { failure: null });
+export const separate = (plant) => set(numbersIn([plant]), { plant: null, answer: null, failure: null });
+
+export function pool(chosen) {
+  const numbers = numbersIn(chosen);
+  return set(numbers, { plant: Math.min(...numbers), answer: null, failure: null });
+}
+
+/** Stores an outcome for each photo, unless the plant was pooled or separated while it was being worked out. */
+export async function record(plant, outcomes, pictures) {
+  const numbers = numbersIn([plant]);
+  const now = plants().find((other) => other.number === plant.number);
+  if (!now || String(numbersIn([now])) !== String(numbers)) return;
+  const edit = (stored) =>
+    stored.every((entry) => plantNumber(entry) === plant.number && entry.plant === plant.entries[0].plant)
+      ? stored.map((entry) => ({ ...entry, ...outcomes[numbers.indexOf(entry.number)] }))
+      : [];
+  const stored = await store.change(numbers, edit, pictures);
+  if (stored.length < numbers.length) await read();
+  adopt(stored);
+}
+
+/** They can be brought back until the next deletion, photo or start of the page. */
+export async function remove(chosen) {
+  await eraseDeleted();
+  remember("deleted", numbersIn(chosen));
+  adopt([]);
+}
+
+export function undoRemoval() {
+  remember("deleted", []);
+  adopt([]);
+}
+
+export const deletedCount = () => deleted().length;
+
+export async function eraseDeleted() {
+  const numbers = deleted();
+  if (!numbers.length) return;
+  await store.erase(numbers);
+  numbers.forEach((number) => entries.delete(number));
+  remember("deleted", []);
+  adopt([]);
+}

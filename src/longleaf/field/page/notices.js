@@ -1,0 +1,26 @@
+// Messages above the camera button. Each has a topic, and stays until it is withdrawn or replaced.
+import { $, button, fromTemplate } from "./dom.js";
+
+const shown = new Map();
+
+export function withdraw(topic) {
+  shown.get(topic)?.remove();
+  shown.delete(topic);
+}
+
+/** `actions` maps the text of each button to what it does. */
+export function tell(topic, text, actions = { Close: () => withdraw(topic) }) {
+  withdraw(topic);
+  const notice = fromTemplate("#notice");
+  notice.dataset.topic = topic;
+  $("p", notice).textContent = text;
+  $(".row", notice).append(...Object.entries(actions).map(([label, action]) => button(label, action)));
+  shown.set(topic, notice);
+  $("#notices").append(notice);
+}
+
+export function whyNotStored(error) {
+  return error?.name === "QuotaExceededError"
+    ? "The phone's storage is full. Export the notebook from the menu, then delete entries or other files."
+    : `The browser refused: ${error?.message ?? "it gave no reason."} A private window may not keep a notebook.`;
+}

@@ -1,0 +1,162 @@
+"""The exported app, in headless Chromium."""
+
+import os
+import shutil
+import time
+from urllib.parse import urlsplit
+
+import pandas as pd
+import pytest
+from browsing import chromium, hosted, web_runtime
+from conftest import SIZES, command, draw, draw_folders
+from PIL import ExifTags, Image
+
+import longleaf
+from longleaf.exporting import runtime
+
+READY = "Ready for use offline"
+
+
+@pytest.fixture(scope="module")
+def app(run, tmp_path_factory):
+    """The app in a subfolder of what a host serves."""
+    folder = tmp_path_factory.mktemp("site") / "my weeds"
+    command("export", run.folder, "--format", "app", "--out", folder, "--runtime", web_runtime())
+    return folder
+
+
+def test_from_a_model_to_a_field_without_signal_and_back(app, run, new_photos, tmp_path):
+    shots = [new_photos / name for name in ("red/1000.jpg", "green/1000.jpg", "blue/1000.jpg")]
+    shots += sorted(draw_folders(tmp_path / "new", dict.fromkeys([*SIZES, "yellow"], 3), start=3000).glob("yellow/*"))
+    with hosted(app.parent) as (address, requests), chromium(tmp_path) as page:
+        page.open(link := f"{address}my%20weeds/")
+        page.until_says("#offline", READY)
+        assert page.browser.execute_cdp_cmd("Page.getInstallabilityErrors", {})["installabilityErrors"] == []
+        page.add(shots[0])
+        page.until_settled(1)
+        page.browser.execute_cdp_cmd("Network.clearBrowserCache", {})
+    assert all(request.startswith("GET /my%20weeds/") for request in requests)
+    assert requests.count("GET /my%20weeds/model.onnx") == 1
+
+    with chromium(tmp_path) as page:
+        page.open(f"{link}index.html")
+        page.until_says("#offline", READY)
+        page.add(*shots[1:])
+        page.until_settled(6)
+        page.name(4, "green")
+        page.name(0, "yellow", choice="New species: yellow")
+        for card in (1, 2):
+            page.name(card, "Yellow", choice="yellow")
+        archive, rows = page.export("zip"), pd.read_csv(page.export("csv"))
+    expected = longleaf.load(run).predict(shots)
+    assert rows["status"].tolist() == expected["status"].tolist()
+    assert rows["label"].tolist() == ["red", "green", "blue", "yellow", "yellow", "yellow"]
+    assert archive
+
+
+def test_a_new_export_replaces_the_model_only_when_whole_and_keeps_the_notebook(app, run, new_photos, tmp_path):
+    site, red = shutil.copytree(app, tmp_path / "site"), new_photos / "red/1000.jpg"
+    for file in site.rglob("*"):  # the host tells a changed file by its time, in whole seconds
+        os.utime(file, (time.time() - 60,) * 2)
+    with hosted(site) as (link, requests), chromium(tmp_path) as page:
+        page.open(link)
+        page.add(red)
+        page.until_settled(1)
+        old_model = (site / "model.onnx").read_bytes()
+        longleaf.export(run, site, format="app", runtime=web_runtime(), only=["green", "blue"])
+        new_model = (site / "model.onnx").read_bytes()
+
+        (site / "model.onnx").write_bytes(old_model)  # an upload that is not finished
+        requests.clear()
+        page.open(link)
+        page.until_says(".notice", "A new model was not saved. The host has another version of model.onnx")
+        page.add(red)
+        page.until_settled(2)
+
+        (site / "model.onnx").write_bytes(new_model)
+        os.utime(site / "model.onnx", (time.time() + 60,) * 2)
+        page.open(link)
+        page.until_says("summary", "2 classes")
+        page.until_says("#offline", READY)
+        page.add(red)
+        page.until_settled(3)
+        rows = pd.read_csv(page.export("csv"))
+    assert (rows["label"] == "red").tolist() == [True, True, False]
+    assert pd.factorize(rows["model"])[0].tolist() == [0, 0, 1]
+    assert "GET /runtime/ort.wasm" not in requests
+
+
+def test_an_app_that_would_not_open_offline_never_says_ready(app, tmp_path):
+    site = shutil.copytree(app, tmp_path / "site")
+    (site / "icons/512.png").rename(tmp_path / "icon")
+    with chromium(tmp_path) as page:
+        with hosted(site) as (link, _):
+            page.open(link)
+            page.until_says("#offline", "Not ready for use offline. The host lacks icons/512.png")
+            (tmp_path / "icon").rename(site / "icons/512.png")
+            page.open(link)
+            page.until_says("#offline", READY)
+            page.open(f"http://laptop.test:{urlsplit(link).port}/")
+            page.until_says("#offline", "https://")
+        page.open(link)
+        page.until_says("#offline", READY)
+        page.call(
+            "dom.js",
+            "await (await caches.open((await caches.keys())[0])).delete(given[0], {ignoreSearch: true})",
+            "model.onnx",
+        )
+        page.open(link)
+        page.until_says("#offline", "Not ready for use offline")
+
+
+@pytest.fixture(scope="module")
+def opened(app, tmp_path_factory):
+    with hosted(app) as (link, _), chromium(tmp_path_factory.mktemp("browser")) as page:
+        page.open(link)
+        yield page
+
+
+def test_turned_large_and_transparent_photos_answer_as_in_predict(opened, run, tmp_path):
+    upright, paths = draw(7, 1, corner=(10, 30)).resize((3000, 4000)), []
+    for orientation, turn in {6: Image.Transpose.ROTATE_90, 3: Image.Transpose.ROTATE_180}.items():
+        (tags := Image.Exif())[ExifTags.Base.Orientation] = orientation
+        upright.transpose(turn).save(path := tmp_path / f"{orientation}.jpg", exif=tags)
+        paths.append(path)
+    (see_through := draw(8, 2).convert("RGBA")).paste((255, 0, 0, 0), (0, 0, 96, 30))
+    see_through.save(tmp_path / "clear.png")
+    (tmp_path / "text.jpg").write_text("no photo")
+    paths += [tmp_path / "clear.png", tmp_path / "text.jpg"]
+    opened.add(*paths)
+    opened.until_settled(4)
+    rows, expected = pd.read_csv(opened.export("csv")), longleaf.load(run).predict(paths)
+    assert rows["label"][:3].tolist() == expected["label"][:3].tolist() and rows["status"][3] == "unreadable"
+    assert rows["strangeness"][:3].tolist() == pytest.approx(expected["strangeness"][:3].tolist(), rel=0.1)
+
+
+def test_the_runtime_is_downloaded_once_and_checked(tmp_path, monkeypatch):
+    published, mirror = web_runtime() / "node_modules/onnxruntime-web/dist", tmp_path / "mirror"
+    mirror.mkdir()
+    monkeypatch.setenv("LONGLEAF_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with hosted(mirror) as (address, requests):
+        monkeypatch.setattr(runtime, "CDN", address.rstrip("/"))
+        for source, cause in ((None, "Cannot download .* --runtime"), (mirror, "does not hold")):
+            with pytest.raises(longleaf.InputError, match=cause):
+                runtime.runtime_files(source)
+        for file in runtime.FILES.values():
+            (mirror / file.published_as).write_text("a hotel's login page")
+        for source in (None, mirror):
+            with pytest.raises(longleaf.InputError, match="digest"):
+                runtime.runtime_files(source)
+        for file in runtime.FILES.values():
+            shutil.copy(published / file.published_as, mirror)
+        requests.clear()
+        assert runtime.runtime_files(None) == runtime.runtime_files(None) == runtime.runtime_files(published)
+    assert len(requests) == len(runtime.FILES)
+
+
+def test_a_user_s_own_site_is_not_overwritten(run, tmp_path):
+    (tmp_path / "index.html").write_text("my farm")
+    with pytest.raises(longleaf.InputError, match="will not overwrite"):
+        longleaf.export(run, tmp_path, format="app", runtime=tmp_path)
+    assert os.listdir(tmp_path) == ["index.html"]
