@@ -23,7 +23,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import longleaf
 from longleaf.collection import read_collection
-from longleaf.inference.device import choose_device, has_bf16, inference_batch_size
+from longleaf.encoding.device import choose_device, has_bf16, inference_batch_size
 from longleaf.inference.scorer import answering_precision
 from longleaf.jobs.train import start_backbone
 from longleaf.models import new_network

@@ -22,6 +22,7 @@ COLOURS = [(220, 30, 30), (30, 200, 30), (40, 60, 230), (230, 220, 30), (200, 40
 TINY = {"backbone": "test_vit", "weights": "random", "image_size": 32}
 TINY_FLAGS = ["--backbone", "test_vit", "--weights", "random", "--image-size", "32"]
 CNN = {"backbone": "test_resnet", "weights": "random", "image_size": 32}
+SMALL = longleaf.load_recipe("fast").backbone
 SIZES = {"red": 30, "green": 15, "blue": 6}
 
 
@@ -89,7 +90,7 @@ def lacking(what):
 
 
 def pretrained(name, size):
-    from longleaf.models.backbones import create_backbone
+    from longleaf.backbones.build import create_backbone
 
     try:
         return create_backbone(name, size, "pretrained")

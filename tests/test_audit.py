@@ -3,7 +3,6 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from conftest import TINY, draw, draw_folders
 from PIL import Image, ImageOps
 
@@ -88,7 +87,9 @@ def test_a_rare_class_is_not_suspect_but_a_stray_is():
     features = centres[targets] + rng.normal(0, 0.5, (len(targets), 32))
     features[0], features[1] = features[90] + rng.normal(0, 0.3, 32), rng.normal(0, 2, 32)
     table = Collection.of(map(str, range(len(targets))), labels=map(str, targets))
-    tensor = torch.tensor(features).float()
-    found = {(f.row, f.finding) for f in label_findings(rank_labels(table, np.arange(len(table)), tensor, tensor))}
+    embeddings = features.astype(np.float32)
+    found = {
+        (f.row, f.finding) for f in label_findings(rank_labels(table, np.arange(len(table)), embeddings, embeddings))
+    }
     assert {(0, "suspect-label"), (1, "outlier")} <= found
     assert {row for row, _ in found} == {0, 1}

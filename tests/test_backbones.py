@@ -15,8 +15,8 @@ from pydantic import TypeAdapter
 from safetensors.torch import save, save_file
 
 from longleaf import InputError
-from longleaf.models.backbones import create_backbone, empty_backbone, is_plain_transformer
-from longleaf.models.spec import BackboneSpec
+from longleaf.backbones.build import create_backbone, empty_backbone, is_plain_transformer
+from longleaf.backbones.spec import BackboneSpec
 
 PIXELS = torch.randn(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 

@@ -9,6 +9,8 @@ import longleaf
 from longleaf.collection import PixelCache, open_photo, square_pixels
 from longleaf.collection.photos import cache
 from longleaf.collection.photos.summary import SUMMARY
+from longleaf.collection.photos.views import Views
+from longleaf.store import Store
 
 ENTRY_GB = (32 * 32 * 3 + SUMMARY.itemsize + 4) / 2**30
 
@@ -32,9 +34,12 @@ def decoded(monkeypatch):
 
 
 def read_twice(paths, budget_gb=1):
-    photos, expected = PixelCache(paths, 32, budget_gb=budget_gb), [square_pixels(open_photo(p, 32), 32) for p in paths]
+    photos, expected = (
+        PixelCache(paths, Views(32), Store(budget_gb=budget_gb)),
+        [square_pixels(open_photo(p, 32), 32) for p in paths],
+    )
     for _ in range(2):
-        assert np.array_equal(next(photos.batches([np.arange(len(paths))])), expected)
+        assert np.array_equal([photos.pixels(row)[0] for row in range(len(paths))], expected)
     return photos
 
 
@@ -51,9 +56,9 @@ def test_a_photo_is_decoded_once_until_it_or_its_entry_changes(folder, paths, de
 
 
 def test_past_the_budget_it_streams_and_later_runs_make_room(folder, paths, decoded):
-    read_twice(paths[:10], 4.5 * ENTRY_GB)
+    read_twice(paths[:10], 6 * ENTRY_GB)  # of which a quarter is left for embeddings
     assert (len(decoded), len(list(folder.rglob("*.pixels")))) == (10 + 6, 4)
-    read_twice(paths[11:], 4.5 * ENTRY_GB)
+    read_twice(paths[11:], 6 * ENTRY_GB)
     assert (len(decoded), len(list(folder.rglob("*.pixels")))) == (16 + 4, 4)
 
 
@@ -73,5 +78,5 @@ def test_a_cache_that_cannot_be_written_or_is_off_only_costs_time(folder, paths,
 def test_a_streamed_photo_that_changes_stops_the_run(paths):
     photos = read_twice(paths, 0)
     draw(999).save(paths[3])
-    with pytest.raises(longleaf.TrainingError, match="changed during training"):
-        next(photos.batches([np.array([3])]))
+    with pytest.raises(longleaf.TrainingError, match="changed while"):
+        photos.pixels(3)

@@ -13,8 +13,10 @@ from longleaf.collection.copies.bursts import burst_sets
 from longleaf.collection.copies.fingerprints import TrainingFingerprints, recognise
 from longleaf.collection.copies.names import named_sets
 from longleaf.collection.copies.sets import copy_sets
+from longleaf.collection.photos.views import Views
 from longleaf.collection.scan import scan
 from longleaf.drawing import SPECIES, draw_leaf
+from longleaf.store import Store
 
 EDITS = {
     "recompressed": lambda image: image,
@@ -136,7 +138,7 @@ def test_a_shear_about_an_edge_is_found(tmp_path, slant):
 def test_the_search_runs_once_for_the_same_photos_in_any_order(augmented, tmp_path, monkeypatch):
     def scan_rows(rows):
         collection = augmented[0].collection.take(rows)
-        return related(scan(collection, PixelCache(collection.paths.tolist(), 192, budget_gb=1)))
+        return related(scan(collection, PixelCache(collection.paths.tolist(), Views(192), Store(budget_gb=1))))
 
     monkeypatch.setenv("LONGLEAF_CACHE", str(tmp_path))
     rows, searches = np.array([0, 1, ORIGINALS, ORIGINALS + 1]), []

@@ -1,6 +1,3 @@
-import importlib
-import tomllib
-
 import pytest
 import torch
 from conftest import TINY, same_weights
@@ -9,10 +6,10 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 import longleaf
-from longleaf.inference import cpu_kernels
-from longleaf.inference.cpu_kernels import CpuKernels
-from longleaf.models.backbones import create_backbone
-from longleaf.training import sized_for
+from longleaf.backbones.build import create_backbone
+from longleaf.encoding import cpu_kernels, new_encoder
+from longleaf.encoding.cpu_kernels import CpuKernels
+from longleaf.encoding.precision import Runner
 
 CPU = torch.device("cpu")
 needs_onednn = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs PyTorch with oneDNN")
@@ -58,30 +55,13 @@ def test_the_compiler_is_not_given_the_operator_that_it_fails_on():
     assert "mkldnn" not in graphs[0]
 
 
-@pytest.fixture
-def slow_cpu(monkeypatch):
-    monkeypatch.setattr(importlib.import_module("longleaf.training.fit"), "has_bf16", lambda device: False)
-
-
-@pytest.mark.parametrize(
-    ("name", "settings", "sizes"),
-    [
-        ("default", {"epochs": 5}, (224, 0.5)),
-        ("default", {"tuning_scale": 1}, (224, 1)),
-        ("default", {"image_size": 280}, (280, 0.4)),
-        ("accurate", {}, (392, 0.43)),
-    ],
-)
-def test_a_slow_cpu_shrinks_only_a_size_that_nobody_chose(slow_cpu, name, settings, sizes):
-    recipe = longleaf.load_recipe(name, **settings)
-    shrunk = sized_for(CPU, recipe)
-    assert (shrunk.image_size, shrunk.tuning_scale) == sizes
-    assert sized_for(torch.device("cuda"), recipe) == recipe
-
-
-def test_the_size_for_a_slow_cpu_is_recorded(slow_cpu, photos, tmp_path):
-    longleaf.train(photos, tmp_path, backbone="test_vit", weights="random", epochs=1)
-    assert tomllib.loads((tmp_path / "recipe.toml").read_text())["image_size"] == 224
+@needs_onednn
+def test_packed_layers_give_the_encoders_embeddings_and_leave_it_as_it_is():
+    encoder = new_encoder(longleaf.load_recipe("fast", **TINY), create_backbone("test_vit", 32))
+    pixels, before = torch.rand(3, 3, 32, 32) * 255, encoder.fingerprint()
+    with torch.inference_mode():
+        torch.testing.assert_close(Runner(encoder, CPU)(pixels), encoder(pixels), atol=0.05, rtol=0.02)
+    assert encoder.fingerprint() == before
 
 
 def test_compiling_trains_the_same_model(photos, tmp_path, monkeypatch):

@@ -14,18 +14,22 @@ from PIL import Image
 from safetensors.torch import save_file
 
 import longleaf
-from longleaf.collection import square_pixels
-from longleaf.inference.onnx import central_square
-from longleaf.models.backbones import create_backbone
+from longleaf.backbones.build import create_backbone
+from longleaf.collection.photos.views import Views
+from longleaf.inference.onnx_views import cut_views
 
-SHAPES = [(96, 96), (20, 31), (301, 150), (1500, 2001)]
+SHAPES = [(96, 96), (20, 31), (301, 150), (1500, 2001), (180, 100), (60, 400)]
 
 
-@given(st.integers(1, 400), st.integers(1, 400), st.integers(16, 64))
-def test_the_graph_resizes_as_pillow_does(height, width, size):
+@given(st.integers(1, 400), st.integers(1, 400), st.integers(16, 64), st.booleans())
+def test_the_graph_resizes_as_pillow_does(height, width, size, whole):
     photo = np.array(draw(0).resize((width, height)))
-    ours = central_square(torch.from_numpy(photo), size)[0].permute(1, 2, 0).numpy()
-    assert np.abs(ours - square_pixels(Image.fromarray(photo), size)).max() <= 2
+    ours, pillows = (
+        cut_views(torch.from_numpy(photo), Views(size, whole)),
+        Views(size, whole).of(Image.fromarray(photo)),
+    )
+    assert ours.permute(0, 2, 3, 1).shape == pillows.shape
+    assert np.abs(ours.permute(0, 2, 3, 1).numpy() - pillows).max() <= 2
 
 
 def assert_agrees(file, model, folder):

@@ -10,7 +10,7 @@ from conftest import TINY
 
 import longleaf
 from longleaf import parallel, progress
-from longleaf.inference import device
+from longleaf.encoding import device
 
 CUDA, MPS = torch.device("cuda"), torch.device("mps")
 

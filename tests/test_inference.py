@@ -1,4 +1,5 @@
 import dataclasses
+import io
 import json
 import os
 import shutil
@@ -8,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import TINY, command, draw, draw_folders, pretrained
+from conftest import SMALL, TINY, command, command_json, draw, draw_folders, pretrained
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import ExifTags, Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -70,6 +72,23 @@ def test_files_that_are_no_model(run, tmp_path):
         longleaf.load(path)
 
 
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.95])
+def test_a_model_with_4_kb_zeroed_is_refused(run, tmp_path, share):
+    data = bytearray((run.folder / "model.safetensors").read_bytes())
+    data[int(share * len(data)) : int(share * len(data)) + 4096] = bytes(4096)
+    (tmp_path / "m.safetensors").write_bytes(data)
+    with pytest.raises(longleaf.InputError, match="damaged"):
+        longleaf.load(tmp_path / "m.safetensors")
+
+
+def test_a_changed_class_name_is_refused(run, tmp_path):
+    (tmp_path / "m.safetensors").write_bytes(
+        (run.folder / "model.safetensors").read_bytes().replace(b"green", b"greem")
+    )
+    with pytest.raises(longleaf.InputError, match="checksum"):
+        longleaf.load(tmp_path / "m.safetensors")
+
+
 def test_unreadable_photos_get_a_row(run, new_photos, tmp_path):
     (tmp_path / "bad.jpg").write_text("no photo")
     answers = longleaf.load(run).predict(
@@ -125,12 +144,8 @@ def test_mean_pooling_equals_pooling_logits(models, classes, seed):
 
 def test_an_ensemble_is_aligned_by_name(run, new_photos):
     first, turned = load_model(run), load_model(run)
-    turned.familiarity.means, turned.familiarity.slack = (
-        turned.familiarity.means.flip(0),
-        turned.familiarity.slack.flip(0),
-    )
-    for tensor in turned.network.class_layer.parameters():
-        tensor.data = tensor.data.flip(0)
+    turned.novelty.means, turned.novelty.slack = turned.novelty.means.flip(0), turned.novelty.slack.flip(0)
+    turned.head.weight, turned.head.bias = turned.head.weight.flip(0), turned.head.bias.flip(0)
     turned = dataclasses.replace(turned, train_counts=dict(reversed(first.train_counts.items())))
     pd.testing.assert_frame_equal(
         Model([first, turned]).predict(new_photos), Model([first]).predict(new_photos), atol=1e-4
@@ -168,7 +183,7 @@ def test_observations_and_the_run_file(run, photos, new_photos, tmp_path):
     assert (scores["top1"], scores["top3"], scores["mrr"]) == pytest.approx((1 / 3, 2 / 3, (1 + 1 / rank_of_blue) / 3))
 
 
-@pytest.mark.parametrize("backbone", ["resnet18.a1_in1k", longleaf.Recipe().backbone])
+@pytest.mark.parametrize("backbone", ["resnet18.a1_in1k", SMALL])
 def test_grad_cam_finds_a_planted_patch(photos, tmp_path, backbone):
     pretrained(backbone, 112)
     run = longleaf.train(photos, tmp_path, recipe="fast", backbone=backbone, image_size=112)
@@ -176,7 +191,7 @@ def test_grad_cam_finds_a_planted_patch(photos, tmp_path, backbone):
     for colour, name in enumerate(["red", "green", "blue"]):
         for top, left in ((4, 56), (56, 4), (10, 10), (50, 50)):
             pixels = square_pixels(draw(500 + top, colour, corner=(top, left)), 112)
-            heat, _ = grad_cam(model.members[0].network, pixels, model.classes.index(name))
+            heat, _ = grad_cam(model.members[0], pixels, model.classes.index(name))
             row, column = np.array(np.unravel_index(heat.argmax(), heat.shape)) * 96 / 112
             peaks.append(top - 4 <= row <= top + 40 and left - 4 <= column <= left + 40)
             shares.append(heat[top * 7 // 6 :, left * 7 // 6 :][:42, :42].sum() / heat.sum())
@@ -206,3 +221,49 @@ def test_the_report_pictures_a_confused_pair(run, tmp_path):
         ("red", "green", 3),
     }
     assert (tmp_path / "out/report.html").read_text().count("data:image/jpeg") == 2 * (3 + 2)
+
+
+def test_photos_in_memory_get_the_answer_of_their_file(run, tmp_path):
+    model, path = longleaf.load(run), tmp_path / "green.png"
+    draw(1000, 1).save(path)
+    expected, image = model.embed(path)[0], Image.open(path)
+    turned = image.transpose(Image.Transpose.ROTATE_90)
+    turned.getexif()[ExifTags.Base.Orientation] = 6
+    kinds = [image, np.asarray(image), path.read_bytes(), image.convert("RGBA"), turned, io.BytesIO(path.read_bytes())]
+    assert model.embed([*kinds, path]) == pytest.approx(np.tile(expected, (7, 1)), abs=0.02)
+    for photo in (*kinds[:3], np.asarray(image)[None], (one for one in [image])):
+        assert model.predict(photo)[["path", "label"]].to_numpy().tolist() == [["photo 1", "green"]]
+    assert model.predict([b"", b"text", image])["problem"].tolist()[:2] == ["empty file", "not a photo"]
+    assert np.isnan(model.embed([b"text", image])).all(1).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("photo", [np.zeros((9, 9, 3)), np.zeros((3, 9, 9), np.uint8), [b"x", 3], 3, None, [3]])
+def test_what_is_no_photo_is_named(run, photo):
+    with pytest.raises(longleaf.InputError, match="A photo"):
+        longleaf.load(run).predict(photo)
+
+
+def test_a_training_photos_group_is_not_scored_in_another_split(photos, tmp_path):
+    rows = [
+        (photos / name / f"{n}.jpg", name, "train" if n < 5 else "test", f"{name}{0 if n in (5, 6) else n}")
+        for name in ("red", "green")
+        for n in range(8)
+    ]
+    table = pd.DataFrame(rows, columns=["path", "label", "split", "group"])
+    scores = longleaf.evaluate(longleaf.train(table, tmp_path, recipe="fast", **TINY), table, split="test")
+    assert (scores["photos"], scores["left_out_as_seen"], len(scores["skipped"])) == (2, 4, 4)
+
+
+def test_two_models_are_compared_on_photos_that_neither_has_seen(run, photos, new_photos, tmp_path):
+    shutil.copytree(photos / "red", tmp_path / "old/crimson")
+    shutil.copytree(photos / "green", tmp_path / "old/green")
+    shutil.copy(new_photos / "green/1000.jpg", tmp_path / "old/green/seen.jpg")
+    other = longleaf.train(tmp_path / "old", tmp_path / "other", recipe="fast", **TINY)
+    flags = ["--against", other.folder, "--rename", "crimson=red", "--out", tmp_path / "out"]
+    scores = command_json("evaluate", run.folder, new_photos, *flags)
+    against = scores["against"]
+    assert (scores["photos"], against["only_this_right"], against["only_other_right"]) == (17, 6, 0)
+    assert against["differences"]["accuracy"]["difference"] == pytest.approx(6 / 17)
+    assert against["differences"]["macro_f1"]["verdict"] == "better"
+    same = longleaf.evaluate(run, new_photos, against=run)["against"]["differences"]["macro_f1"]
+    assert (same["difference"], same["verdict"]) == (0, "noise")

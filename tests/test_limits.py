@@ -5,18 +5,18 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-from conftest import SIZES, TINY, command, command_json, draw_folders, pretrained
+from conftest import SIZES, SMALL, TINY, command, command_json, draw_folders, pretrained
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from scipy.special import log_softmax
 
 import longleaf
-from longleaf.evaluation.trust import Outcome, trust_scores
-from longleaf.inference.judge import Judge
-from longleaf.training.calibrate import HeldOut, calibrate, fit_familiarity, unknown_limit
-from longleaf.training.moments import Labelled
+from longleaf.estimators import Calibration
+from longleaf.estimators.calibration import unknown_limit
+from longleaf.estimators.held_out import HeldOut
+from longleaf.evaluation.trust import Outcome, outcome, trust_scores
+from longleaf.inference.conformal import ConformalPredictor
 
 NAMES = list("abcdef")
 COLUMNS = ["p_red", "p_green", "p_blue"]
@@ -28,18 +28,23 @@ def held_out(counts, seed, *, sharpness=1.0):
     centres = np.diag(np.linspace(4, 1, len(counts)))
     seen = centres[targets] + rng.normal(size=(len(targets), len(counts)))
     logits = sharpness * (seen @ centres - (centres**2).sum(1) / 2)
-    return HeldOut(logits, rng.lognormal(0, 0.2, len(targets)), targets, np.arange(len(targets)))
+    return held(logits, rng.lognormal(0, 0.2, len(targets)), targets)
+
+
+def held(logits, distances, targets):
+    rows = np.arange(len(targets))
+    return HeldOut(rows=rows, targets=targets, weights=np.ones(len(rows)), logits=logits, distances=distances)
 
 
 def calibrated(held):
-    return calibrate(held, np.zeros(held.logits.shape[1]), measured_share=1, digests=np.empty(0))
+    return dataclasses.replace(Calibration.fit(held), least_evidence=None)
 
 
-def judge_with_floor(floor, taxonomy=None, prior=(0, 0, 0, 0)):
+def with_threshold(threshold, taxonomy=None, prior=(0, 0, 0, 0)):
     calibration = dataclasses.replace(
-        calibrated(held_out([25] * 4, 0)), truth_scores=np.full(100, np.log(floor)), unknown_above=1.0
+        calibrated(held_out([25] * 4, 0)), truth_scores=np.full(100, np.log(threshold)), unknown_above=1.0
     )
-    return Judge([calibration], NAMES[:4], taxonomy or {}, prior=np.array(prior))
+    return ConformalPredictor([calibration], NAMES[:4], taxonomy or {}, log_prior=np.array(prior))
 
 
 @pytest.mark.parametrize("sharpness", [0.3, 4.0])
@@ -47,9 +52,15 @@ def judge_with_floor(floor, taxonomy=None, prior=(0, 0, 0, 0)):
 def test_a_long_tailed_calibration_holds_on_even_classes(sharpness, coverage):
     calibration = calibrated(held_out([2000, 800, 300, 120, 80, 60], 0, sharpness=sharpness))
     assert calibration.temperature == pytest.approx(sharpness, rel=0.15)
-    judge = Judge([calibration], NAMES, {}, prior=np.zeros(6), coverage=coverage)
-    outcomes = held_out([500] * 6, 1, sharpness=sharpness).outcomes(calibration, judge)
-    trust = trust_scores(outcomes, dict.fromkeys(NAMES, 50), judge)
+    conformal = ConformalPredictor([calibration], NAMES, {}, log_prior=np.zeros(6), coverage=coverage)
+    new = held_out([500] * 6, 1, sharpness=sharpness)
+    outcomes = [
+        outcome(
+            target, conformal.verdict(logits / calibration.temperature, distance / calibration.unknown_above), conformal
+        )
+        for logits, distance, target in zip(new.logits, new.distances, new.targets, strict=True)
+    ]
+    trust = trust_scores(outcomes, dict.fromkeys(NAMES, 50), conformal)
     assert coverage - 0.02 <= trust["coverage"] < coverage + 0.12
     assert trust["calibration_error"] < 0.04
     assert trust["not_unknown"] == pytest.approx(0.95, abs=0.025)
@@ -58,15 +69,15 @@ def test_a_long_tailed_calibration_holds_on_even_classes(sharpness, coverage):
 
 def test_a_few_right_answers_do_not_make_a_model_certain():
     logits = np.tile([[3.0, 0], [0, 3.0]], (4, 1))
-    calibration = calibrated(HeldOut(logits, np.ones(8), np.tile([0, 1], 4), np.arange(8)))
+    calibration = calibrated(held(logits, np.ones(8), np.tile([0, 1], 4)))
     assert np.exp(calibration.truth_scores) == pytest.approx(0.9, abs=0.001)
 
 
 def test_verdicts_on_a_worked_example():
-    judge = judge_with_floor(0.3, {"genus": {"a": "G", "b": "G", "c": "H"}, "family": dict.fromkeys("abc", "F")})
+    conformal = with_threshold(0.3, {"genus": {"a": "G", "b": "G", "c": "H"}, "family": dict.fromkeys("abc", "F")})
 
     def verdict(chances, strangeness=0.5):
-        found = judge.verdict(np.log(chances), strangeness)
+        found = conformal.verdict(np.log(chances), strangeness)
         return found.status, found.candidates, found.sure_rank, found.sure_name
 
     assert verdict([0.8, 0.1, 0.05, 0.05]) == ("ok", [0], "species", "a")
@@ -78,16 +89,16 @@ def test_verdicts_on_a_worked_example():
 
 def test_a_prior_never_takes_a_rare_class_off_the_list():
     prior = np.log([100, 1, 1, 1])
-    found = judge_with_floor(0.3, prior=prior).verdict(np.log([0.05, 0.93, 0.01, 0.01]) + prior, 0)
+    found = with_threshold(0.3, prior=prior).verdict(np.log([0.05, 0.93, 0.01, 0.01]) + prior, 0)
     assert (found.status, found.candidates) == ("unsure", [0, 1])
 
 
 @given(st.integers(0, 999), st.floats(0.01, 0.99))
-def test_candidates_hold_the_conformal_set_and_only_unsure_has_several(seed, floor):
+def test_candidates_hold_the_conformal_set_and_only_unsure_has_several(seed, threshold):
     scores = log_softmax(np.random.default_rng(seed).normal(0, 2, 4))
-    found = judge_with_floor(floor).verdict(scores, 0)
+    found = with_threshold(threshold).verdict(scores, 0)
     assert found.candidates[0] == scores.argmax()
-    assert set(np.flatnonzero(np.exp(scores) >= floor)) <= set(found.candidates)
+    assert set(np.flatnonzero(np.exp(scores) >= threshold)) <= set(found.candidates)
     assert (found.status == "ok") == (len(found.candidates) == 1)
 
 
@@ -95,7 +106,7 @@ def test_trust_on_a_worked_example():
     outcomes = [Outcome(0, 0.95, True, "ok", True, 1, "", False)] * 3 + [
         Outcome(1, 0.55, False, "unsure", False, 3, "", False)
     ]
-    plain, even = (trust_scores(outcomes, {"a": 500, "b": 5}, judge_with_floor(0.3), even=e) for e in (False, True))
+    plain, even = (trust_scores(outcomes, {"a": 500, "b": 5}, with_threshold(0.3), even=e) for e in (False, True))
     assert (plain["calibration_error"], plain["coverage"], plain["list_length"]) == pytest.approx((0.175, 0.75, 1.5))
     assert (even["calibration_error"], even["coverage"], even["list_length"]) == pytest.approx((0.3, 0.5, 2))
     assert (plain["bands"]["many"]["coverage"], plain["bands"]["few"]["coverage"]) == (1, 0)
@@ -107,16 +118,17 @@ def test_the_unknown_limit_keeps_a_rare_class_that_lies_further_out():
     assert unknown_limit(distances[:3], np.ones(3)) is None
 
 
-def test_familiarity_forgives_the_ways_in_which_a_class_varies():
-    rng = np.random.default_rng(0)
-    features = torch.tensor(rng.normal(size=(400, 1)) * np.ones(16) + rng.normal(0, 0.1, (400, 16))).float()
-    familiarity = fit_familiarity(Labelled.of(features, np.arange(400) % 2, 2))
-    along, across = familiarity(torch.tensor([[1.0] * 16, [1.0, -1.0] * 8]))
-    assert across > 5 * along
+def test_a_clear_answer_with_little_evidence_is_ok_only_on_a_closed_list():
+    calibration, clear = Calibration.fit(held_out([25] * 4, 0)), np.log([0.97, 0.01, 0.01, 0.01])
+    for closed, statuses in ((False, ["ok", "unsure", "unknown"]), (True, ["ok", "ok", "unknown"])):
+        conformal = ConformalPredictor([calibration], NAMES[:4], {}, log_prior=np.zeros(4), closed_list=closed)
+        verdicts = [conformal.verdict(clear, strangeness) for strangeness in (0.4, 0.6, 1.1)]
+        assert [verdict.status for verdict in verdicts] == statuses
+        assert [bool(verdict.sure_name) for verdict in verdicts] == [status == "ok" for status in statuses]
 
 
 def test_a_photo_of_something_else_is_unknown(photos, new_photos, tmp_path):
-    pretrained(longleaf.Recipe().backbone, 56)
+    pretrained(SMALL, 56)
     run = longleaf.train(photos, tmp_path / "run", recipe="fast", image_size=56)
     Image.fromarray(np.random.default_rng(0).integers(0, 2, (4, 4, 3), np.uint8) * 255).resize((96, 96), 0).save(
         tmp_path / "other.png"
@@ -126,7 +138,9 @@ def test_a_photo_of_something_else_is_unknown(photos, new_photos, tmp_path):
     assert (answers["status"][1:] != "unknown").mean() > 0.8
 
 
-def test_too_few_held_out_photos_are_owned_up_to(run, new_photos, tmp_path):
+def test_too_few_held_out_photos_are_owned_up_to(new_photos, tmp_path):
+    few = draw_folders(tmp_path / "few", dict.fromkeys(SIZES, 4))
+    run = longleaf.train(few, tmp_path / "run", recipe="fast", **TINY)
     done = command("predict", run.folder, new_photos, "--out", tmp_path / "a.csv")
     assert "Too few photos" in done.stderr
     assert pd.read_csv(tmp_path / "a.csv")["note"].str.contains("coverage of 90%").all()

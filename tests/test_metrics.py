@@ -32,7 +32,7 @@ def test_bands_and_unmeasured_classes():
 def test_a_perfect_score_on_few_or_related_photos_is_not_certain():
     truth = np.repeat([0, 1], 100)
     assert score(truth, truth, COUNTS)["macro_f1_interval"][0] > 0.97
-    assert score(truth, truth, COUNTS, units=np.arange(200) // 50)["macro_f1_interval"][0] < 0.6
+    assert score(truth, truth, COUNTS, groups=np.arange(200) // 50)["macro_f1_interval"][0] < 0.6
 
 
 def test_paired_differences_tell_noise_from_a_gain():

@@ -3,9 +3,8 @@ import torch
 from conftest import draw_folders, pretrained
 
 import longleaf
-from longleaf.models import NonLocalBlock
-from longleaf.models.nasnet import NASNetMobile
-from longleaf.models.non_local import add_non_local
+from longleaf.backbones.nasnet import NASNetMobile
+from longleaf.backbones.non_local import NonLocalBlock, add_non_local
 
 
 def test_the_non_local_block_computes_the_papers_formula():
@@ -52,12 +51,12 @@ def test_the_papers_networks_train_save_and_reload(tmp_path, recipe, backbone, c
     model = longleaf.load(run)
     again = longleaf.evaluate(model, run.folder / "split.csv", split=run.metrics["scored_on"])
     assert (again["accuracy"], again["confusions"]) == (run.metrics["accuracy"], run.metrics["confusions"])
-    network = model.members[0].network
+    encoder = model.members[0].encoder
     if channels:
-        assert network.backbone.features.non_local.project.out_channels == channels
-        assert network.backbone.features.non_local.project.weight.any()
+        assert encoder.backbone.features.non_local.project.out_channels == channels
+        assert encoder.backbone.features.non_local.project.weight.any()
     else:
-        assert network.class_layer.in_features == 256
-        assert network.neck[1].num_batches_tracked > 0
+        assert encoder.width == 256
+        assert encoder.neck[1].num_batches_tracked > 0
         assert run.metrics["scored_on"] == "test"
         assert len(run.metrics["curve"]) == run.metrics["schedule"]["passes"]

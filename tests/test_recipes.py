@@ -1,13 +1,21 @@
+from dataclasses import fields
+
 import pytest
 
 from longleaf import InputError, load_recipe
-from longleaf.recipes import RECIPES, recipe_toml
+from longleaf.collection import Columns
+from longleaf.jobs.keywords import TableOptions
+from longleaf.recipes import RECIPES, Recipe
+from longleaf.recipes.files import settings_toml
+from longleaf.recipes.keywords import Settings
+from longleaf.recipes.resolve import Backbone, resolve
 
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_a_written_recipe_reads_back(name, tmp_path):
-    (tmp_path / "r.toml").write_text(recipe_toml(load_recipe(name, seed=3)))
-    assert load_recipe(tmp_path / "r.toml") == load_recipe(name, seed=3)
+    recipe = resolve(load_recipe(name, seed=3), Backbone())
+    (tmp_path / "r.toml").write_text(settings_toml(recipe.settings()))
+    assert resolve(load_recipe(tmp_path / "r.toml"), Backbone()).settings() == recipe.settings()
 
 
 def test_flags_override_a_file_which_overrides_its_base(tmp_path):
@@ -31,10 +39,41 @@ def test_flags_override_a_file_which_overrides_its_base(tmp_path):
         ("loss = 3", "loss = 3"),
         ("epochs: 3", "line 1"),
         ('base = "quick"', "Unknown recipe 'quick'"),
-        ('optimiser = "lbfgs"', "tuned_share = 0"),
     ],
 )
 def test_mistakes_are_named(tmp_path, text, message):
     (tmp_path / "r.toml").write_text(text)
     with pytest.raises(InputError, match=message):
         load_recipe(tmp_path / "r.toml")
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "backbone", "message"),
+    [
+        ("fast", {"learning_rate": 0.1}, Backbone(), "learning_rate = 0.1 cannot apply: this recipe does not tune"),
+        ("fast", {"epochs": 9}, Backbone(), "epochs = 9 cannot apply"),
+        ("default", {"gamma": 0.1}, Backbone(), "for the strategy smoothed"),
+        ("default", {"weights": "random", "tuned_share": 0.5}, Backbone(), "trained whole"),
+        ("accurate", {"tuning_scale": 0.6}, Backbone(False, False), "not a plain vision transformer"),
+        ("plantclef-paper", {"learn_held_out": True}, Backbone(False, False), "needs classifier_retraining"),
+    ],
+)
+def test_a_setting_that_cannot_apply_is_refused(name, settings, backbone, message):
+    with pytest.raises(InputError, match=message):
+        resolve(load_recipe(name, **settings), backbone)
+
+
+def test_the_default_tunes_once_something_asks_for_it():
+    asked = [{}, {"seed": 1, "image_size": 448}, {"epochs": 3}, {"strategy": "ymuft"}, {"backbone": "resnet18"}]
+    assert [resolve(load_recipe(**settings), Backbone()).tunes for settings in asked] == [
+        False,
+        False,
+        True,
+        True,
+        True,
+    ]
+
+
+def test_every_setting_is_a_typed_keyword():
+    assert Settings.__optional_keys__ == Recipe.model_fields.keys()
+    assert TableOptions.__optional_keys__ == {field.name for field in fields(Columns)}

@@ -11,8 +11,8 @@ from conftest import CNN, TINY, TINY_FLAGS, command, draw, same_weights
 from safetensors.torch import save_file
 
 import longleaf
-from longleaf.models.backbones import create_backbone
-from longleaf.training import checkpoint, solve
+from longleaf.backbones.build import create_backbone
+from longleaf.training import checkpoint, embed, tuning
 
 
 @pytest.fixture
@@ -34,20 +34,16 @@ def stop_at(monkeypatch):
     return stop_at
 
 
-@pytest.mark.parametrize(
-    ("kind", "save"), [("vit", 1), ("vit", 5), ("vit", 10), ("best", 4), ("fast", 3), ("large", 99)]
-)
+@pytest.mark.parametrize(("kind", "save"), [("vit", 1), ("vit", 5), ("vit", 10), ("best", 4), ("fast", 3)])
 def test_a_resumed_run_ends_with_the_model_of_an_unbroken_one(photos, tmp_path, stop_at, kind, save, monkeypatch):
-    if kind == "large":
-        monkeypatch.setattr(solve, "MOST_WORK_FOR_LBFGS", 0)
-        monkeypatch.setattr(solve, "_FEWEST_STEPS", 60)
+    monkeypatch.setattr(embed, "_PHOTOS_A_PROCESS", 8)
     save_file(create_backbone("test_vit", 32).state_dict(), tmp_path / "w.safetensors")
     settings = {
-        "vit": TINY | {"weights": tmp_path / "w.safetensors"},
-        "best": CNN | {"keep": "best", "strategy": "ymuft", "optimiser": "sgd", "classifier_retraining": "none"},
+        "vit": TINY | {"weights": tmp_path / "w.safetensors", "epochs": 2},
+        "best": CNN
+        | {"epochs": 2, "keep": "best", "strategy": "ymuft", "optimiser": "sgd", "classifier_retraining": "none"},
         "fast": TINY | {"recipe": "fast"},
-        "large": TINY,
-    }[kind] | {"epochs": 2, "device": "cpu"}
+    }[kind] | {"device": "cpu"}
     saves = stop_at(save)
     with pytest.raises(OSError, match="No space"):
         longleaf.train(photos, tmp_path / "broken", **settings)
@@ -86,6 +82,18 @@ def test_an_upgrade_or_a_change_of_speed_does_not_stop_a_resume(photos, tmp_path
     file.write_text(json.dumps(identity))
     resumed = longleaf.train(photos, tmp_path / "run", resume=True, device="cpu", cache_gb=0, **TINY)
     assert same_weights(resumed, longleaf.train(photos, tmp_path / "unbroken", device="cpu", **TINY))
+
+
+def test_a_run_that_0_2_began_keeps_the_settings_of_its_time(photos, tmp_path, stop_at, monkeypatch):
+    stop_at(2)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(tuning, "spared_from_tuning", lambda split, recipe: split.collection.in_split("dropped"))
+        longleaf.train(photos, tmp_path, discriminant_share=0.6, batch_size=8, **TINY)
+    identity = json.loads((file := tmp_path / checkpoint.IDENTITY_FILE).read_text())
+    del identity["format"], identity["settings"]["closed_list"]
+    file.write_text(json.dumps(identity))
+    metrics = longleaf.train(photos, tmp_path, resume=True, **TINY).metrics
+    assert (metrics["recipe"]["discriminant_share"], metrics["steps"], metrics["photos_seen"]) == (0.6, 15, 120)
 
 
 def test_resuming_after_a_kill(photos, tmp_path):

@@ -5,18 +5,32 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import CNN, SIZES, TINY, draw, draw_folders, pretrained, same_weights, shared
+from conftest import (
+    CNN,
+    SIZES,
+    SMALL,
+    TINY,
+    TINY_FLAGS,
+    command_json,
+    draw,
+    draw_folders,
+    pretrained,
+    same_weights,
+    shared,
+)
 from PIL import ImageOps
 from safetensors.torch import save_file
 
 import longleaf
-from longleaf.models.backbones import create_backbone
-from longleaf.training import augment, losses, solve
+from longleaf.backbones.build import create_backbone
+from longleaf.estimators import losses
+from longleaf.training import augment
 
 
 def test_a_run_folder(run):
     assert {path.name for path in run.folder.glob("[!.]*")} == {
         "model.safetensors",
+        "embeddings.npz",
         "report.html",
         "metrics.json",
         "recipe.toml",
@@ -28,17 +42,19 @@ def test_a_run_folder(run):
     assert tomllib.loads((run.folder / "recipe.toml").read_text()).keys() == longleaf.Recipe.model_fields.keys()
     assert run.metrics["macro_f1"] > 0.9
     assert longleaf.load(run).train_counts == SIZES
-    assert "the scores come from before that" in (run.folder / "report.html").read_text()
+    assert {name: row["support"] for name, row in run.metrics["per_class"].items()} == SIZES
+    assert "a fit that left it and its relatives out" in (run.folder / "report.html").read_text()
 
 
-def test_scores_come_from_before_the_held_out_photos_are_learned(tmp_path):
+def test_no_photo_is_scored_by_a_fit_that_learned_it(tmp_path):
     for number in range(60):  # labels that only memory can tell
         (tmp_path / "photos" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
         draw(number).save(tmp_path / "photos" / "ab"[number % 2] / f"{number}.png")
     settings = {"recipe": "fast", "class_layer_penalty": 1e-5, **TINY}
     learned = longleaf.train(tmp_path / "photos", tmp_path / "learned", **settings)
     unlearned = longleaf.train(tmp_path / "photos", tmp_path / "unlearned", learn_held_out=False, **settings)
-    assert learned.metrics["accuracy"] == unlearned.metrics["accuracy"] < 0.9
+    assert max(learned.metrics["accuracy"], unlearned.metrics["accuracy"]) < 0.8
+    assert (learned.metrics["support"], unlearned.metrics["support"]) == (60, 12)
     answers = longleaf.load(learned).predict(tmp_path / "photos")
     assert all(f"/{label}/" in path for path, label in zip(answers["path"], answers["label"], strict=True))
 
@@ -74,7 +90,7 @@ def test_only_the_last_layers_are_tuned(photos, tmp_path):
     )
     changed = {
         name.split(".")[0]
-        for name, value in longleaf.load(run, device="cpu").members[0].network.backbone.state_dict().items()
+        for name, value in longleaf.load(run, device="cpu").members[0].encoder.backbone.state_dict().items()
         if not torch.equal(value, before[name])
     }
     assert changed == {"layer3", "layer4"}
@@ -90,7 +106,7 @@ def test_a_users_strategy_and_loss_and_a_batch_of_one(photos, tmp_path):
         calls.append((targets.tolist(), prior.tolist()))
         return losses.cross_entropy(logits, targets, prior)
 
-    run = longleaf.train(photos, tmp_path, strategy=rare_first, loss=recording, **CNN)
+    run = longleaf.train(photos, tmp_path, strategy=rare_first, loss=recording, classifier_retraining="none", **CNN)
     assert [targets for targets, _ in calls] == [[0] * 4, [1] * 4, [2, 2]]
     assert calls[0][1] == pytest.approx([4 / 9, 4 / 9, 1 / 9])
     assert "rare_first" in run.metrics["recipe"]["strategy"]
@@ -163,8 +179,8 @@ def test_photos_that_chose_the_checkpoint_are_never_scored(photos, tmp_path):
 
 def test_ymuft_trains_on_real_photos(tmp_path):
     citrus = shared("data", "citrus")
-    pretrained(longleaf.Recipe().backbone, 56)
-    run = longleaf.train(citrus, tmp_path, strategy="ymuft", image_size=56, epochs=3)
+    pretrained(SMALL, 56)
+    run = longleaf.train(citrus, tmp_path, backbone=SMALL, strategy="ymuft", image_size=56, epochs=3)
     assert run.metrics["schedule"]["periods"] == 1
     assert run.metrics["macro_f1"] > 0.6
 
@@ -173,17 +189,27 @@ def test_the_pretrained_blocks_stay_beside_the_tuned_ones(photos, tmp_path):
     before = create_backbone("test_vit", 32)
     save_file(before.state_dict(), tmp_path / "w.safetensors")
     run = longleaf.train(photos, tmp_path / "run", **TINY | {"weights": tmp_path / "w.safetensors"})
-    network = longleaf.load(run, device="cpu").members[0].network
-    assert len(network.twin) == 2
-    assert torch.equal(network.twin[-1].mlp.fc1.weight, before.blocks[-1].mlp.fc1.weight)
-    assert not torch.equal(network.backbone.blocks[-1].mlp.fc1.weight, before.blocks[-1].mlp.fc1.weight)
+    encoder = longleaf.load(run, device="cpu").members[0].encoder
+    assert len(encoder.frozen_blocks) == 2
+    assert torch.equal(encoder.frozen_blocks[-1].mlp.fc1.weight, before.blocks[-1].mlp.fc1.weight)
+    assert not torch.equal(encoder.backbone.blocks[-1].mlp.fc1.weight, before.blocks[-1].mlp.fc1.weight)
     assert run.metrics["macro_f1"] > 0.9
 
 
-def test_a_large_class_layer_is_solved_in_batches_to_the_same_answers(run, photos, new_photos, tmp_path, monkeypatch):
-    monkeypatch.setattr(solve, "MOST_WORK_FOR_LBFGS", 0)
-    batched = longleaf.train(photos, tmp_path, recipe="fast", **TINY)
-    assert len(batched.metrics["curve"]) == 1
-    expected, answers = (longleaf.load(model).predict(new_photos) for model in (run, batched))
-    assert answers["label"].tolist() == expected["label"].tolist()
-    assert (answers["probability"] - expected["probability"]).abs().mean() < 0.05
+def test_tuned_blocks_never_score_their_own_photos_and_small_classes_are_still_judged(tmp_path):
+    photos, events = draw_folders(tmp_path / "photos", {"a": 20, "b": 10, "c": 3, "d": 2}), []
+    run = longleaf.train(photos, tmp_path / "run", callback=events.append, **TINY)
+    assert [row["support"] for row in run.metrics["per_class"].values()] == [4, 3, 3, 1]
+    assert np.load(run.folder / "embeddings.npz")["tuned_on"].sum() == 35 - 11 == run.metrics["photos_seen"] / 3
+    assert [event["stage"] for event in events] == [*["tuning"] * 3, *["embedding"] * 2, "scored"]
+    assert [event["loss"] for event in events[:3]] == [point["loss"] for point in run.metrics["curve"]]
+    assert events[-1]["macro_f1"] == run.metrics["macro_f1"]
+
+
+def test_several_sources_are_one_collection(photos, new_photos, tmp_path):
+    metrics = command_json("train", photos, new_photos, "--out", tmp_path, "--recipe", "fast", *TINY_FLAGS)
+    assert {name: row["train_photos"] for name, row in metrics["per_class"].items()} == {
+        "red": 36,
+        "green": 21,
+        "blue": 12,
+    }

@@ -6,7 +6,7 @@ from conftest import TINY
 from safetensors.torch import save_file
 
 import longleaf
-from longleaf.models.backbones import create_backbone
+from longleaf.backbones.build import create_backbone
 
 
 def share_explained_by_class(run, photos):

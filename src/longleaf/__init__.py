@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     from longleaf.jobs.export import export
     from longleaf.jobs.plan import plan
     from longleaf.jobs.predict import predict
+    from longleaf.jobs.runs import Run
     from longleaf.jobs.serve import serve
-    from longleaf.jobs.train import Run, train
+    from longleaf.jobs.train import train
+    from longleaf.jobs.update import update
     from longleaf.recipes import Recipe, load_recipe
     from longleaf.training import StrategySampler
 
@@ -47,6 +49,7 @@ __all__ = [
     "predict",
     "serve",
     "train",
+    "update",
 ]
 
 _HOMES = {
@@ -54,7 +57,7 @@ _HOMES = {
     "load": "inference",
     "Recipe": "recipes",
     "load_recipe": "recipes",
-    "Run": "jobs.train",
+    "Run": "jobs.runs",
     "StrategySampler": "training",
 }
 

@@ -19,8 +19,10 @@ def usable_cpus() -> int:
 WORKERS = min(16, usable_cpus())
 
 
-def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], *, ahead: int = 64) -> Iterator[Result]:
-    pool = ThreadPoolExecutor(WORKERS)
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], *, ahead: int = 64, workers: int = WORKERS
+) -> Iterator[Result]:
+    pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -15,7 +15,8 @@ from pathlib import Path
 
 import platformdirs
 
-_SUFFIX = ".pixels"
+DEFAULT_BUDGET_GB = 10.0
+_SUFFIX = ".pixels"  # of embeddings too, so that every release keeps one folder within the budget
 _LEFT_FREE = 2**31  # of the disk, for the run's own files and for everything else
 
 
@@ -27,20 +28,13 @@ class Store:
     """Makes room by removing the entries unused for longest, but never one used since it was opened."""
 
     def __init__(self, *, budget_gb: float) -> None:
-        self._folder, self._on = str(cache_folder()), budget_gb > 0
+        self._folder, self._budget = str(cache_folder()), int(budget_gb * 2**30)
         self._lock, self._opened = threading.Lock(), time.time_ns()
-        self._older: list[tuple[int, int, str]] = []  # the oldest last
-        self._room = 0
-        if self._on:
-            with suppress(OSError):
-                os.makedirs(self._folder, mode=0o700, exist_ok=True)
-                self._older = sorted(self._entries(), reverse=True)
-                unspent = int(budget_gb * 2**30) - sum(size for _, size, _ in self._older)
-                self._room = min(unspent, shutil.disk_usage(self._folder).free - _LEFT_FREE)
-            self._reserve(0)
+        self._older: list[tuple[int, int, str]] | None = None  # the oldest last; listed when room is first needed
+        self._room = self._capacity = 0
 
     def get(self, key: str) -> memoryview | None:
-        if self._on:
+        if self._budget:
             with suppress(OSError), open(path := self._path(key), "rb") as file:
                 data = memoryview(file.read())
                 if len(data) > 4 and _checksum(data[4:]) == data[:4]:
@@ -48,8 +42,9 @@ class Store:
                     return data[4:]
         return None
 
-    def put(self, key: str, data: bytes) -> None:
-        if not (self._on and self._reserve(len(data) + 4)):
+    def put(self, key: str, data: bytes, *, leaving: float = 0) -> None:
+        """Keep an entry, if a share of the budget, `leaving`, is then still to be had."""
+        if not (self._budget and self._reserve(len(data) + 4, leaving)):
             return
         path = self._path(key)
         partial = f"{path}.{uuid.uuid4().hex}{_SUFFIX}"  # if a crash leaves it, it ages out like any entry
@@ -75,15 +70,28 @@ class Store:
                     entries.append((facts.st_mtime_ns, facts.st_size, path))
         return entries
 
-    def _reserve(self, size: int) -> bool:
+    def _take_stock(self) -> list[tuple[int, int, str]]:
+        with suppress(OSError):
+            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+            entries = sorted(self._entries(), reverse=True)
+            spent = sum(size for _, size, _ in entries)
+            self._capacity = max(0, min(self._budget, spent + shutil.disk_usage(self._folder).free - _LEFT_FREE))
+            self._room = self._capacity - spent
+            return entries
+        return []
+
+    def _reserve(self, size: int, leaving: float) -> bool:
         with self._lock:
-            while self._room < size and self._older:
+            if self._older is None:
+                self._older = self._take_stock()
+            needed = size + leaving * self._capacity
+            while self._room < needed and self._older:
                 _, freed, path = self._older.pop()
                 with suppress(OSError):
                     if os.stat(path).st_mtime_ns < self._opened:
                         os.unlink(path)
                         self._room += freed
-            if fits := self._room >= size:
+            if fits := self._room >= needed:
                 self._room -= size
             return fits
 

@@ -3,19 +3,21 @@
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from longleaf.collection import Collection, deal_folds
-from longleaf.training.losses import logit_adjusted
-from longleaf.training.moments import Labelled
-from longleaf.training.solve import solve_class_layer
+from longleaf.estimators import Logistic, Scaling
+from longleaf.estimators.cross_validation import Folds, Refit, compacted
+from longleaf.estimators.logistic import Objective
 
 _FOLDS = 5
 _PENALTY = 0.3  # much stiffer than in training, so that the wrong labels themselves are not learned
 _NEIGHBOURS, _MOST_REFERENCES, _CHUNK = 5, 20_000, 1024
 
 
-def rank_labels(collection: Collection, copies: np.ndarray, features: Tensor, looks_like: Tensor) -> pd.DataFrame:
+def rank_labels(
+    collection: Collection, copies: np.ndarray, embeddings: np.ndarray, looks_like: np.ndarray
+) -> pd.DataFrame:
     """For each usable photo: `suspicion` of its label, the `suggested` one, and its `strangeness`.
 
     Suspicion is the log-odds of the likeliest other class against the photo's own, from a class layer that saw
@@ -27,7 +29,7 @@ def rank_labels(collection: Collection, copies: np.ndarray, features: Tensor, lo
     targets, names = pd.factorize(rows["label"])
     # Only copies need to stay together here; a site's photos may well vouch for each other.
     folds = deal_folds(rows["label"].to_numpy(), rows["copy"].to_numpy(), _FOLDS)
-    odds, suggested = _out_of_fold(features, targets, folds, len(names))
+    odds, suggested = _out_of_fold(embeddings, targets, folds)
     distance = _neighbour_distance(looks_like, pd.factorize(rows["copy"])[0])
 
     ranking = pd.DataFrame({"label": rows["label"], "odds": odds, "distance": distance}, index=rows.index)
@@ -45,26 +47,27 @@ def rank_labels(collection: Collection, copies: np.ndarray, features: Tensor, lo
     )
 
 
-def _out_of_fold(
-    features: Tensor, targets: np.ndarray, folds: np.ndarray, classes: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _out_of_fold(embeddings: np.ndarray, targets: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     odds, suggested = np.full(len(targets), np.nan), targets.copy()
-    layer = nn.Linear(features.shape[1], classes, device=features.device)
-    for fold in np.unique(folds[folds >= 0]) if classes > 1 else ():
-        held = np.flatnonzero(folds == fold)
-        rest = np.flatnonzero(folds != fold)
-        others = Labelled.of(features[rest], targets[rest], classes)
-        solve_class_layer(layer, others, loss=logit_adjusted, penalty=_PENALTY)
+    refit, folds = compacted(
+        Refit(
+            scaling=Scaling.of(embeddings, targets),
+            head=lambda scaling, classes: Logistic(scaling, objective=Objective(penalty=_PENALTY)),
+        ),
+        Folds(embeddings=embeddings, targets=targets, weights=np.ones(len(targets)), numbers=numbers),
+    )
+    for number in np.unique(numbers[numbers >= 0]) if targets.max() else ():
+        head, held = refit.head_on(folds, numbers != number), np.flatnonzero(numbers == number)
         for part in np.array_split(held, -(-len(held) // _CHUNK)):
-            logits, own = layer(features[part]).detach().cpu().numpy(), (np.arange(len(part)), targets[part])
+            logits, own = head.score(folds.embeddings[part]), (np.arange(len(part)), targets[part])
             given = logits[own]
             logits[own] = -np.inf
             odds[part], suggested[part] = logits.max(1) - given, logits.argmax(1)
     return odds, suggested
 
 
-def _neighbour_distance(vectors: Tensor, copies: np.ndarray) -> np.ndarray:
-    unit = nn.functional.normalize(vectors).cpu()
+def _neighbour_distance(vectors: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    unit = nn.functional.normalize(torch.from_numpy(vectors))
     distinct = np.unique(copies, return_index=True)[1]
     references = np.random.default_rng(0).permutation(distinct)[:_MOST_REFERENCES]
     known, distances = unit[references].T, []

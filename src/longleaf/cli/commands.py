@@ -35,7 +35,7 @@ def _root(
 
 @app.command()
 def train(
-    data: o.Data,
+    data: o.Sources,
     out: o.OutFolder,
     recipe: o.RecipeName = "default",
     backbone: o.Backbone = None,
@@ -58,6 +58,7 @@ def train(
     group_column: o.GroupColumn = None,
     observation_column: o.ObservationColumn = None,
     root: o.Root = None,
+    closed_list: o.ClosedList = None,
     device: o.Device = "auto",
     resume: Annotated[bool, Option("--resume", help="Go on with the unfinished run in the folder.")] = False,
     overwrite: o.Overwrite = False,
@@ -67,6 +68,31 @@ def train(
     run = longleaf.train(**o.keywords(locals()))
     if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
         summaries.show(run.metrics, as_json, summaries.trained(run))
+
+
+@app.command()
+def update(
+    run: Annotated[Path, Argument(metavar="RUN", help="The run folder to start from. It is left as it is.")],
+    out: o.OutFolder,
+    data: Annotated[
+        list[Path] | None, Argument(metavar="[DATA]...", help="New photos, or corrected labels of the run's own.")
+    ] = None,
+    rename: o.Rename = None,
+    drop: Annotated[list[str] | None, Option(metavar="CLASS", help="Forget this class. May be repeated.")] = None,
+    closed_list: o.ClosedList = None,
+    path_column: o.PathColumn = None,
+    label_column: o.LabelColumn = None,
+    label_level: o.LabelLevel = None,
+    group_column: o.GroupColumn = None,
+    observation_column: o.ObservationColumn = None,
+    root: o.Root = None,
+    device: o.Device = "auto",
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+) -> None:
+    """Add photos and classes to a run, or correct its labels, in seconds. The old photos are not needed."""
+    updated = longleaf.update(**o.keywords(locals()))
+    summaries.show(updated.metrics, as_json, summaries.trained(updated))
 
 
 @app.command()
@@ -83,6 +109,7 @@ def predict(
     prior: o.Prior = None,
     only: o.Only = None,
     coverage: o.Coverage = 0.9,
+    closed_list: o.ClosedList = None,
     with_models: o.With = None,
     pool_models: o.PoolModels = "mean",
     pool_photos: o.PoolPhotos = "mean",
@@ -90,6 +117,7 @@ def predict(
     observation_column: o.ObservationColumn = None,
     root: o.Root = None,
     device: o.Device = "auto",
+    cache_gb: o.CacheGb = None,
     overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
@@ -108,9 +136,14 @@ def evaluate(
     data: o.Data,
     out: Annotated[Path | None, Option(help="A folder for a report and its figures, or an .html file.")] = None,
     split: Annotated[str | None, Option(help="Score only this split of DATA, such as test.")] = None,
+    against: Annotated[
+        Path | None, Option(metavar="MODEL", help="Score this model too, and give the difference.")
+    ] = None,
+    rename: o.Rename = None,
     prior: o.Prior = None,
     only: o.Only = None,
     coverage: o.Coverage = 0.9,
+    closed_list: o.ClosedList = None,
     with_models: o.With = None,
     pool_models: o.PoolModels = "mean",
     pool_photos: o.PoolPhotos = "mean",
@@ -121,6 +154,7 @@ def evaluate(
     observation_column: o.ObservationColumn = None,
     root: o.Root = None,
     device: o.Device = "auto",
+    cache_gb: o.CacheGb = None,
     overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
@@ -255,6 +289,7 @@ def export(
     prior: o.Prior = None,
     only: o.Only = None,
     coverage: o.Coverage = 0.9,
+    closed_list: o.ClosedList = None,
     with_models: o.With = None,
     pool_models: o.PoolModels = "mean",
     overwrite: o.Overwrite = False,
@@ -273,6 +308,7 @@ def serve(
     prior: o.Prior = None,
     only: o.Only = None,
     coverage: o.Coverage = 0.9,
+    closed_list: o.ClosedList = None,
     with_models: o.With = None,
     pool_models: o.PoolModels = "mean",
     pool_photos: o.PoolPhotos = "mean",

@@ -19,6 +19,9 @@ def _option(text: str, panel: str | None = None, *names: str, **more: Any) -> An
 Data = Annotated[
     Path, Argument(metavar="DATA", help="A folder with a subfolder for each class, a table or a ZIP file.")
 ]
+Sources = Annotated[
+    list[Path], Argument(metavar="DATA...", help="Folders with a subfolder for each class, tables or ZIP files.")
+]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file, or its run folder.")]
 Photos = Annotated[list[Path], Argument(metavar="PHOTOS...", help="Photos, folders or a table.")]
 OutFolder = Annotated[Path, _option("The folder to write.")]
@@ -71,6 +74,14 @@ Prior = Annotated[
 ]
 Only = Annotated[Path | None, _option("Answer only with the classes in this list.", _ANSWERS, metavar="FILE")]
 Coverage = Annotated[float, _option("How often the candidates should hold the truth.", _ANSWERS)]
+ClosedList = Annotated[
+    bool | None, _option("Every plant is of one of the classes, so more answers can be ok.", _ANSWERS, "--closed-list")
+]
+CacheGb = Annotated[float | None, _option("Disk space for the cache; by default as in training. 0 stores nothing.")]
+Rename = Annotated[
+    list[str] | None,
+    _option("Give a class another name; an existing one merges them. May be repeated.", metavar="OLD=NEW"),
+]
 
 
 def keywords(parameters: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ Lines = Iterator[str]
 _MOST_ROWS = 40
 
 
-def show(result: dict[str, Any], as_json: bool, lines: Lines) -> None:
+def show(result: Mapping[str, Any], as_json: bool, lines: Lines) -> None:
     from longleaf.progress import printable
 
     print(json.dumps(result) if as_json else printable("\n".join(lines)), flush=True)
@@ -27,8 +27,8 @@ def trained(run: "Run") -> Lines:
     metrics = run.metrics
     yield from metrics["remarks"]
     yield from _scores(metrics)
-    if metrics["learned_held_out"] and metrics["scored_on"] == "val":
-        yield "The saved model has since learned from those photos too."
+    if metrics["support"] and metrics["scored_on"] == "cross-validation":
+        yield "Each was named by a fit that left it and its relatives out. The saved model has learned from them all."
     if dropped := len(metrics["skipped"]):
         yield f"Skipped {counted(dropped, 'file')}; the report says why."
     yield f"Report: {_written(run.kept_as, run.folder / 'report.html')}"
@@ -43,11 +43,16 @@ def demonstrated(run: "Run") -> Lines:
     yield "Next:    longleaf train PHOTOS --out run    (PHOTOS has a subfolder for each class)"
 
 
-def evaluated(metrics: dict[str, Any], out: Path | None) -> Lines:
+def evaluated(metrics: Mapping[str, Any], out: Path | None) -> Lines:
     yield from _scores(metrics)
     yield "Top-1 {top1:.1%}, top-3 {top3:.1%}, top-5 {top5:.1%}, mean reciprocal rank {mrr:.3f}.".format(**metrics)
+    if against := metrics.get("against"):
+        yield f"Against the other model, whose macro-F1 is {against['scores']['macro_f1']:.1%}, in points:"
+        titles = {"macro_f1": "Macro-F1", "accuracy": "Accuracy", "few_f1": "Few-photo F1"}
+        yield from _columns((titles[name], _difference(gap)) for name, gap in against["differences"].items())
     if seen := metrics["left_out_as_seen"]:
-        yield f"Left out {counted(seen, 'photo')} that the model learned from, or their copies and relatives."
+        who = "either model" if against else "the model"
+        yield f"Left out {counted(seen, 'photo')} that {who} learned from, or their copies and relatives."
     if unknown := metrics["unknown_labels"]:
         yield f"Left out {counted(sum(unknown.values()), 'photo')} with unknown labels: {listed(unknown)}."
     if metrics["skipped"]:
@@ -56,7 +61,7 @@ def evaluated(metrics: dict[str, Any], out: Path | None) -> Lines:
         yield f"Report: {_written(metrics.get('kept_as'), out / 'report.html' if out.is_dir() else out)}"
 
 
-def _scores(metrics: dict[str, Any]) -> Lines:
+def _scores(metrics: Mapping[str, Any]) -> Lines:
     from longleaf.evaluation import weakest
 
     classes = metrics["per_class"]
@@ -154,11 +159,7 @@ def planned(plan: dict[str, Any]) -> Lines:
 def compared(summary: dict[str, Any], out: Path) -> Lines:
     rows = [("Arm", "Macro-F1", "Photos seen", "Against the first, in points (95% interval)")]
     for name, arm in summary["arms"].items():
-        against = ""
-        if "against_first" in arm:
-            gap = arm["against_first"]["macro_f1"]
-            against = "{:+.1f} ({:+.1f} to {:+.1f}) ".format(*(100 * v for v in (gap["difference"], *gap["interval"])))
-            against += f"{gap['verdict']:<6}"
+        against = _difference(arm["against_first"]["macro_f1"]) if "against_first" in arm else ""
         rows.append((name, f"{arm['macro_f1']:.1%}", f"{arm['photos_seen']:,.0f}", against))
     yield from summary["remarks"]
     yield f"Means of {counted(len(summary['trials']), 'trial')}:"
@@ -167,6 +168,11 @@ def compared(summary: dict[str, Any], out: Path) -> Lines:
         settings = ", ".join(f"{name}={str(value).lower()}" for name, value in off.items())
         yield f"Turned off the corrections for imbalance that would hide the differences: {settings}."
     yield f"Report: {_written(summary.get('kept_as'), out / 'report.html')}"
+
+
+def _difference(gap: Mapping[str, Any]) -> str:
+    points, low, high = (100 * value for value in (gap["difference"], *gap["interval"]))
+    return f"{points:+.1f} ({low:+.1f} to {high:+.1f}) {gap['verdict']:<6}"
 
 
 def _written(kept_as: dict[str, str] | None, path: Path) -> Path:

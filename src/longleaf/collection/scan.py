@@ -14,6 +14,7 @@ from longleaf.collection.copies.sets import copy_sets
 from longleaf.collection.copies.thumbnails import Thumbnails, chunks
 from longleaf.collection.photos.cache import PixelCache
 from longleaf.collection.photos.decode import UnreadablePhoto
+from longleaf.collection.photos.views import Views
 from longleaf.collection.splits.relatives import Links, joined
 from longleaf.collection.table import Collection
 from longleaf.parallel import map_ahead
@@ -35,13 +36,13 @@ class Scan:
 def scan(collection: Collection, cache: PixelCache | None = None) -> Scan:
     """Open every usable photo. They are decoded into `cache`, if there is one."""
     count = len(collection)
-    photos = cache or PixelCache(collection.paths.tolist(), 4 * SIDE, budget_gb=0)
+    photos = cache or PixelCache(collection.paths.tolist(), Views(4 * SIDE, whole=False), Store(budget_gb=0))
     thumbnails = Thumbnails.empty(count)
     short_sides = np.zeros(count, int)
 
     def look_at(row: int) -> str:
         try:
-            record = photos.read(row)["summary"]
+            record = photos.summary(row)
         except UnreadablePhoto as problem:
             return str(problem)
         short_sides[row] = record["short_side"]

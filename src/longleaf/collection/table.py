@@ -21,6 +21,7 @@ _BLANKS: dict[str, Any] = {
     "latitude": np.nan,
     "longitude": np.nan,
     "held_by_longleaf": False,
+    "source_numbers": 0,
 }
 
 
@@ -39,6 +40,7 @@ class Collection:
     sites: np.ndarray  # from a column that seems to name a site or plot: only a guess at a group
     splits: np.ndarray  # train, val, test, dropped or empty
     held_by_longleaf: np.ndarray  # true where Longleaf, and not the user, held the photo out
+    source_numbers: np.ndarray  # which of several folders or tables the photo came from
     reasons: np.ndarray  # why a photo is not used
     genus: np.ndarray
     family: np.ndarray

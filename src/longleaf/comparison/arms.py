@@ -50,10 +50,14 @@ def make_arms(
         name = " + ".join(_name(chosen[axis], axes[axis].index(chosen[axis])) for axis in varying or axes)
         arms.append(Arm(name, load_recipe(chosen.pop("recipe"), **settings | chosen)))
     base = arms[0].recipe
+    variations = [parse_settings(text.split(",")) if isinstance(text, str) else dict(text) for text in extra]
+    # An arm that changes how the network is tuned must be set against a network that is tuned too.
+    if base.optimiser == "auto" and any("optimiser" not in c and base.changed(**c).tunes for c in variations):
+        base = base.inheriting(optimiser="adamw")
+        arms[0] = Arm(arms[0].name, base)
     if not varying and len(extra) > 1:
         arms.clear()
-    for written in extra:
-        changes = parse_settings(written.split(",")) if isinstance(written, str) else dict(written)
+    for changes in variations:
         if shared := [name for name in changes if name in SHARED]:
             raise InputError(f"All arms share {listed(shared)}, so one arm cannot change that.")
         recipe = base.changed(**changes)
@@ -64,7 +68,7 @@ def make_arms(
         raise InputError("A comparison needs two arms. Give --recipe, --strategy or --loss twice, or add an --arm.")
     if len(set(names)) < len(names):
         raise InputError(f"Two arms have the same name among {listed(names)}.")
-    return [Arm(arm.name, arm.recipe.changed(**{name: getattr(base, name) for name in SHARED})) for arm in arms]
+    return [Arm(arm.name, arm.recipe.inheriting(**{name: getattr(base, name) for name in SHARED})) for arm in arms]
 
 
 def made_fair(arms: list[Arm]) -> tuple[list[Arm], dict[str, Any]]:
@@ -82,7 +86,7 @@ def made_fair(arms: list[Arm]) -> tuple[list[Arm], dict[str, Any]]:
     fair_arms = []
     changed: dict[str, Any] = {}
     for arm in arms:
-        changes = {name: value for name, value in off.items() if name not in arm.recipe.model_fields_set}
+        changes = {name: value for name, value in off.items() if name not in arm.recipe.chosen}
         fair_arms.append(Arm(arm.name, arm.recipe.changed(**changes)))
         changed |= changes
     return fair_arms, changed

@@ -1,93 +1,173 @@
 """Scoring a model on a collection, without the photos that it has already seen."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from longleaf.collection import Collection, related_sets
-from longleaf.collection.copies.fingerprints import recognise
+from longleaf.collection import Collection, PixelCache, related_sets
 from longleaf.collection.copies.sets import among
 from longleaf.collection.names import as_known_names
+from longleaf.collection.photos.views import PhotoSource, Views
 from longleaf.collection.scan import scan
 from longleaf.errors import InputError, listed
+from longleaf.evaluation import paired
 from longleaf.evaluation.metrics import rank_scores, score, taxon_scores
-from longleaf.evaluation.trust import outcome, trust_scores
+from longleaf.evaluation.results import Against, EvaluationMetrics
+from longleaf.evaluation.trust import Outcome, outcome, trust_scores
+from longleaf.evaluation.unseen import SEEN, drop_seen
 from longleaf.inference import Model
+from longleaf.inference.model import Sources, files_of
 from longleaf.inference.output import MOST_RANKS
 
-SEEN = "the model learned from it"
 UNKNOWN_LABEL = "the model does not know its label"
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    metrics: dict[str, Any]
+    metrics: EvaluationMetrics
     collection: Collection
-    predictions: np.ndarray  # by row, the answer for each photo that was scored
+    predictions: np.ndarray  # by row, the name given to each photo that was scored
 
 
-def evaluate_model(model: Model, collection: Collection) -> Evaluation:
+@dataclass(frozen=True, kw_only=True)
+class _Answered:
+    """An entry for each observation, but for `names` and `photo_hits`, which are by photo."""
+
+    rows: np.ndarray  # of its first photo
+    predictions: np.ndarray
+    ranks: list[float]
+    outcomes: list[Outcome]
+    names: np.ndarray
+    photo_hits: list[bool]
+
+
+def evaluate_model(
+    model: Model,
+    collection: Collection,
+    *,
+    split: str | None = None,
+    against: Model | None = None,
+    renames: Mapping[str, str] | None = None,
+) -> Evaluation:
+    """Score the rows of `split`, or all. The other rows still tell what is related to a training photo.
+
+    `against` answers the same photos, and `renames` turns its names and those of the collection into the model's.
+    """
+    renames = renames or {}
+    collection = collection.relabelled(as_known_names(set(collection.labels), list(renames))).relabelled(renames)
     collection = collection.relabelled(as_known_names(set(collection.labels), model.classes))
-    targets, asked = collection.targets(model.classes), collection.usable
+    wanted = collection.in_split(split) if split else np.ones(len(collection), bool)
+    targets, asked = collection.targets(model.classes), collection.usable & wanted
     unknown = dict(Counter(collection.labels[asked & (targets < 0)]).most_common())
-    pooled = model.pool_photos != "none" and bool((collection.observations != "").any())
+    pooled = model.pool_photos != "none" and bool((collection.observations[wanted] != "").any())
     if pooled:
         _check_observations(collection.take(asked))
-    scanned = scan(collection)
-    collection, thumbnails = scanned.collection, scanned.thumbnails
-    readable, groups = collection.usable, related_sets(collection, scanned.links)
-    for member in model.members:
-        matches = recognise(thumbnails, np.flatnonzero(collection.usable), member.memory)
-        collection = collection.drop(matches.same_files[:, 0], SEEN)
-        collection = collection.drop(matches.copies[:, 0], "copy of a training photo")
-        related = np.isin(groups, groups[matches.pairs()[:, 0]])
-        collection = collection.drop(related, "related to a training photo")
-    seen = int(readable.sum() - collection.usable.sum())
-    collection = collection.drop(targets < 0, UNKNOWN_LABEL)
-    if not collection.usable.any():
+
+    cache = PixelCache(collection.paths.tolist(), model.members[0].encoder.spec.views, model.store)
+    scanned = scan(collection, cache)
+    readable, groups = scanned.collection.usable & wanted, related_sets(scanned.collection, scanned.links)
+    members = [*model.members, *(against.members if against else ())]
+    unseen = drop_seen(scanned, groups, (member.fingerprints for member in members))
+    collection = unseen.drop(targets < 0, UNKNOWN_LABEL)
+    rows = np.flatnonzero(collection.usable & wanted)
+    if not len(rows):
         strangers = f" Unknown labels: {listed(unknown)}." if unknown else ""
-        raise InputError(
-            f"No photo is left to score: {collection.why_dropped()}.{strangers} Evaluate on new photos of its classes."
-        )
+        why = collection.take(wanted).why_dropped()
+        raise InputError(f"No photo is left to score: {why}.{strangers} Evaluate on new photos of its classes.")
 
-    predictions, scored = np.full(len(collection), "", object), np.flatnonzero(collection.usable)
-    first_rows, ranks, guesses, photo_hits, outcomes = [], [], [], [], []
+    def sources(views: Views) -> PhotoSource:
+        return cache if views == cache.views else files_of(collection)(views)
+
     # The model's owner may score with the photos that set its calibration, but not the calibration itself.
-    calibrating = among(thumbnails.digests, np.concatenate([member.calibration.digests for member in model.members]))
-    for answer in model.answers(collection.take(scored)):
-        rows = scored[[sighting.row for sighting in answer.sightings]]
-        if not (verdict := answer.verdict):
-            collection = collection.drop(rows, answer.sightings[0].problem)
-            continue
-        truth, guess = int(targets[rows[0]]), verdict.candidates[0]
-        first_rows.append(rows[0])
-        guesses.append(guess)
-        ranks.append(min(np.flatnonzero(verdict.ranking()[:MOST_RANKS] == truth) + 1, default=np.inf))
-        if not calibrating[rows].any():
-            outcomes.append(outcome(truth, verdict, model.judge))
-        photo_hits += [sighting.scores.argmax() == truth for sighting in answer.sightings if not sighting.problem]
-        predictions[rows] = model.classes[guess]
-
+    calibrating = among(cache.digests, np.concatenate([member.calibration_digests for member in model.members]))
+    answered = _answer(model, collection, sources, rows, targets, calibrating)
     # PlantCLEF counts an observation that got no answer as wrong.
     lost = set(collection.observations[asked]) - set(collection.observations[readable])
     unanswered = len(lost - {""}) if pooled else 0
-    truths = targets[first_rows]
-    metrics = {
-        "unit": "observation" if pooled else "photo",
-        **score(truths, np.array(guesses), model.train_counts, groups[first_rows]),
-        **rank_scores(np.array(ranks + [np.inf] * unanswered)),
-        "ranks": taxon_scores(truths, np.array(guesses), model.classes, model.judge.taxonomy),
-        "trust": trust_scores(outcomes, model.train_counts, model.judge),
-        "photos": len(photo_hits),
-        "photo_accuracy": float(np.mean(photo_hits)),
-        "unanswered_observations": unanswered,
-        "left_out_as_seen": seen,
-        "unknown_labels": unknown,
-        "skipped": collection.take(collection.reasons != SEEN).skipped(),
+    truths = targets[answered.rows]
+    is_open = model.conformal.ok_up_to < 1 and len(model.members) == 1
+    metrics = EvaluationMetrics(
+        unit="observation" if pooled else "photo",
+        **score(truths, answered.predictions, model.train_counts, groups[answered.rows]),
+        **rank_scores(np.array(answered.ranks + [np.inf] * unanswered)),
+        ranks=taxon_scores(truths, answered.predictions, model.classes, model.conformal.taxonomy),
+        trust=trust_scores(answered.outcomes, model.train_counts, model.conformal),
+        strangers_ok=model.members[0].calibration.strangers_ok if is_open else None,
+        photos=len(answered.photo_hits),
+        photo_accuracy=float(np.mean(answered.photo_hits)),
+        unanswered_observations=unanswered,
+        left_out_as_seen=int((readable & ~unseen.usable).sum()),
+        unknown_labels=unknown,
+        skipped=collection.take(wanted & (collection.reasons != SEEN)).skipped(),
+    )
+    if against:
+        names = _answer(against, collection, sources, rows, targets, calibrating, trusting=False).names[answered.rows]
+        metrics["against"] = _against(model, answered, truths, groups, against, names, renames)
+    return Evaluation(metrics, collection.take(wanted), answered.names[wanted])
+
+
+def _answer(
+    model: Model,
+    collection: Collection,
+    sources: Sources,
+    rows: np.ndarray,
+    targets: np.ndarray,
+    calibrating: np.ndarray,
+    *,
+    trusting: bool = True,
+) -> _Answered:
+    first_rows, predictions, ranks, outcomes, photo_hits = [], [], [], [], []
+    names = np.full(len(collection), "", object)
+    for answer in model.answers(collection, sources, rows.tolist()):
+        together = [photo.row for photo in answer.photos]
+        if not (verdict := answer.verdict):
+            raise InputError(f"{collection.paths[together[0]]} changed meanwhile: {answer.photos[0].problem}.")
+        target = int(targets[together[0]])
+        first_rows.append(together[0])
+        predictions.append(verdict.candidates[0])
+        names[together] = model.classes[verdict.candidates[0]]
+        ranks.append(float(min(np.flatnonzero(verdict.ranking()[:MOST_RANKS] == target) + 1, default=np.inf)))
+        photo_hits += [photo.scores.argmax() == target for photo in answer.photos if not photo.problem]
+        if trusting and not calibrating[together].any():
+            outcomes.append(outcome(target, verdict, model.conformal))
+    return _Answered(
+        rows=np.array(first_rows),
+        predictions=np.array(predictions),
+        ranks=ranks,
+        outcomes=outcomes,
+        names=names,
+        photo_hits=photo_hits,
+    )
+
+
+def _against(
+    model: Model,
+    answered: _Answered,
+    targets: np.ndarray,
+    groups: np.ndarray,
+    other: Model,
+    names: np.ndarray,
+    renames: Mapping[str, str],
+) -> Against:
+    """A class that the other model lacks counts as its error, and so does a name that only it knows."""
+    renamed = {
+        name: renames.get(spelled, name) for name, spelled in as_known_names(other.classes, list(renames)).items()
     }
-    return Evaluation(metrics, collection, predictions)
+    spelled = as_known_names(renamed.values(), model.classes)
+    counts = model.train_counts | {name: 0 for name in spelled.values() if name not in model.train_counts}
+    place = {name: number for number, name in enumerate(counts)}
+    predictions = np.array([place[spelled[renamed[name]]] for name in names])
+    ours = paired.Outcome(answered.rows, targets, answered.predictions)
+    theirs = replace(ours, predictions=predictions)
+    right, other_right = answered.predictions == targets, predictions == targets
+    return Against(
+        scores=score(targets, predictions, counts, groups[answered.rows]),
+        differences=paired.paired_differences([theirs], [ours], np.array(list(counts.values())), groups),
+        only_this_right=int((right & ~other_right).sum()),
+        only_other_right=int((other_right & ~right).sum()),
+    )
 
 
 def _check_observations(collection: Collection) -> None:

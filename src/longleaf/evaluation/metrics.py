@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+
+from longleaf.evaluation.results import RankScores, Scores, Summary, TaxonScores
 
 MANY_ABOVE, FEW_BELOW = 100, 20
 RESAMPLES = 500
@@ -12,19 +14,21 @@ _Z = 1.959964  # 95%
 
 
 def per_class(
-    truth: np.ndarray, guess: np.ndarray, classes: int, weights: np.ndarray | None = None
+    targets: np.ndarray, predictions: np.ndarray, classes: int, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Precision, recall and F1 of each class, with 0 where there is nothing to divide by."""
-    weights = np.ones(len(truth)) if weights is None else weights
-    hits = np.bincount(truth, weights * (truth == guess), classes)
-    actual, guessed = np.bincount(truth, weights, classes), np.bincount(guess, weights, classes)
-    precision, recall, f1 = (hits / np.maximum(total, 1e-300) for total in (guessed, actual, (actual + guessed) / 2))
+    weights = np.ones(len(targets)) if weights is None else weights
+    hits = np.bincount(targets, weights * (targets == predictions), classes)
+    actual, predicted = np.bincount(targets, weights, classes), np.bincount(predictions, weights, classes)
+    precision, recall, f1 = (
+        hits / np.maximum(total, 1e-300) for total in (predicted, actual, (actual + predicted) / 2)
+    )
     return precision, recall, f1
 
 
-def macro_f1(truth: np.ndarray, guess: np.ndarray, classes: int) -> float:
+def macro_f1(targets: np.ndarray, predictions: np.ndarray, classes: int) -> float:
     """The mean F1 of the classes that have a photo."""
-    return float(per_class(truth, guess, classes)[2][np.unique(truth)].mean())
+    return float(per_class(targets, predictions, classes)[2][np.unique(targets)].mean())
 
 
 def band_masks(train_counts: np.ndarray) -> dict[str, np.ndarray]:
@@ -32,9 +36,9 @@ def band_masks(train_counts: np.ndarray) -> dict[str, np.ndarray]:
     return {"many": many, "medium": ~many & ~few, "few": few}
 
 
-def resampled_weights(units: np.ndarray) -> Iterator[np.ndarray]:
-    """A Bayesian bootstrap. Photos of one unit move together, and no draw loses a rare class altogether."""
-    numbers, rng = np.unique(units, return_inverse=True)[1], np.random.default_rng(0)
+def resampled_weights(groups: np.ndarray) -> Iterator[np.ndarray]:
+    """A Bayesian bootstrap. Photos of one group move together, and no draw loses a rare class altogether."""
+    numbers, rng = np.unique(groups, return_inverse=True)[1], np.random.default_rng(0)
     for _ in range(RESAMPLES):
         yield rng.exponential(size=numbers.max() + 1)[numbers]
 
@@ -47,22 +51,24 @@ def wilson(share: float, trials: float) -> tuple[float, float]:
 
 
 def score(
-    truth: np.ndarray, guess: np.ndarray, train_counts: Mapping[str, int], units: np.ndarray | None = None
-) -> dict[str, Any]:
-    """Every score of a report. `truth` and `guess` are positions in `train_counts`; related photos share a unit."""
+    targets: np.ndarray, predictions: np.ndarray, train_counts: Mapping[str, int], groups: np.ndarray | None = None
+) -> Scores:
+    """Every score of a report. Classes are positions in `train_counts`, and related photos share a group."""
     names, counts = list(train_counts), np.array(list(train_counts.values()))
-    units = np.arange(len(truth)) if units is None else units
-    support = np.bincount(truth, minlength=len(names))
-    independent = np.bincount(np.unique(np.stack([truth, units]), axis=1)[0], minlength=len(names))
+    groups = np.arange(len(targets)) if groups is None else groups
+    support = np.bincount(targets, minlength=len(names))
+    independent = np.bincount(np.unique(np.stack([targets, groups]), axis=1)[0], minlength=len(names))
     measured = support > 0
-    precision, recall, f1 = per_class(truth, guess, len(names))
+    precision, recall, f1 = per_class(targets, predictions, len(names))
     masks = {"all": measured} | {band: mask & measured for band, mask in band_masks(counts).items()}
-    summaries = _summaries(truth, guess, {name: mask for name, mask in masks.items() if mask.any()}, units, independent)
+    summaries = _summaries(
+        targets, predictions, {name: mask for name, mask in masks.items() if mask.any()}, groups, independent
+    )
 
     def mean(values: np.ndarray) -> float | None:
         return float(values[measured].mean()) if measured.any() else None
 
-    mistakes = Counter(zip(truth[truth != guess], guess[truth != guess], strict=True))
+    mistakes = Counter(zip(targets[targets != predictions], predictions[targets != predictions], strict=True))
     macro_precision, macro_recall = mean(precision), mean(recall)
     return {
         **summaries.get("all", _NOT_MEASURED),
@@ -85,44 +91,50 @@ def score(
             for i, name in enumerate(names)
         },
         "confusions": [
-            {"label": names[actual], "predicted": names[guessed], "count": count}
-            for (actual, guessed), count in mistakes.most_common(20)
+            {"label": names[actual], "predicted": names[predicted], "count": count}
+            for (actual, predicted), count in mistakes.most_common(20)
         ],
     }
 
 
-_NOT_MEASURED = {"support": 0, "classes_measured": 0} | dict.fromkeys(
-    ("accuracy", "accuracy_interval", "macro_f1", "macro_f1_interval")
+_NOT_MEASURED = Summary(
+    support=0, classes_measured=0, accuracy=None, accuracy_interval=None, macro_f1=None, macro_f1_interval=None
 )
 
 
-def accuracy_and_f1(truth: np.ndarray, guess: np.ndarray, masks: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+def accuracy_and_f1(
+    targets: np.ndarray, predictions: np.ndarray, masks: list[np.ndarray], weights: np.ndarray
+) -> np.ndarray:
     """A row of accuracy and macro-F1 for each mask over the classes."""
-    f1 = per_class(truth, guess, len(masks[0]), weights)[2]
-    photos = np.bincount(truth, weights, len(masks[0]))
-    right = np.bincount(truth, weights * (truth == guess), len(masks[0]))
+    f1 = per_class(targets, predictions, len(masks[0]), weights)[2]
+    photos = np.bincount(targets, weights, len(masks[0]))
+    right = np.bincount(targets, weights * (targets == predictions), len(masks[0]))
     return np.array([[right[mask].sum() / photos[mask].sum(), f1[mask].mean()] for mask in masks])
 
 
 def _summaries(
-    truth: np.ndarray, guess: np.ndarray, masks: dict[str, np.ndarray], units: np.ndarray, independent: np.ndarray
-) -> dict[str, dict[str, Any]]:
+    targets: np.ndarray,
+    predictions: np.ndarray,
+    masks: dict[str, np.ndarray],
+    groups: np.ndarray,
+    independent: np.ndarray,
+) -> dict[str, Summary]:
     if not masks:
         return {}
     chosen = list(masks.values())
-    points = accuracy_and_f1(truth, guess, chosen, np.ones(len(truth)))
-    draws = [accuracy_and_f1(truth, guess, chosen, weights) for weights in resampled_weights(units)]
+    points = accuracy_and_f1(targets, predictions, chosen, np.ones(len(targets)))
+    draws = [accuracy_and_f1(targets, predictions, chosen, weights) for weights in resampled_weights(groups)]
     lows, highs = np.quantile(draws, [0.025, 0.975], axis=0)
     summaries = {}
     for row, (name, mask) in enumerate(masks.items()):
-        summary: dict[str, Any] = {"support": int(mask[truth].sum()), "classes_measured": int(mask.sum())}
+        summary: dict[str, Any] = {"support": int(mask[targets].sum()), "classes_measured": int(mask.sum())}
         # A bootstrap is sure of a class whose two photos are both right. Wilson's interval is not, so take the wider.
         trials = (independent[mask].sum(), mask.sum() ** 2 / (1 / independent[mask]).sum())
         for column, metric in enumerate(("accuracy", "macro_f1")):
             summary[metric] = float(points[row, column])
             low, high = wilson(summary[metric], trials[column])
             summary[f"{metric}_interval"] = (min(low, float(lows[row, column])), max(high, float(highs[row, column])))
-        summaries[name] = summary
+        summaries[name] = cast(Summary, summary)
     return summaries
 
 
@@ -133,30 +145,31 @@ def _harmonic(precision: float | None, recall: float | None) -> float | None:
     return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
 
 
-def rank_scores(ranks: np.ndarray) -> dict[str, float]:
+def rank_scores(ranks: np.ndarray) -> RankScores:
     """PlantCLEF's scores, from the rank of the true class. Infinity stands for no answer, or a rank past 100.
 
     >>> rank_scores(np.array([1, 2, 4, np.inf]))
     {'top1': 0.25, 'top3': 0.5, 'top5': 0.75, 'mrr': 0.4375}
     """
-    return {f"top{k}": float((ranks <= k).mean()) for k in (1, 3, 5)} | {"mrr": float((1 / ranks).mean())}
+    top1, top3, top5 = (float((ranks <= k).mean()) for k in (1, 3, 5))
+    return RankScores(top1=top1, top3=top3, top5=top5, mrr=float((1 / ranks).mean()))
 
 
 def taxon_scores(
-    truth: np.ndarray, guess: np.ndarray, classes: Sequence[str], taxonomy: Mapping[str, Mapping[str, str]]
-) -> dict[str, dict[str, Any]]:
+    targets: np.ndarray, predictions: np.ndarray, classes: Sequence[str], taxonomy: Mapping[str, Mapping[str, str]]
+) -> dict[str, TaxonScores]:
     """How often the answer is of the right genus and family, among the photos whose class has one."""
-    scores = {}
+    scores: dict[str, TaxonScores] = {}
     for rank, names in taxonomy.items():
         taxa, taxon_of = np.unique([names.get(name, "") for name in classes], return_inverse=True)
-        named = taxa[taxon_of[truth]] != ""
-        actual, guessed = taxon_of[truth[named]], taxon_of[guess[named]]
+        named = taxa[taxon_of[targets]] != ""
+        actual, predicted = taxon_of[targets[named]], taxon_of[predictions[named]]
         if len(actual):
-            accuracy = float((actual == guessed).mean())
+            accuracy = float((actual == predicted).mean())
             scores[rank] = {
                 "support": len(actual),
                 "accuracy": accuracy,
-                "macro_f1": macro_f1(actual, guessed, len(taxa)),
+                "macro_f1": macro_f1(actual, predicted, len(taxa)),
             }
     return scores
 

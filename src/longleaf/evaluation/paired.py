@@ -1,12 +1,13 @@
 """Is one way of training better than another, or is the difference noise?"""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 import numpy as np
-from scipy.stats import t as student
+from scipy.special import ndtri, stdtrit
 
 from longleaf.evaluation.metrics import band_masks, per_class, resampled_weights
+from longleaf.evaluation.results import Difference
 
 METRICS = ("macro_f1", "accuracy", "few_f1")
 
@@ -16,20 +17,20 @@ class Outcome:
     """The answers of one run, for the test photos at `rows` of the collection."""
 
     rows: np.ndarray
-    truth: np.ndarray
-    guess: np.ndarray
+    targets: np.ndarray
+    predictions: np.ndarray
 
     def scores(self, few: np.ndarray, weights: np.ndarray) -> list[float]:
         weights = weights[self.rows]
-        f1 = per_class(self.truth, self.guess, len(few), weights)[2]
-        measured = np.bincount(self.truth, minlength=len(few)) > 0
+        f1 = per_class(self.targets, self.predictions, len(few), weights)[2]
+        measured = np.bincount(self.targets, minlength=len(few)) > 0
         few_f1 = f1[measured & few].mean() if (measured & few).any() else np.nan
-        return [f1[measured].mean(), np.average(self.truth == self.guess, weights=weights), few_f1]
+        return [f1[measured].mean(), np.average(self.targets == self.predictions, weights=weights), few_f1]
 
 
 def paired_differences(
-    first: list[Outcome], second: list[Outcome], train_counts: np.ndarray, units: np.ndarray
-) -> dict[str, dict[str, Any]]:
+    first: list[Outcome], second: list[Outcome], train_counts: np.ndarray, groups: np.ndarray
+) -> dict[str, Difference]:
     """The mean of `second` minus `first` over trials that share split and seed, with a 95% interval.
 
     Two things could have come out otherwise: the runs, which the spread over trials measures, and the test photos,
@@ -43,9 +44,9 @@ def paired_differences(
             [np.subtract(b.scores(few, weights), a.scores(few, weights)) for a, b in zip(first, second, strict=True)]
         )
 
-    observed = differences(np.ones(len(units)))
-    resampled = np.array([differences(weights) for weights in resampled_weights(units)])
-    photos = _effective_photos(first, few, units)
+    observed = differences(np.ones(len(groups)))
+    resampled = np.array([differences(weights) for weights in resampled_weights(groups)])
+    photos = _effective_photos(first, few, groups)
     result = {}
     for column, metric in enumerate(METRICS):
         trials = np.flatnonzero(~np.isnan(observed[:, column]))
@@ -54,14 +55,16 @@ def paired_differences(
             photo_variance = resampled[:, trials, column].mean(1).var(ddof=1) + _unseen_variance(photos[metric])
             mean, margin = float(values.mean()), _margin(values, photo_variance)
             interval = (max(mean - margin, -1.0), min(mean + margin, 1.0))
-            verdict = "noise" if abs(mean) <= margin else "better" if mean > 0 else "worse"
-            result[metric] = {"difference": mean, "interval": interval, "verdict": verdict}
+            sign: Literal["better", "worse"] = "better" if mean > 0 else "worse"
+            result[metric] = Difference(
+                difference=mean, interval=interval, verdict="noise" if abs(mean) <= margin else sign
+            )
     return result
 
 
-def _effective_photos(outcomes: list[Outcome], few: np.ndarray, units: np.ndarray) -> dict[str, float]:
+def _effective_photos(outcomes: list[Outcome], few: np.ndarray, groups: np.ndarray) -> dict[str, float]:
     """How many unrelated test photos each metric is worth. A mean over classes hangs on the rarest of them."""
-    tested = np.unique(np.concatenate([np.stack([run.truth, units[run.rows]]) for run in outcomes], 1), axis=1)
+    tested = np.unique(np.concatenate([np.stack([run.targets, groups[run.rows]]) for run in outcomes], 1), axis=1)
     sizes = np.bincount(tested[0], minlength=len(few))
 
     def of_mean(class_sizes: np.ndarray) -> float:
@@ -76,7 +79,7 @@ def _effective_photos(outcomes: list[Outcome], few: np.ndarray, units: np.ndarra
 
 def _unseen_variance(photos: float) -> float:
     """Where all photos agree a bootstrap has no spread. This alone then gives Wilson's bound for 0 of so many."""
-    z = student.ppf(0.975, np.inf)
+    z = ndtri(0.975)
     return (z / (photos + z**2)) ** 2
 
 
@@ -86,4 +89,4 @@ def _margin(differences: np.ndarray, photo_variance: float) -> float:
     variance = run_variance + photo_variance
     # Welch and Satterthwaite: a variance from three runs is itself unsure, the bootstrap's hardly.
     freedom = (trials - 1) * (variance / run_variance) ** 2 if run_variance > 1e-20 else np.inf
-    return float(student.ppf(0.975, freedom) * np.sqrt(variance))
+    return float(stdtrit(min(freedom, 1e9), 0.975) * np.sqrt(variance))

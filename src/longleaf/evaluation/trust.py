@@ -1,19 +1,20 @@
 """How far probabilities, statuses and candidate lists can be trusted."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from longleaf.evaluation.metrics import band_masks
-from longleaf.inference.judge import CLASS_RANK, Judge, Verdict
+from longleaf.evaluation.results import Trust
+from longleaf.inference.conformal import CLASS_RANK, ConformalPredictor, Verdict
 
 _BINS, _STEPS = 10, 20
 
 
 class Outcome(NamedTuple):
-    truth: int
+    target: int
     probability: float
     right: bool
     status: str
@@ -23,15 +24,15 @@ class Outcome(NamedTuple):
     right_at_rank: bool
 
 
-def outcome(truth: int, verdict: Verdict, judge: Judge) -> Outcome:
-    answer, label = verdict.candidates[0], judge.classes[truth]
-    true_name = label if verdict.sure_rank == CLASS_RANK else judge.taxonomy.get(verdict.sure_rank, {}).get(label)
+def outcome(target: int, verdict: Verdict, conformal: ConformalPredictor) -> Outcome:
+    answer, label = verdict.candidates[0], conformal.classes[target]
+    true_name = label if verdict.sure_rank == CLASS_RANK else conformal.taxonomy.get(verdict.sure_rank, {}).get(label)
     return Outcome(
-        truth,
+        target,
         float(verdict.probabilities[answer]),
-        answer == truth,
+        answer == target,
         verdict.status,
-        truth in verdict.candidates,
+        target in verdict.candidates,
         len(verdict.candidates),
         verdict.sure_rank,
         verdict.sure_name == true_name,
@@ -39,25 +40,29 @@ def outcome(truth: int, verdict: Verdict, judge: Judge) -> Outcome:
 
 
 def trust_scores(
-    outcomes: Sequence[Outcome], train_counts: Mapping[str, int], judge: Judge, *, even: bool = False
-) -> dict[str, Any] | None:
+    outcomes: Sequence[Outcome], train_counts: Mapping[str, int], conformal: ConformalPredictor, *, even: bool = False
+) -> Trust | None:
     """With `even`, every class counts the same, as the default probabilities assume. Else every photo does."""
     if not outcomes:
         return None
     rows = pd.DataFrame(outcomes)
-    weights = 1 / np.bincount(rows["truth"])[rows["truth"]] if even else np.ones(len(rows))
+    weights = 1 / np.bincount(rows["target"])[rows["target"]] if even else np.ones(len(rows))
     rows = rows.assign(weight=weights / weights.sum(), known=rows["status"] != "unknown")
     reliability = [
         _means(part, probability="probability", accuracy="right")
         for _, part in rows.groupby((rows["probability"] * _BINS).astype(int).clip(upper=_BINS - 1))
     ]
     lists = {"coverage": "covered", "list_length": "length", "not_unknown": "known"}
+    overall = _means(rows, **lists)
     bands = band_masks(np.array(list(train_counts.values())))
     return {
         "classes_even": even,
-        "wanted_coverage": judge.coverage,
-        "note": judge.caveat,
-        **_means(rows, **lists),
+        "wanted_coverage": conformal.coverage,
+        "note": conformal.caveat,
+        "support": len(rows),
+        "coverage": overall["coverage"],
+        "list_length": overall["list_length"],
+        "not_unknown": overall["not_unknown"],
         "calibration_error": sum(part["share"] * abs(part["probability"] - part["accuracy"]) for part in reliability),
         "reliability": reliability,
         "answered": _answered(rows),
@@ -65,7 +70,7 @@ def trust_scores(
             status: _means(part, accuracy="right", coverage="covered") for status, part in rows.groupby("status")
         },
         "bands": {
-            band: _means(part, **lists) for band, mask in bands.items() if len(part := rows[mask[rows["truth"]]])
+            band: _means(part, **lists) for band, mask in bands.items() if len(part := rows[mask[rows["target"]]])
         },
         "sure_ranks": {
             rank: _means(part, accuracy="right_at_rank") for rank, part in rows.groupby("sure_rank") if rank

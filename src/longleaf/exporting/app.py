@@ -48,18 +48,18 @@ def app_files(model: Model, onnx: bytes, runtime_files: dict[str, bytes]) -> dic
 
 def verdict_rules(model: Model) -> dict[str, Any]:
     """What `verdict.js` needs to answer as the model does. A class that is ruled out has no prior."""
-    judge = model.judge
+    conformal = model.conformal
     return {
         "classes": model.classes,
-        "imageSize": max(model.scorer.sizes),
+        "imageSize": max(member.encoder.spec.views.size for member in model.members),
         "logPrior": [
-            float(prior) if allowed else None for prior, allowed in zip(judge.prior, model.allowed, strict=True)
+            float(prior) if allowed else None for prior, allowed in zip(conformal.log_prior, model.allowed, strict=True)
         ],
-        "taxonomy": list(judge.taxonomy.items()),
-        "coverage": judge.coverage,
-        "floor": judge.floor,
-        "supported": judge.supported,
-        "knowsUnknown": judge.knows_unknown,
+        "taxonomy": list(conformal.taxonomy.items()),
+        "coverage": conformal.coverage,
+        "floor": conformal.threshold,
+        "supported": conformal.supported,
+        "knowsUnknown": conformal.knows_unknown,
         "poolPhotos": model.pool_photos,
     }
 

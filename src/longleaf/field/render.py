@@ -43,7 +43,7 @@ def page_settings(model: Model) -> dict[str, Any]:
         "model": _short_name(model),
         "classes": [name for name, allowed in zip(model.classes, model.allowed, strict=True) if allowed],
         "pools": model.pool_photos != "none",
-        "caveat": model.judge.caveat,
+        "caveat": model.conformal.caveat,
         "mostPhotos": MOST_PHOTOS,
         "mostBytes": MOST_BYTES,
     }

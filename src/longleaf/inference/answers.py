@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from longleaf.inference.judge import Verdict
+from longleaf.inference.conformal import Verdict
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PhotoPrediction:
     """What the models make of one photo."""
 
     row: int
@@ -22,5 +22,5 @@ class Sighting:
 class Answer:
     """The answer for one observation. A photo that belongs to none is an observation of its own."""
 
-    sightings: list[Sighting]
+    photos: list[PhotoPrediction]
     verdict: Verdict | None  # None where no photo is readable

@@ -1,31 +1,49 @@
 """One model or an ensemble, ready to answer."""
 
+import io
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import fmean
-from typing import Any
+from typing import TypeAlias, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 import torch
 
-from longleaf.collection import Collection, Columns, Data, UnreadablePhoto, read_photos, square_pixels
-from longleaf.collection.photos.decode import decode, photo_bytes
+from longleaf.collection import Collection, Columns, Data, read_photos
+from longleaf.collection.photos.given import GivenPhotos, HeldPhoto, Photo, held_photos
+from longleaf.collection.photos.views import PhotoSource, Views
+from longleaf.encoding import Embedder
+from longleaf.encoding.device import choose_device
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.files import PathLike
-from longleaf.inference.answers import Answer, Sighting
-from longleaf.inference.device import choose_device, inference_batch_size, memory_format, to_device
-from longleaf.inference.judge import COVERAGE, Judge
+from longleaf.inference.answers import Answer, PhotoPrediction
+from longleaf.inference.conformal import COVERAGE, ConformalPredictor
 from longleaf.inference.output import Layout
 from longleaf.inference.pooling import POOLINGS, pool
 from longleaf.inference.prior import Only, Prior, read_prior
 from longleaf.inference.scorer import Scorer
 from longleaf.models import SavedModel, load_model
-from longleaf.parallel import map_ahead
 from longleaf.progress import bar, remark
+from longleaf.store import DEFAULT_BUDGET_GB, Store
 
-Prepared = dict[int, np.ndarray]  # a photo's pixels at each size that the models take
+Photos: TypeAlias = Data | Photo | Iterable[Photo]
+Sources: TypeAlias = Callable[[Views], PhotoSource]  # the same photos, as each encoder wants to see them
+_SCORED_AT_ONCE = 16
+
+
+class LoadOptions(TypedDict, total=False):
+    """How a model answers. docs/answers.md explains each."""
+
+    device: str
+    pool_models: str
+    pool_photos: str
+    prior: Prior
+    only: Only
+    coverage: float
+    closed_list: bool
+    cache_gb: float | None
 
 
 class Model:
@@ -41,108 +59,151 @@ class Model:
         prior: Prior = None,
         only: Only = None,
         coverage: float = COVERAGE,
+        closed_list: bool = False,
+        cache_gb: float | None = None,
     ) -> None:
         for choice, known in ((pool_models, POOLINGS), (pool_photos, (*POOLINGS, "none"))):
             if choice not in known:
                 raise unknown_name("pooling", choice, known)
+        if cache_gb is not None and not 0 <= cache_gb < np.inf:
+            raise InputError(f"--cache-gb must be 0 or more, not {cache_gb:g}.")
         self.members, self.pool_photos = list(members), pool_photos
         self.train_counts = members[0].train_counts
         self.classes = list(self.train_counts)
         self.device = choose_device(device)
+        self.store = Store(
+            budget_gb=members[0].recipe.get("cache_gb", DEFAULT_BUDGET_GB) if cache_gb is None else cache_gb
+        )
         log_prior, self.allowed = read_prior(prior, only, self.train_counts)
-        self.scorer = Scorer(members, log_prior, self.allowed, pool_models)
-        self.scorer.to(self.device, memory_format=memory_format(self.device))  # type: ignore[call-overload]
-        taxonomy = next((member.taxonomy for member in members if member.taxonomy), {})
-        calibrations = [member.calibration for member in members]
-        self.judge = Judge(calibrations, self.classes, taxonomy, prior=self.scorer.prior, coverage=coverage)
+        self.scorer = Scorer(members, log_prior, self.allowed, pool_models).to(self.device)
+        self.embedders = [Embedder(member.encoder, self.device, self.store) for member in members]
+        self.conformal = ConformalPredictor(
+            [member.calibration for member in members],
+            self.classes,
+            next((member.taxonomy for member in members if member.taxonomy), {}),
+            log_prior=self.scorer.log_prior,
+            coverage=coverage,
+            closed_list=closed_list,
+        )
+
+    @property
+    def width(self) -> int:
+        """The length of an embedding. An ensemble's is that of its models, one after another."""
+        return sum(member.encoder.width for member in self.members)
 
     def predict(
         self,
-        photos: Data | Iterable[PathLike],
+        photos: Photos,
         *,
         top_k: int = 1,
         all_probabilities: bool = False,
         embeddings: bool = False,
-        **columns: Any,
+        path_column: str | None = None,
+        observation_column: str | None = None,
+        root: PathLike | None = None,
     ) -> pd.DataFrame:
-        """A row for each photo, with the columns of `longleaf predict`'s CSV."""
-        table = read_photos(photos, Columns(**columns))
+        """A row for each photo, with the columns of `longleaf predict`'s CSV.
+
+        `photos` are paths, folders or a table; or PIL images, RGB arrays of uint8 or the bytes of files, alone or in a
+        list. A photo in memory stands under `photo 1`, `photo 2` and so on, and nothing of it is stored.
+        """
+        table, sources = _read(
+            photos, Columns(path_column=path_column, observation_column=observation_column, root=root)
+        )
         layout = self.layout(table, top_k=top_k, all_probabilities=all_probabilities, embeddings=embeddings)
-        return pd.DataFrame(layout.rows(self.answers(table)), columns=layout.header())
+        return pd.DataFrame(layout.rows(self.answers(table, sources)), columns=layout.header())
+
+    def embed(self, photos: Photos, *, path_column: str | None = None, root: PathLike | None = None) -> np.ndarray:
+        """Float32, a row for each of `photos` in the order of `predict`. That of an unreadable one is NaN."""
+        table, sources = _read(photos, Columns(path_column=path_column, root=root))
+        embeddings = np.full((len(table), self.width), np.nan, np.float32)
+        with bar("Embedding", len(table)) as advance:
+            for photo in self.predictions(sources, range(len(table))):
+                if not photo.problem:
+                    embeddings[photo.row] = photo.embedding
+                advance(1)
+        return embeddings
 
     def layout(
         self, table: Collection, *, top_k: int = 1, all_probabilities: bool = False, embeddings: bool = False
     ) -> Layout:
         if top_k < 1:
             raise InputError(f"--top-k must be at least 1, not {top_k}.")
-        width = sum(member.network.feature_width for member in self.members) if embeddings else 0
-        observed = bool((table.observations != "").any())
-        return Layout(table, self.judge, observed, min(top_k, int(self.allowed.sum())), all_probabilities, width)
+        observed, ranks = bool((table.observations != "").any()), min(top_k, int(self.allowed.sum()))
+        return Layout(table, self.conformal, observed, ranks, all_probabilities, self.width if embeddings else 0)
 
-    def answers(self, table: Collection) -> Iterator[Answer]:
-        """An answer for each observation of a photo table, in the order of their first photos."""
+    def answers(
+        self, table: Collection, sources: Sources | None = None, rows: Iterable[int] | None = None
+    ) -> Iterator[Answer]:
+        """An answer for each observation of a table, or of some of its `rows`, in the order of their first photos."""
         observations: dict[object, list[int]] = {}
-        for row, name in enumerate(table.observations):
+        for row in range(len(table)) if rows is None else rows:
+            name = table.observations[row]
             observations.setdefault(name if name and self.pool_photos != "none" else row, []).append(row)
-        sightings = self._sightings(table, list(itertools.chain(*observations.values())))
-        if self.judge.caveat:
-            remark(self.judge.caveat)
-        with bar("Predicting", len(table)) as advance:
-            for rows in observations.values():
-                yield self.answer(list(itertools.islice(sightings, len(rows))))
-                advance(len(rows))
+        order = list(itertools.chain(*observations.values()))
+        predictions = self.predictions(sources or files_of(table), order)
+        if self.conformal.caveat:
+            remark(self.conformal.caveat)
+        with bar("Predicting", len(order)) as advance:
+            for together in observations.values():
+                yield self.answer(list(itertools.islice(predictions, len(together))))
+                advance(len(together))
 
-    def answer(self, sightings: list[Sighting]) -> Answer:
+    def answer(self, photos: list[PhotoPrediction]) -> Answer:
         """One answer from all the photos of a plant."""
-        if not (readable := [sighting for sighting in sightings if not sighting.problem]):
-            return Answer(sightings, None)
-        how = "max" if self.pool_photos == "max" else "mean"
-        scores = pool(np.stack([sighting.scores for sighting in readable]), how)
-        return Answer(sightings, self.judge.verdict(scores, fmean(sighting.strangeness for sighting in readable)))
+        if not (readable := [photo for photo in photos if not photo.problem]):
+            return Answer(photos, None)
+        scores = pool(np.stack([photo.scores for photo in readable]), "max" if self.pool_photos == "max" else "mean")
+        return Answer(photos, self.conformal.verdict(scores, fmean(photo.strangeness for photo in readable)))
 
-    def prepare(self, data: bytes) -> Prepared:
-        return {size: square_pixels(decode(data, size), size) for size in self.scorer.sizes}
+    def predictions(self, sources: Sources, rows: Sequence[int]) -> Iterator[PhotoPrediction]:
+        """What the models make of each of `rows` on its own. Models that share an encoder share its work."""
+        distinct = {embedder.fingerprint: embedder for embedder in self.embedders}
+        streams = [embedder.each(sources(embedder.encoder.spec.views), rows) for embedder in distinct.values()]
+        places = [list(distinct).index(embedder.fingerprint) for embedder in self.embedders]
+        photos = ((row, [found[place] for place in places]) for row, *found in zip(rows, *streams, strict=True))
+        while batch := list(itertools.islice(photos, _SCORED_AT_ONCE)):
+            yield from self._scored(batch)
 
     @torch.inference_mode()
-    def look(self, photos: Sequence[tuple[int, Prepared | str]]) -> Iterator[Sighting]:
-        """The sightings of a batch of numbered photos. An unreadable one is given as the reason."""
-        results: Iterator[Any] = iter(())
-        if readable := [photo for _, photo in photos if not isinstance(photo, str)]:
-            batch = {size: to_device(np.stack([p[size] for p in readable]), self.device) for size in self.scorer.sizes}
-            results = zip(*(output.cpu().numpy() for output in self.scorer(batch)), strict=True)
-        for row, photo in photos:
-            yield Sighting(row, photo) if isinstance(photo, str) else Sighting(row, "", *next(results))
-
-    def _sightings(self, table: Collection, rows: list[int]) -> Iterator[Sighting]:
-        def read(photo: tuple[str, str]) -> Prepared | str:
-            path, problem = photo
-            if problem:
-                return problem
-            try:
-                with photo_bytes(path) as data:
-                    return self.prepare(data)
-            except UnreadablePhoto as error:
-                return str(error)
-
-        batch_size = inference_batch_size(self.device)
-        photos = map_ahead(read, zip(table.paths[rows], table.reasons[rows], strict=True), ahead=2 * batch_size)
-        numbered = zip(rows, photos, strict=True)
-        while batch := list(itertools.islice(numbered, batch_size)):
-            yield from self.look(batch)
+    def _scored(self, batch: list[tuple[int, list[np.ndarray | str]]]) -> list[PhotoPrediction]:
+        problems = [next((part for part in parts if isinstance(part, str)), "") for _, parts in batch]
+        results: Iterator[tuple[np.ndarray, float, np.ndarray]] = iter(())
+        if readable := [parts for (_, parts), problem in zip(batch, problems, strict=True) if not problem]:
+            embeddings = [np.stack(of_model) for of_model in zip(*readable, strict=True)]
+            scores, strangeness = self.scorer([torch.from_numpy(part).to(self.device) for part in embeddings])
+            results = zip(scores.cpu().numpy(), strangeness.tolist(), np.concatenate(embeddings, 1), strict=True)
+        return [
+            PhotoPrediction(row, problem) if problem else PhotoPrediction(row, "", *next(results))
+            for (row, _), problem in zip(batch, problems, strict=True)
+        ]
 
 
-def load(model: PathLike, *more: PathLike, **options: Any) -> Model:
-    """Open a model file or a run folder, or several as an ensemble. Needs no network.
+def files_of(table: Collection) -> Sources:
+    return lambda views: GivenPhotos(table.paths.tolist(), views, table.reasons.tolist())
 
-    `options` are `device`, `pool_models`, `pool_photos`, `prior`, `only` and `coverage`.
-    """
+
+def _read(photos: Photos, columns: Columns) -> tuple[Collection, Sources]:
+    if isinstance(photos, Iterable) and not isinstance(photos, str | HeldPhoto | pd.DataFrame | io.IOBase):
+        photos = list(photos)
+    if (held := held_photos(photos)) is None:
+        table = read_photos(photos, columns)
+        return table, files_of(table)
+    names = (os.fspath(p) if isinstance(p, str | os.PathLike) else f"photo {n}" for n, p in enumerate(held, 1))
+    return Collection.of(names), lambda views: GivenPhotos(held, views)
+
+
+def load(model: PathLike, *more: PathLike, **options: Unpack[LoadOptions]) -> Model:
+    """Open a model file or a run folder, or several as an ensemble. Needs no network."""
+    for name in options.keys() - LoadOptions.__optional_keys__:
+        raise unknown_name("option", name, sorted(LoadOptions.__optional_keys__))
     return Model([load_model(source) for source in (model, *more)], **options)
 
 
 ModelSource = Model | PathLike | Sequence[PathLike]
 
 
-def as_model(source: ModelSource, **options: Any) -> Model:
+def as_model(source: ModelSource, **options: Unpack[LoadOptions]) -> Model:
     if isinstance(source, Model):
         if options:
             raise InputError(f"The model is already loaded, so pass {listed(options)} to longleaf.load instead.")

@@ -8,41 +8,30 @@ import warnings
 import torch
 from torch import Tensor, nn
 
+from longleaf.encoding.view_weights import view_weights
 from longleaf.errors import InputError, first_line
 from longleaf.inference.model import Model
+from longleaf.inference.onnx_views import cut_views
 from longleaf.version import __version__
 
+OPSET = 18
 _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers stop at 2 GB
-
-
-def central_square(photo: Tensor, size: int) -> Tensor:
-    """`square_pixels` in tensor arithmetic. ONNX's Resize only comes close to Pillow; two matrix products match it."""
-    rows, columns = (torch.arange(length).float() + 0.5 for length in photo.shape[:2])
-    height, width = rows.amax(0) + 0.5, columns.amax(0) + 0.5
-    side = torch.minimum(height, width)
-    across, down = _bicubic(columns, width, side, size), _bicubic(rows, height, side, size)
-    narrowed = (photo.permute(2, 0, 1).float() @ across.T).round().clamp(0, 255)
-    return (down @ narrowed).round().clamp(0, 255)[None]
-
-
-def _bicubic(positions: Tensor, length: Tensor, side: Tensor, size: int) -> Tensor:
-    """The weight of each old pixel in each new one, along one axis."""
-    step = side / size
-    centres = (length - side) / 2 + (torch.arange(size) + 0.5) * step
-    x = ((positions - centres[:, None]) / step.clamp_min(1)).abs().clamp_max(2)
-    weights = torch.where(x < 1, (1.5 * x - 2.5) * x * x + 1, -0.5 * (((x - 5) * x + 8) * x - 4))
-    return weights / weights.sum(1, keepdim=True)
 
 
 class _Graph(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.scorer = model.scorer
+        distinct = {embedder.fingerprint: embedder.encoder for embedder in model.embedders}
+        self._encoders = list(distinct.values())
+        self._places = [list(distinct).index(embedder.fingerprint) for embedder in model.embedders]
+        self.encoders, self.scorer = nn.ModuleList(self._encoders), model.scorer
 
     def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
-        scores, strangeness, _ = self.scorer(
-            {size: central_square(photo, size) for size in self.scorer.sizes}, exact=True
-        )
+        embeddings = []
+        for encoder in self._encoders:
+            views = cut_views(photo, encoder.spec.views)
+            embeddings.append(view_weights(views)[None] @ encoder(views))
+        scores, strangeness = self.scorer([embeddings[place] for place in self._places])
         return scores[0].softmax(0), strangeness[0]
 
 
@@ -56,10 +45,11 @@ def onnx_bytes(model: Model) -> bytes:
         try:
             program = torch.onnx.export(
                 graph,
-                (torch.zeros(301, 403, 3, dtype=torch.uint8),),
+                (torch.zeros(101, 303, 3, dtype=torch.uint8),),  # long, or the number of views would be fixed at 1
                 input_names=["photo"],
                 output_names=["probabilities", "strangeness"],
-                dynamic_shapes=[{0: torch.export.Dim("height"), 1: torch.export.Dim("width")}],
+                dynamic_shapes=[{0: "height", 1: "width"}],
+                opset_version=OPSET,
                 dynamo=True,
                 verbose=False,
             )
@@ -71,14 +61,15 @@ def onnx_bytes(model: Model) -> bytes:
     # The exporter notes where in the source each node came from, which would give this computer's paths away.
     for part in (exported.graph, *exported.graph.node, *exported.graph.value_info, *exported.graph.initializer):
         del part.metadata_props[:]
-    judge = model.judge
+    conformal = model.conformal
     metadata = {
         "classes": model.classes,
-        "image_size": max(model.scorer.sizes),
-        "taxonomy": judge.taxonomy,
-        "log_prior": judge.prior.tolist(),
-        "coverage": judge.coverage,
-        "candidate_floor": judge.floor if judge.supported else None,
+        "image_size": max(member.encoder.spec.views.size for member in model.members),
+        "taxonomy": conformal.taxonomy,
+        "log_prior": conformal.log_prior.tolist(),
+        "coverage": conformal.coverage,
+        "candidate_floor": conformal.threshold if conformal.supported else None,
+        "ok_up_to": conformal.ok_up_to,
         "longleaf_version": __version__,
     }
     for key, value in metadata.items():

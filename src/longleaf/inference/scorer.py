@@ -1,67 +1,61 @@
-"""The arithmetic from pixels to calibrated scores, which `predict` runs and `export` writes out."""
+"""The arithmetic from embeddings to calibrated scores, which `predict` runs and `export` writes out."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from longleaf.errors import InputError, listed
-from longleaf.inference.device import mixed_precision
-from longleaf.models import Network, SavedModel
-from longleaf.models.backbones import is_plain_transformer
-
-
-def answering_precision(network: Network) -> AbstractContextManager[object]:
-    """A transformer sums its blocks in full precision. In other networks rounding piles up and changes answers."""
-    return mixed_precision(network.mean.device) if is_plain_transformer(network.backbone) else nullcontext()
+from longleaf.models import SavedModel
 
 
 class _Member(nn.Module):
     order: Tensor
+    learned_prior: Tensor
+    ruled_out: Tensor
     shift: Tensor
 
     def __init__(self, model: SavedModel, order: list[int], prior: np.ndarray | None, allowed: np.ndarray) -> None:
         super().__init__()
-        self.network, self.familiarity, self.calibration = model.network, model.familiarity, model.calibration
-        lean = model.calibration.lean[order] / model.calibration.temperature
-        self.prior = lean if prior is None else prior
+        self.head, self.novelty, self.calibration = model.head, model.novelty, model.calibration
+        learned = model.head.log_prior[order]
+        self.log_prior = learned / model.calibration.temperature if prior is None else prior
+        ruled_out = np.where(allowed, 0, -np.inf)
         self.register_buffer("order", torch.tensor(order))
-        self.register_buffer("shift", torch.tensor(np.where(allowed, self.prior - lean, -np.inf), dtype=torch.float32))
+        for name, values in (
+            ("learned_prior", learned),
+            ("ruled_out", ruled_out),
+            ("shift", self.log_prior + ruled_out),
+        ):
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = self.network.neck(features)
-        logits = self.network.class_layer(inputs).index_select(1, self.order)
-        return (logits / self.calibration.temperature + self.shift).log_softmax(1), self.familiarity(inputs)
+    def forward(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
+        even = self.head(embeddings).index_select(1, self.order) - self.learned_prior
+        strangeness = self.calibration.strangeness(even, self.novelty(embeddings), (even + self.ruled_out).amax(1))
+        return (even / self.calibration.temperature + self.shift).log_softmax(1), strangeness
 
 
 class Scorer(nn.Module):
-    """One model or several, with their classes in the first one's order."""
+    """The heads of one model or several, with their classes in the first one's order."""
 
     def __init__(self, models: Sequence[SavedModel], prior: np.ndarray | None, allowed: np.ndarray, how: str) -> None:
         super().__init__()
         orders = [_order(models[0], model, number) for number, model in enumerate(models, 1)]
         self._members = [_Member(model, order, prior, allowed) for model, order in zip(models, orders, strict=True)]
         self.members, self.how = nn.ModuleList(self._members), how
-        self.prior = np.mean([member.prior for member in self._members], 0)
-        self.sizes = sorted({model.network.architecture.image_size for model in models})
-        self.eval()
+        self.log_prior = np.mean([member.log_prior for member in self._members], 0)
 
-    def forward(self, pixels: Mapping[int, Tensor], *, exact: bool = False) -> tuple[Tensor, Tensor, Tensor]:
-        """Log-probabilities, strangeness and embeddings, from a batch at each of `sizes`."""
-        scores, strangeness, embeddings = [], [], []
-        for member in self._members:
-            batch = pixels[member.network.architecture.image_size]
-            with nullcontext() if exact else answering_precision(member.network):
-                features = member.network.features(batch).float()
-            score, distance = member(features)
+    def forward(self, embeddings: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """Log-probabilities and strangeness, from a batch of each model's embeddings."""
+        scores, limited = [], []
+        for member, batch in zip(self._members, embeddings, strict=True):
+            score, strangeness = member(batch)
             scores.append(score)
-            embeddings.append(features)
-            if (limit := member.calibration.unknown_above) is not None:
-                strangeness.append(distance / limit)
+            if member.calibration.unknown_above is not None:
+                limited.append(strangeness)
         pooled = torch.stack(scores).mean(0) if self.how == "mean" else torch.stack(scores).amax(0)
-        return pooled, torch.stack(strangeness or [0 * distance]).mean(0), torch.cat(embeddings, 1)
+        return pooled, torch.stack(limited or [strangeness]).mean(0)
 
 
 def _order(first: SavedModel, model: SavedModel, number: int) -> list[int]:

@@ -2,30 +2,30 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
-import torch
 
 from longleaf.auditing import FINDINGS, drop_spare_copies, file_findings, label_findings, rank_labels
 from longleaf.auditing.clean_table import clean_columns, clean_rows, with_conflicts
 from longleaf.collection import Data, PixelCache
+from longleaf.collection.photos.views import Views
 from longleaf.collection.scan import Scan, scan
 from longleaf.collection.splits.relatives import drop_leaks
 from longleaf.collection.splits.wording import what_was_grouped
-from longleaf.collection.tables.columns import take_columns
 from longleaf.collection.tables.read import read_with_test, short_name
 from longleaf.collection.tables.sheets import write_csv
+from longleaf.encoding import Embedder
+from longleaf.encoding.device import choose_device
 from longleaf.files import PathLike
-from longleaf.inference.device import choose_device
+from longleaf.jobs.encoders import start_encoder
+from longleaf.jobs.keywords import TrainOptions, columns_and_settings
 from longleaf.jobs.splits import clean_as
-from longleaf.jobs.train import start_backbone
-from longleaf.models import Network, new_network
 from longleaf.outputs import Outputs, locked
 from longleaf.recipes import load_recipe
 from longleaf.report.audit import write_audit_report
-from longleaf.training.photos import Photos
+from longleaf.store import Store
+from longleaf.training.embed import embed_rows
 
 _FILES = ("findings.csv", "clean.csv", "ranking.csv", "report.html")
 
@@ -38,26 +38,28 @@ def audit(
     check_labels: bool = True,
     device: str = "auto",
     overwrite: bool = False,
-    **settings: Any,
+    **options: Unpack[TrainOptions],
 ) -> dict[str, Any]:
     """Find what is wrong with a collection, and write a report, the findings and a clean table into `out`.
 
-    `settings` are the table options and the cleaning settings of `train`. Labels are checked on the features of the
+    `options` are the table options and the cleaning settings of `train`. Labels are checked on the features of the
     `fast` recipe, whose settings can be changed too.
     """
-    folder, columns, hardware = Path(out).expanduser(), take_columns(settings), choose_device(device)
+    folder, hardware = Path(out).expanduser(), choose_device(device)
+    columns, settings = columns_and_settings(options)
     recipe = load_recipe("fast", **settings)
     with locked(folder):
         listed = read_with_test(data, test, columns, merge_names=recipe.merge_names)
         outputs = Outputs(folder, "audit", overwrite=overwrite)
         outputs.reserve(_FILES, inputs=[data, test, *listed.sources, recipe.weights])
-        network = new_network(*start_backbone(recipe), ["unused"]).to(hardware) if check_labels else None
+        store = Store(budget_gb=recipe.cache_gb)
+        embedder = Embedder(start_encoder(recipe)[1], hardware, store) if check_labels else None
 
-        cache = PixelCache(listed.paths.tolist(), recipe.image_size, budget_gb=recipe.cache_gb * check_labels)
+        cache = PixelCache(listed.paths.tolist(), Views(recipe.image_size), store)
         scanned = scan(listed, cache)
         findings, ranking = list(file_findings(scanned, listed.reasons)), None
-        if network and scanned.collection.usable.any():
-            ranking = _rank(scanned, network, cache)
+        if embedder and scanned.collection.usable.any():
+            ranking = _rank(scanned, embedder, cache)
             findings += label_findings(ranking)
         findings.sort(key=lambda finding: list(FINDINGS).index(finding.finding))
         collection = clean_as(recipe, scanned.collection, scanned.links)
@@ -116,13 +118,9 @@ def audit(
         return summary | outputs.summary()
 
 
-def _rank(scanned: Scan, network: Network, cache: PixelCache) -> pd.DataFrame:
-    rows = np.flatnonzero(scanned.collection.usable)
-    features = Photos(cache, rows, np.zeros_like(rows)).outputs(network, torch.nn.Identity(), title="Checking labels")
+def _rank(scanned: Scan, embedder: Embedder, cache: PixelCache) -> pd.DataFrame:
+    usable = scanned.collection.usable
+    embeddings = embed_rows(embedder, cache, usable)[usable]
     # The last block says what a photo shows; the earlier ones add textures, which any two photos share.
-    return rank_labels(
-        scanned.collection,
-        scanned.links.copies,
-        features,
-        features.chunk(max(1, len(network.architecture.taps)), 1)[-1],
-    )
+    of_last_block = embedder.encoder.column_weights(decay=0) > 0
+    return rank_labels(scanned.collection, scanned.links.copies, embeddings, embeddings[:, of_last_block])

@@ -5,28 +5,30 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from longleaf.collection import Data, Links, PixelCache
+from longleaf.collection.photos.views import Views
 from longleaf.collection.scan import scan
-from longleaf.collection.tables.columns import take_columns
 from longleaf.collection.tables.read import read_with_test, short_name
 from longleaf.collection.tables.sheets import write_csv
 from longleaf.comparison import Arm, Result, Trial, made_fair, make_arms, make_trials, run_key, summarise
+from longleaf.encoding.device import choose_device
 from longleaf.errors import InputError
 from longleaf.evaluation.paired import Outcome
 from longleaf.files import PathLike, write_json
-from longleaf.inference.device import choose_device
+from longleaf.jobs.encoders import start_encoder
+from longleaf.jobs.keywords import TrainOptions, columns_and_settings
+from longleaf.jobs.runs import RUN_FILES, write_run
 from longleaf.jobs.splits import clean_as
-from longleaf.jobs.train import RUN_FILES, start_backbone, write_run
-from longleaf.models import new_network
 from longleaf.outputs import Outputs, locked
 from longleaf.progress import remark
 from longleaf.recipes import Recipe, RecipeSource
 from longleaf.report.comparison import write_comparison_report
-from longleaf.training import fit, sized_for
+from longleaf.store import Store
+from longleaf.training import fit
 from longleaf.training.checkpoint import checkpointed
 
 _ANSWERS = "answers.json"  # written last, so it also marks a run as finished
@@ -46,19 +48,19 @@ def compare(
     equal_steps: bool = False,
     device: str = "auto",
     overwrite: bool = False,
-    **settings: Any,
+    recipe: RecipeSource | None = None,
+    **options: Unpack[TrainOptions],
 ) -> dict[str, Any]:
     """Train several arms on the same splits, seeds and budget, and tell real differences from noise.
 
     The arms are every recipe with every strategy and loss, then each of `arms`: changes to the first of those. There
     are three `seeds` by default, or one with `folds`. Runs that `out` already holds are reused.
     """
-    folder, columns, hardware = Path(out).expanduser(), take_columns(settings), choose_device(device)
-    if "recipe" in settings:
-        recipes = [settings.pop("recipe"), *recipes]
+    folder, hardware = Path(out).expanduser(), choose_device(device)
+    columns, settings = columns_and_settings(options)
+    recipes = recipes if recipe is None else [recipe, *recipes]
     seeds = _checked_seeds(seeds, folds, test)
     contenders, turned_off = made_fair(make_arms(recipes, strategies, losses, arms, settings))
-    contenders = [Arm(arm.name, sized_for(hardware, arm.recipe)) for arm in contenders]
     base = contenders[0].recipe
     with locked(folder):
         collection = read_with_test(data, test, columns, merge_names=base.merge_names)
@@ -70,9 +72,10 @@ def compare(
         _plan_runs(
             contenders, trials(collection, Links.none(len(collection)), seeds=1), equal_steps
         )  # too small a budget is refused at once
-        contenders = [Arm(arm.name, _buildable(arm.recipe)) for arm in contenders]
+        contenders = _resolved(contenders)
 
-        cache_for = cache(lambda size: PixelCache(collection.paths.tolist(), size, budget_gb=base.cache_gb))
+        paths, store = collection.paths.tolist(), Store(budget_gb=base.cache_gb)
+        cache_for = cache(lambda size: PixelCache(paths, Views(size), store))
         scanned = scan(collection, cache_for(base.image_size))
         collection, thumbnails, links = scanned.collection, scanned.thumbnails, scanned.links
         if folds:
@@ -80,18 +83,18 @@ def compare(
         runs = _plan_runs(contenders, trials(clean_as(base, collection, links), links, seeds=seeds), equal_steps)
 
         results: dict[str, list[Result]] = {arm.name: [] for arm in contenders}
-        for number, (name, trial, recipe) in enumerate(runs, 1):
+        for number, (name, trial, resolved) in enumerate(runs, 1):
             slug = re.sub(r"\W+", "-", name)[:60]
-            place = folder / "runs" / f"{slug}-{trial.name}-{run_key(recipe, trial, thumbnails)}"
+            place = folder / "runs" / f"{slug}-{trial.name}-{run_key(resolved, trial, thumbnails)}"
             finished = (place / _ANSWERS).exists()
             remark(f"Run {number} of {len(runs)}: {name}, {trial.name}{' (already finished)' if finished else ''}")
             if not finished:
                 run_files = Outputs(place, "compare", overwrite=overwrite)
                 run_files.reserve([*RUN_FILES, _ANSWERS])
-                pixels, backbone = cache_for(recipe.image_size), start_backbone(recipe)[1]
-                with checkpointed(place, recipe, trial.split.collection, thumbnails) as checkpoint:
-                    fitted = fit(trial.split, thumbnails, pixels, recipe, backbone, hardware, checkpoint)
-                    write_run(run_files, checkpoint, fitted, recipe, trial.split, links, title=f"{name}, {trial.name}")
+                pixels, encoder = cache_for(resolved.image_size), start_encoder(resolved, refusing=False)[1]
+                with checkpointed(place, resolved, trial.split.collection, thumbnails) as checkpoint:
+                    fitted = fit(scanned, trial.split, pixels, resolved, encoder, hardware, checkpoint)
+                    write_run(run_files, fitted, title=f"{name}, {trial.name}")
                 with run_files.writing(_ANSWERS) as file:
                     write_json(file, fitted.predictions[fitted.collection.in_split("test")].tolist())
             results[name].append(_read_result(place, trial))
@@ -120,11 +123,15 @@ def _checked_seeds(seeds: int | None, folds: int | None, test: Data | None) -> i
     return seeds or (1 if folds else 3)
 
 
-def _buildable(recipe: Recipe) -> Recipe:
-    """Find missing weights now, and not hours in, when the last arm's turn comes."""
-    recipe, backbone = start_backbone(recipe)
-    new_network(recipe, backbone, ["one", "another"])
-    return recipe
+def _resolved(arms: list[Arm]) -> list[Arm]:
+    """Find missing weights now, and not hours in. A setting may be idle in some arms, but not in all that have it."""
+    resolved = [Arm(arm.name, start_encoder(arm.recipe, refusing=False)[0]) for arm in arms]
+    pairs = [(asked.recipe, arm.recipe) for asked, arm in zip(arms, resolved, strict=True)]
+    for name in set.union(*(asked.chosen for asked, _ in pairs)):
+        having = [(asked, recipe) for asked, recipe in pairs if name in asked.chosen]
+        if all(getattr(asked, name) != getattr(recipe, name) for asked, recipe in having):
+            start_encoder(having[0][0].with_chosen({name}).inheriting(optimiser=having[0][1].optimiser))  # says why
+    return resolved
 
 
 def _plan_runs(arms: list[Arm], trials: list[Trial], equal_steps: bool) -> list[tuple[str, Trial, Recipe]]:
@@ -143,5 +150,5 @@ def _read_result(folder: Path, trial: Trial) -> Result:
     collection = trial.split.collection
     place = {name: number for number, name in enumerate(collection.class_sizes("train"))}
     tested = np.flatnonzero(collection.in_split("test"))
-    truth, guess = (np.array([place[name] for name in names]) for names in (collection.labels[tested], answers))
-    return Result(folder, trial, metrics, Outcome(tested, truth, guess))
+    targets, predictions = (np.array([place[name] for name in names]) for names in (collection.labels[tested], answers))
+    return Result(folder, trial, metrics, Outcome(tested, targets, predictions))

@@ -12,7 +12,8 @@ from longleaf.drawing import draw_collection
 from longleaf.errors import InputError
 from longleaf.files import PathLike
 from longleaf.jobs.predict import predict
-from longleaf.jobs.train import Run, check_run_folder, train
+from longleaf.jobs.runs import Run, check_run_folder
+from longleaf.jobs.train import train
 from longleaf.outputs import Outputs, locked, own_outputs
 from longleaf.progress import remark
 from longleaf.recipes import RecipeSource

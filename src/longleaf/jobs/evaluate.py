@@ -1,19 +1,25 @@
 """`longleaf evaluate`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from longleaf.collection import Data, read_collection
-from longleaf.collection.tables.columns import take_columns
+from longleaf.collection import Collection, Data, read_collection
 from longleaf.collection.tables.read import short_name
 from longleaf.errors import InputError
-from longleaf.evaluation import evaluate_model
+from longleaf.evaluation import Evaluation, evaluate_model
+from longleaf.evaluation.results import EvaluationMetrics
 from longleaf.files import PathLike, write_json
-from longleaf.inference.model import ModelSource, as_model
+from longleaf.inference.model import LoadOptions, Model, ModelSource, as_model
 from longleaf.jobs.inputs import model_files
+from longleaf.jobs.keywords import TableOptions, columns_and_settings
 from longleaf.outputs import writing_to
 from longleaf.progress import remark
 from longleaf.report.scores import write_score_report
+from longleaf.updating.classes import Renames, read_renames
+
+
+class EvaluateOptions(TableOptions, LoadOptions, total=False):
+    pass
 
 
 def evaluate(
@@ -22,36 +28,60 @@ def evaluate(
     out: PathLike | None = None,
     *,
     split: str | None = None,
+    against: ModelSource | None = None,
+    rename: Renames = (),
     overwrite: bool = False,
-    **options: Any,
-) -> dict[str, Any]:
+    **options: Unpack[EvaluateOptions],
+) -> EvaluationMetrics:
     """Score a model, or a list of them as an ensemble, on labelled photos that it has not learned from.
 
     `out` is a folder for `report.html` and `metrics.json`, or the name of an HTML file. `split` takes only that
-    part of the collection. `options` are the table options of `train`, and those of `load`.
+    part of the collection. `against` is a second model, to score on the same photos. `rename` turns names in `data`,
+    and those of `against`, into the model's. `options` are the table options, and those of `load`.
     """
-    columns = take_columns(options)
+    columns, answering = columns_and_settings(options)
     collection = read_collection(data, columns, merge_names=False)  # names are matched to the model's instead
     if split is not None and not collection.in_split(split.lower()).any():
         raise InputError(f"{short_name(data)} has no photos in a split called '{split}'.")
-    if split is not None:
-        collection = collection.take(collection.in_split(split.lower()))
     for sentence in collection.remarks:
         remark(sentence)
     if out is None:
-        return evaluate_model(as_model(model, **options), collection).metrics
+        return _evaluation(model, collection, split, against, rename, answering).metrics
     folder, (report, *figures) = _targets(Path(out).expanduser())
-    inputs = [data, *collection.sources, *model_files(model, options)]
+    inputs = [data, *collection.sources, *model_files(model, answering), *model_files(against or [], {})]
     with writing_to(folder, [report, *figures], command="evaluate", overwrite=overwrite, inputs=inputs) as outputs:
-        evaluation = evaluate_model(as_model(model, **options), collection)
+        evaluation = _evaluation(model, collection, split, against, rename, answering)
+        metrics = evaluation.metrics
         with outputs.writing(report) as file:
-            write_score_report(
-                file, evaluation.metrics, evaluation.collection, evaluation.predictions, title=short_name(data)
-            )
+            write_score_report(file, metrics, evaluation.collection, evaluation.predictions, title=short_name(data))
         for name in figures:
             with outputs.writing(name) as file:
-                write_json(file, evaluation.metrics)
-    return evaluation.metrics | outputs.summary()
+                write_json(file, metrics)
+    if outputs.kept_as:
+        metrics["kept_as"] = outputs.kept_as
+    return metrics
+
+
+def _evaluation(
+    model: ModelSource,
+    collection: Collection,
+    split: str | None,
+    against: ModelSource | None,
+    rename: Renames,
+    answering: dict[str, Any],
+) -> Evaluation:
+    loaded, other = as_model(model, **answering), None
+    if isinstance(against, Model):
+        other = against
+    elif against is not None:
+        alike: dict[str, Any] = {"pool_photos": loaded.pool_photos, "device": str(loaded.device)}
+        other = as_model(against, **answering | alike)
+    if other and (other.pool_photos == "none") != (loaded.pool_photos == "none"):
+        raise InputError("Both models must answer by photo, or both by observation. Load them with one pool_photos.")
+    names = list(dict.fromkeys([*collection.class_sizes(), *(other.classes if other else ())]))
+    return evaluate_model(
+        loaded, collection, split=split and split.lower(), against=other, renames=read_renames(rename, names)
+    )
 
 
 def _targets(out: Path) -> tuple[Path, list[str]]:

@@ -39,8 +39,8 @@ def explain(
         loaded = load(model, device=device)
         if label is not None and label not in loaded.classes:
             raise unknown_name("class", label, loaded.classes)
-        network = loaded.members[0].network.requires_grad_(False)
-        size, rows = network.architecture.image_size, []
+        member = loaded.members[0]
+        size, rows = member.encoder.spec.views.size, []
         with bar("Explaining", len(table)) as advance:
             for path, name in zip(table.paths, names, strict=True):
                 advance(1)
@@ -49,7 +49,7 @@ def explain(
                 except UnreadablePhoto:
                     rows.append({"path": path, "label": "", "status": "unreadable", "picture": ""})
                     continue
-                heat, target = grad_cam(network, pixels, None if label is None else loaded.classes.index(label))
+                heat, target = grad_cam(member, pixels, None if label is None else loaded.classes.index(label))
                 picture = Image.new("RGB", (2 * _SIDE, _SIDE))
                 picture.paste(Image.fromarray(shown))
                 picture.paste(overlay(shown, heat), (_SIDE, 0))

@@ -38,7 +38,7 @@ def export(
         loaded = as_model(model, **options if isinstance(model, Model) else {"device": "cpu"} | options)
         if as_app:
             web_runtime = runtime_files(runtime)
-        remark(f"Exporting, which takes about a minute. {loaded.judge.caveat}".rstrip())
+        remark(f"Exporting, which takes about a minute. {loaded.conformal.caveat}".rstrip())
         onnx = onnx_bytes(loaded)
         files = app_files(loaded, onnx, web_runtime) if as_app else {target.name: onnx}
         for name in names:

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from longleaf.balance import balance_error, relative_entropy
 from longleaf.collection import Data, read_collection, read_counts
 from longleaf.collection.table import check_size
-from longleaf.collection.tables.columns import take_columns
 from longleaf.collection.tables.read import as_sources
 from longleaf.errors import InputError, listed
 from longleaf.files import PathLike
+from longleaf.jobs.keywords import TrainOptions, columns_and_settings
 from longleaf.jobs.splits import split_as
 from longleaf.outputs import Outputs
 from longleaf.recipes import RecipeSource, load_recipe
@@ -27,7 +27,7 @@ def plan(
     recipe: RecipeSource = "default",
     plot: PathLike | None = None,
     overwrite: bool = False,
-    **settings: Any,
+    **options: Unpack[TrainOptions],
 ) -> dict[str, Any]:
     """What a strategy would show the model, from a collection or from the `counts` of its training photos.
 
@@ -36,7 +36,7 @@ def plan(
     >>> plan(counts={"oak": 90, "yew": 10}, strategy="balanced", epochs=1)["seen_per_class"]
     {'oak': 50, 'yew': 50}
     """
-    columns = take_columns(settings)
+    columns, settings = columns_and_settings(options)
     sources = None if data is None else as_sources(data)
     recipe, picture = load_recipe(recipe, **settings), None if plot is None else Path(plot).expanduser()
     if picture:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from longleaf.collection import Collection, Data, read_photos
-from longleaf.collection.tables.columns import take_columns
 from longleaf.collection.tables.read import as_sources
 from longleaf.collection.tables.walk import is_photo_name
 from longleaf.errors import InputError
@@ -18,6 +17,7 @@ from longleaf.inference import Answer
 from longleaf.inference.model import Model, ModelSource, as_model
 from longleaf.inference.output import MOST_RANKS, output_format
 from longleaf.jobs.inputs import model_files
+from longleaf.jobs.keywords import columns_and_settings
 from longleaf.outputs import writing_to
 from longleaf.progress import remark
 
@@ -40,7 +40,8 @@ def predict(
     """
     target, sources = None if out is None else Path(out).expanduser(), as_sources(photos)
     kind = output_format(target, format)
-    table = read_photos(sources, take_columns(options))
+    columns, options = columns_and_settings(options)
+    table = read_photos(sources, columns)
     for sentence in table.remarks:
         remark(sentence)
     write = partial(_write_answers, kind=kind, top_k=top_k, all_probabilities=all_probabilities, embeddings=embeddings)
@@ -75,11 +76,11 @@ def _write_answers(
     def tallied() -> Iterator[Answer]:
         for answer in loaded.answers(table):
             if verdict := answer.verdict:
-                readable = sum(not sighting.problem for sighting in answer.sightings)
+                readable = sum(not photo.problem for photo in answer.photos)
                 labels[loaded.classes[verdict.candidates[0]]] += readable
                 statuses[verdict.status] += readable
             yield answer
 
     layout.write(tallied(), stream, kind)
     tally = {"photos": len(table), **statuses, "unreadable": len(table) - labels.total()}
-    return tally | {"labels": dict(labels.most_common()), "note": loaded.judge.caveat}
+    return tally | {"labels": dict(labels.most_common()), "note": loaded.conformal.caveat}

@@ -41,8 +41,8 @@ def serve(
         logging.getLogger("python_multipart").setLevel(logging.ERROR)  # the client is told what is wrong with its form
         # An access log would hold the token.
         config = uvicorn.Config(create_app(loaded, token=token), log_level="error", access_log=False, ws="none")
-        if loaded.judge.caveat:
-            remark(loaded.judge.caveat)
+        if loaded.conformal.caveat:
+            remark(loaded.conformal.caveat)
         ready(links[0])
         for link in links[1:]:
             remark(f"Also at {link}")

@@ -1,48 +1,42 @@
 """The model file: weights, and in their metadata everything needed to use them. Loading runs no code from it."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch import Tensor
 
+from longleaf.backbones.build import empty_backbone
+from longleaf.checksum import checksum
 from longleaf.collection.copies.fingerprints import TrainingFingerprints
 from longleaf.collection.taxonomy import Taxonomy
+from longleaf.encoding import Encoder, EncoderSpec
 from longleaf.errors import InputError
-from longleaf.files import PathLike, atomic
-from longleaf.models.backbones import empty_backbone
-from longleaf.models.calibration import Calibration, Familiarity
-from longleaf.models.network import Architecture, Network
-from longleaf.models.spec import named_spec
+from longleaf.estimators import Calibration, LinearHead, Novelty
+from longleaf.files import PathLike
+from longleaf.models.format_1 import as_format_2
+from longleaf.models.parts import arrays_of, tensors_of
+from longleaf.models.saved import SavedModel
 from longleaf.version import __version__
 
 MODEL_FILE = "model.safetensors"
-FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class SavedModel:
-    network: Network
-    train_counts: dict[str, int]  # in the order of the network's classes
-    calibration: Calibration
-    familiarity: Familiarity
-    taxonomy: Taxonomy
-    memory: TrainingFingerprints
-    recipe: dict[str, Any]  # for the record only
+FORMAT_VERSION = 2
 
 
 def save_model(model: SavedModel, path: Path) -> None:
-    fitted = vars(model.calibration)
+    arrays = {name: value for name, value in vars(model.calibration).items() if isinstance(value, np.ndarray)}
+    limits = {name: value for name, value in vars(model.calibration).items() if name not in arrays}
     parts = {
-        "network": model.network.state_dict(),
-        "familiarity": model.familiarity.state_dict(),
-        "calibration": {name: value for name, value in fitted.items() if isinstance(value, np.ndarray)},
-        "memory": vars(model.memory),
+        "encoder": model.encoder.state_dict(),
+        "head": model.head.state_dict() | {"log_prior": model.head.log_prior},
+        "novelty": model.novelty.state_dict(),
+        "calibration": arrays | {"digests": model.calibration_digests},
+        "training": vars(model.fingerprints),
     }
     tensors = {
         f"{part}.{name}": torch.as_tensor(value).cpu().contiguous()
@@ -52,14 +46,14 @@ def save_model(model: SavedModel, path: Path) -> None:
     metadata = {
         "format_version": str(FORMAT_VERSION),
         "longleaf_version": __version__,
-        "architecture": json.dumps(asdict(model.network.architecture)),
+        "encoder": json.dumps(asdict(model.encoder.spec)),
+        "classes": json.dumps(list(model.train_counts)),
         "train_counts": json.dumps(model.train_counts),
-        "calibration": json.dumps({name: fitted[name] for name in fitted if name not in parts["calibration"]}),
+        "calibration": json.dumps(limits),
         "taxonomy": json.dumps(model.taxonomy),
         "recipe": json.dumps(model.recipe),
     }
-    with atomic(path) as partial:
-        partial.write_bytes(save(tensors, metadata))
+    path.write_bytes(save(tensors, metadata | {"checksum": checksum(tensors, metadata)}))
 
 
 def model_path(source: PathLike) -> Path:
@@ -76,35 +70,40 @@ def load_model(source: PathLike) -> SavedModel:
     try:
         with safe_open(path, "pt") as file:
             metadata, names = file.metadata() or {}, file.keys()
-            if int(metadata["format_version"]) > FORMAT_VERSION:
+            version = int(metadata["format_version"])
+            if version > FORMAT_VERSION:
                 raise InputError(
-                    f"{path} has format {metadata['format_version']}, and this Longleaf reads formats up to "
-                    f"{FORMAT_VERSION}. Upgrade Longleaf."
+                    f"{path} has format {version}, and this Longleaf reads formats up to {FORMAT_VERSION}. "
+                    "Upgrade Longleaf."
                 )
             tensors = {name: file.get_tensor(name) for name in names}
-        architecture = TypeAdapter(Architecture).validate_json(metadata["architecture"])
-        # Without its tag, which only names pretrained weights and which a later timm may drop.
-        spec = named_spec(architecture.backbone.partition(".")[0])
-        network = Network(architecture, empty_backbone(spec, architecture.image_size))
-        network.load_state_dict(_part(tensors, "network"))
-        memory, arrays = (
-            {name: value.numpy() for name, value in _part(tensors, part).items()} for part in ("memory", "calibration")
-        )
-        counts = json.loads(metadata["train_counts"])
-        return SavedModel(
-            network,
-            {name: counts[name] for name in architecture.classes},
-            Calibration(**json.loads(metadata["calibration"]) | arrays),
-            Familiarity(**_part(tensors, "familiarity")),
-            TypeAdapter(Taxonomy).validate_json(metadata["taxonomy"]),
-            TrainingFingerprints(**memory),
-            json.loads(metadata["recipe"]),
-        )
+        if version == 1:
+            return _model_of(*as_format_2(tensors, metadata))
+        if metadata.pop("checksum") != checksum(tensors, metadata):
+            raise InputError(
+                f"{path} is damaged: it does not match its checksum. Copy it again from where it was made."
+            )
+        return _model_of(tensors, metadata)
     except InputError:
         raise
     except (SafetensorError, OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is not a Longleaf model, or it is damaged.") from error
 
 
-def _part(tensors: dict[str, torch.Tensor], part: str) -> dict[str, torch.Tensor]:
-    return {name.removeprefix(f"{part}."): value for name, value in tensors.items() if name.startswith(f"{part}.")}
+def _model_of(tensors: dict[str, Tensor], metadata: dict[str, str]) -> SavedModel:
+    spec = TypeAdapter(EncoderSpec).validate_json(metadata["encoder"])
+    encoder = Encoder(spec, empty_backbone(spec.backbone, spec.views.size))
+    encoder.load_state_dict(tensors_of(tensors, "encoder"))
+    counts, calibration = json.loads(metadata["train_counts"]), arrays_of(tensors, "calibration")
+    digests = calibration.pop("digests")
+    return SavedModel(
+        encoder=encoder.requires_grad_(False),
+        head=LinearHead().keep(**arrays_of(tensors, "head")),
+        novelty=Novelty().keep(arrays_of(tensors, "novelty")),
+        calibration=Calibration(**json.loads(metadata["calibration"]) | calibration),
+        train_counts={name: counts[name] for name in json.loads(metadata["classes"])},
+        taxonomy=TypeAdapter(Taxonomy).validate_json(metadata["taxonomy"]),
+        fingerprints=TrainingFingerprints(**arrays_of(tensors, "training")),
+        calibration_digests=digests,
+        recipe=json.loads(metadata["recipe"]),
+    )

@@ -2,21 +2,22 @@
 
 import os
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import tomli_w
 
 from longleaf.errors import InputError, unknown_name
 from longleaf.files import PathLike, read_text
+from longleaf.recipes.keywords import Settings
 from longleaf.recipes.recipe import Recipe
 
 RECIPES = ("fast", "default", "accurate", "ymuft-paper", "plantclef-paper")
 RecipeSource = PathLike | Recipe
 
 
-def load_recipe(source: RecipeSource = "default", **settings: Any) -> Recipe:
+def load_recipe(source: RecipeSource = "default", **settings: Unpack[Settings]) -> Recipe:
     """A named recipe or a TOML file, with `settings` on top.
 
     >>> load_recipe("fast", image_size=168).image_size
@@ -48,7 +49,9 @@ def _looks_like_file(name: str) -> bool:
 def _named(name: str) -> Recipe:
     if name.lower() not in RECIPES:
         raise unknown_name("recipe", name, RECIPES)
-    return Recipe() if name.lower() == "default" else _from_file(Path(__file__).with_name(f"{name.lower()}.toml"))
+    if name.lower() == "default":
+        return Recipe()
+    return _from_file(Path(__file__).with_name(f"{name.lower()}.toml")).with_chosen(set())
 
 
 def _from_file(path: Path) -> Recipe:
@@ -71,8 +74,8 @@ def setting_name(written: str) -> str:
     return written.strip().lower().replace("-", "_").replace(" ", "_")
 
 
-def recipe_toml(recipe: Recipe) -> str:
-    return tomli_w.dumps(recipe.settings())
+def settings_toml(settings: Mapping[str, Any]) -> str:
+    return tomli_w.dumps(settings)
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, str]:

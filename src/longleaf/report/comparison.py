@@ -59,24 +59,25 @@ def _wins(
     """The photos that only `winner` gets right: their number by class over all trials, and a few from the first."""
     pairs = list(zip(results[winner], results[loser], strict=True))
     won = [
-        np.flatnonzero((a.outcome.guess == a.outcome.truth) & (b.outcome.guess != b.outcome.truth)) for a, b in pairs
+        np.flatnonzero((a.outcome.predictions == a.outcome.targets) & (b.outcome.predictions != b.outcome.targets))
+        for a, b in pairs
     ]
-    counts = Counter(classes[i] for (a, _), places in zip(pairs, won, strict=True) for i in a.outcome.truth[places])
+    counts = Counter(classes[i] for (a, _), places in zip(pairs, won, strict=True) for i in a.outcome.targets[places])
 
     right, wrong = pairs[0]
-    one_a_class = {classes[right.outcome.truth[place]]: place for place in won[0]}
+    one_a_class = {classes[right.outcome.targets[place]]: place for place in won[0]}
     rarest = sorted(one_a_class, key=lambda name: right.metrics["per_class"][name]["train_photos"])[:_EXAMPLES]
     examples = []
     for label in rarest:
         place = one_a_class[label]
         photo = right.trial.split.collection.paths[right.outcome.rows[place]]
-        maps = [_heat_map(model_of(run.folder), photo, int(run.outcome.guess[place])) for run in (right, wrong)]
-        guess = classes[wrong.outcome.guess[place]]
+        maps = [_heat_map(model_of(run.folder), photo, int(run.outcome.predictions[place])) for run in (right, wrong)]
+        guess = classes[wrong.outcome.predictions[place]]
         examples.append({"path": photo, "uri": photo_uri(photo), "label": label, "guess": guess, "maps": maps})
     return {"winner": winner, "loser": loser, "counts": counts, "examples": examples}
 
 
 def _heat_map(model: Model, path: str, target: int) -> str:
-    network = model.members[0].network
-    pixels, shown = (square_pixels(open_photo(path, side), side) for side in (network.architecture.image_size, 160))
-    return picture_uri(overlay(shown, grad_cam(network, pixels, target)[0]))
+    member = model.members[0]
+    pixels, shown = (square_pixels(open_photo(path, side), side) for side in (member.encoder.spec.views.size, 160))
+    return picture_uri(overlay(shown, grad_cam(member, pixels, target)[0]))

@@ -1,6 +1,7 @@
 """The report of `train` and `evaluate`."""
 
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,13 @@ from longleaf.report.plots import by_class, learning_curves, plot_uri, trust_cur
 
 
 def write_score_report(
-    path: Path, metrics: dict[str, Any], collection: Collection, predictions: np.ndarray, *, title: str, note: str = ""
+    path: Path,
+    metrics: Mapping[str, Any],
+    collection: Collection,
+    predictions: np.ndarray,
+    *,
+    title: str,
+    note: str = "",
 ) -> None:
     classes = metrics["per_class"]
     names = sorted(classes, key=lambda name: classes[name]["train_photos"])

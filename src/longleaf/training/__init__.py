@@ -1,6 +1,8 @@
-"""Augmentation, losses, the one training loop, and calibration."""
+"""From a split collection to a model: tuning, embedding, fitting the estimators, and scoring."""
 
-from longleaf.training.fit import Fitted, fit, resolve, sized_for
+from longleaf.training.events import Callback, Event
+from longleaf.training.fit import fit
+from longleaf.training.learn import Fitted, learn
 from longleaf.training.sampler import StrategySampler
 
-__all__ = ["Fitted", "StrategySampler", "fit", "resolve", "sized_for"]
+__all__ = ["Callback", "Event", "Fitted", "StrategySampler", "fit", "learn"]

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from longleaf.inference.device import copy_to
+from longleaf.encoding.device import copy_to
 
 Augmentation = Callable[[Tensor, int, np.random.Generator], Tensor]
 _LUMA = np.array([0.299, 0.587, 0.114])

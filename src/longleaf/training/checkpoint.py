@@ -20,6 +20,7 @@ from longleaf.training import ranks
 
 CHECKPOINT_FOLDER = ".checkpoint"
 IDENTITY_FILE = f"{CHECKPOINT_FOLDER}/run.json"
+_FORMAT = 2
 EVERY_SECONDS, _MOST_SHARE_OF_TIME = 25.0, 0.03
 
 
@@ -36,9 +37,11 @@ class Checkpoint:
         photos = [
             [path, label, digest.tobytes().hex(), split] for path, label, digest, split in rows if split != "dropped"
         ]
-        self._identity = json.loads(json.dumps({"settings": settings, "photos": photos}))
-        if is_unfinished(run) and (change := _change(json.loads((run / IDENTITY_FILE).read_bytes()), self._identity)):
+        self._identity = json.loads(json.dumps({"format": _FORMAT, "settings": settings, "photos": photos}))
+        saved = _identity_of(run) if is_unfinished(run) else self._identity
+        if saved is not self._identity and (change := _change(saved, self._identity)):
             raise InputError(f"Cannot resume {run}: {change}. Undo that, or train into another folder.")
+        self.spares_photos = "format" in saved  # 0.2.0 began tuning on every training photo
 
     def due(self) -> bool:
         return time.perf_counter() >= self._next
@@ -71,6 +74,18 @@ def is_unfinished(run: Path) -> bool:
     return os.path.exists(run / IDENTITY_FILE)
 
 
+def as_begun(run: Path, recipe: Recipe) -> Recipe:
+    """The recipe to resume with. The named recipes of 0.2.0 were others, so its run keeps all that nobody chose."""
+    if not is_unfinished(run) or "format" in (identity := _identity_of(run)):
+        return recipe
+    unchosen = Recipe.model_fields.keys() - recipe.chosen
+    return recipe.inheriting(**{name: value for name, value in identity["settings"].items() if name in unchosen})
+
+
+def _identity_of(run: Path) -> dict[str, Any]:
+    return json.loads((run / IDENTITY_FILE).read_bytes())
+
+
 def remove_checkpoint(run: Path) -> None:
     if ranks.rank() == 0 and is_unfinished(run):
         folder = run / CHECKPOINT_FOLDER
@@ -93,7 +108,7 @@ def checkpointed(run: Path, recipe: Recipe, collection: Collection, thumbnails: 
 
 def _change(saved: dict[str, Any], now: dict[str, Any]) -> str:
     for name, value in now["settings"].items():
-        if saved["settings"].get(name) != value:
+        if saved["settings"].get(name, value) != value:
             return f"{name} was {saved['settings'].get(name)} and is now {value}"
     before, after = ({path: facts for path, *facts in identity["photos"]} for identity in (saved, now))
     changes = {

@@ -4,23 +4,25 @@ import copy
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from longleaf.balance import Schedule
+from longleaf.encoding.device import copy_to, gradient_scaler, inference_batch_size, mixed_precision, to_device
+from longleaf.encoding.precision import answering_precision
 from longleaf.errors import InputError, first_line
-from longleaf.inference.device import copy_to, gradient_scaler, mixed_precision, to_device
-from longleaf.models import Network
+from longleaf.estimators.losses import check_finite, prior_of
 from longleaf.progress import bar
 from longleaf.recipes import Recipe
 from longleaf.training import ranks
-from longleaf.training.augment import AUGMENTATIONS
+from longleaf.training.augment import AUGMENTATIONS, resized
 from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.curve import Curve
-from longleaf.training.losses import check_finite, prior_of, recipe_loss
+from longleaf.training.events import Callback, Event, tell
+from longleaf.training.heads import recipe_loss
+from longleaf.training.network import Network
 from longleaf.training.optimiser import make_optimiser, set_rates, training_mode
 from longleaf.training.photos import Photos
 
@@ -54,12 +56,20 @@ class Tuner:
     """Trains a network on a schedule. A step's randomness comes from its number, so resuming changes nothing."""
 
     def __init__(
-        self, network: Network, recipe: Recipe, schedule: Schedule, train: Photos, val: Photos, curve: Curve
+        self,
+        network: Network,
+        recipe: Recipe,
+        schedule: Schedule,
+        train: Photos,
+        val: Photos,
+        curve: Curve,
+        callback: Callback | None,
     ) -> None:
+        self.callback = callback
         self.network, self.recipe, self.schedule, self.train, self.curve = network, recipe, schedule, train, curve
         self.val = val.sample(recipe.curve_photos) if recipe.curve_photos and recipe.keep == "last" else val
         self.size, self.steps = round(recipe.image_size * recipe.tuning_scale), schedule.steps(recipe.batch_size)
-        self.loss, self.prior = recipe_loss(recipe), prior_of(schedule.seen_per_class).to(network.mean.device)
+        self.loss, self.prior = recipe_loss(recipe), prior_of(schedule.seen_per_class).to(network.device)
         self.optimiser, self.progress = make_optimiser(network, recipe), _Progress()
         self.scaler = gradient_scaler(self.prior.device)
 
@@ -70,7 +80,7 @@ class Tuner:
         replica = ranks.replicated(_MixedPrecision(self.network, compiled=self.recipe.compile))
         pass_ends = set(itertools.accumulate(self.schedule.sizes))
         batches, ahead = itertools.tee(itertools.islice(self._batches(), self.progress.step, None))
-        pixel_batches = self.train.cache.batches(self.train.rows[ranks.own_part(batch)[0]] for batch in ahead)
+        pixel_batches = self.train.own_pixels(ahead)
         training_mode(self.network)
         with bar("Training", self.schedule.photos_seen, done=self.progress.seen) as advance:
             for batch, pixels in zip(batches, pixel_batches, strict=True):
@@ -123,12 +133,26 @@ class Tuner:
     def _validate(self) -> None:
         ranks.share_statistics(self.network)
         loss = check_finite(ranks.mean(torch.stack(self.progress.losses).mean()))
-        truth = self.val.targets[: 0 if self.recipe.validate_every == "never" else None]
-        score = self.curve.add(self.progress.seen, loss, truth, partial(self.val.guesses, self.network, size=self.size))
+        targets = np.empty(0, int) if self.recipe.validate_every == "never" else self.val.targets
+        point = self.curve.add(self.progress.seen, loss, targets, self._validation_predictions)
+        score = point["macro_f1"]
+        event = Event(stage="tuning", photos_seen=self.progress.seen, loss=loss)
+        tell(self.callback, event, {"macro_f1": score, "accuracy": point["accuracy"]})
         if self.recipe.keep == "best" and score is not None and score >= self.progress.best_score:
             self.progress.best_score, self.progress.best_weights = score, copy.deepcopy(self.network.state_dict())
         self.progress.losses.clear()
         training_mode(self.network)
+
+    @torch.no_grad()
+    def _validation_predictions(self) -> np.ndarray:
+        device, predictions = self.network.eval().device, []
+        step = inference_batch_size(device) * ranks.count()
+        batches = np.split(np.arange(len(self.val)), range(step, len(self.val), step))
+        for batch, pixels in zip(batches, self.val.own_pixels(batches), strict=True):
+            with answering_precision(self.network.backbone, device):
+                features = self.network.features(resized(to_device(pixels, device), self.size))
+            predictions.append(self.network.classify(ranks.gathered(features.float(), len(batch))).argmax(1))
+        return torch.cat(predictions).cpu().numpy()
 
     def _save(self, checkpoint: Checkpoint) -> None:
         weights = {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}

@@ -5,9 +5,10 @@ from typing import Any
 
 import torch
 
-from longleaf.inference.device import compute_dtype
-from longleaf.models import Network, NonLocalBlock
+from longleaf.backbones.non_local import NonLocalBlock
+from longleaf.encoding.device import compute_dtype
 from longleaf.recipes import Recipe
+from longleaf.training.network import Network
 
 _WARM_UP = 0.1
 
@@ -23,9 +24,9 @@ def make_optimiser(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
     for parameter in (*tuned, *new):
         parameter.requires_grad_()
     groups = [{"params": tuned}, {"params": new}]
-    shared: dict[str, Any] = {"weight_decay": recipe.weight_decay, "fused": network.mean.device.type != "mps"}
+    shared: dict[str, Any] = {"weight_decay": recipe.weight_decay, "fused": network.device.type != "mps"}
     if recipe.optimiser == "sgd":
-        if compute_dtype(network.mean.device) == torch.float16:
+        if compute_dtype(network.device) == torch.float16:
             shared["fused"] = False  # fused, a first step that the scaler skips leaves the momentum uninitialised
         return torch.optim.SGD(groups, momentum=recipe.momentum, **shared)
     return torch.optim.AdamW(groups, betas=(recipe.momentum, 0.999), **shared)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
-from longleaf.inference.device import choose_device
+from longleaf.encoding.device import choose_device
 from longleaf.progress import console
 
 

@@ -37,7 +37,6 @@ def create_app(model: Model, *, token: str | None = None) -> FastAPI:
     app = FastAPI(title="Longleaf", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token)
     worker = ThreadPoolExecutor(1)  # PyTorch uses every core already, and so only one photo is decoded at a time
-    model.scorer.requires_grad_(False)
     settings = page_settings(model)
 
     @app.exception_handler(RequestValidationError)

@@ -8,13 +8,13 @@ from fastapi import HTTPException
 from PIL import Image
 from pydantic import BaseModel, Field
 
-from longleaf.collection import Collection, UnreadablePhoto, square_pixels
+from longleaf.collection import Collection, square_pixels
 from longleaf.collection.photos.decode import TOO_LARGE, decode
+from longleaf.collection.photos.given import GivenPhotos
 from longleaf.errors import InputError
 from longleaf.inference import Answer, Model
-from longleaf.inference.answers import Sighting
+from longleaf.inference.answers import PhotoPrediction
 from longleaf.inference.gradcam import grad_cam, overlay
-from longleaf.inference.model import Prepared
 from longleaf.report.page import picture_uri
 
 _SHOWN = 320
@@ -46,7 +46,7 @@ class Reply(BaseModel):
 
 
 def reply(model: Model, names: list[str], photos: list[bytes], *, plant: str, heat_maps: bool) -> Reply:
-    sightings = [next(model.look([(row, _prepared(model, data))])) for row, data in enumerate(photos)]
+    sightings = list(model.predictions(lambda views: GivenPhotos(photos, views), range(len(photos))))
     if all(problems := [sighting.problem for sighting in sightings]):
         raise HTTPException(413 if TOO_LARGE in problems else 422, f"Cannot read {names[0]}: {problems[0]}.")
     together = plant and model.pool_photos != "none"
@@ -54,21 +54,16 @@ def reply(model: Model, names: list[str], photos: list[bytes], *, plant: str, he
     described = [
         _described(model, answer, sighting, names[sighting.row], photos[sighting.row] if heat_maps else None)
         for answer in answers
-        for sighting in answer.sightings
+        for sighting in answer.photos
     ]
     layout = model.layout(Collection.of(names, observations=[plant] * len(names)))
     dataclasses.replace(layout, observations=True).write(answers, text := io.StringIO(), "csv")
-    return Reply(answers=described, note=model.judge.caveat, csv=text.getvalue())
+    return Reply(answers=described, note=model.conformal.caveat, csv=text.getvalue())
 
 
-def _prepared(model: Model, data: bytes) -> Prepared | str:
-    try:
-        return model.prepare(data) if data else "empty file"
-    except UnreadablePhoto as problem:
-        return str(problem)
-
-
-def _described(model: Model, answer: Answer, sighting: Sighting, name: str, to_draw: bytes | None) -> PhotoAnswer:
+def _described(
+    model: Model, answer: Answer, sighting: PhotoPrediction, name: str, to_draw: bytes | None
+) -> PhotoAnswer:
     if sighting.problem or not (verdict := answer.verdict):
         return PhotoAnswer(file=name, status="unreadable", problem=sighting.problem)
     candidates = [Candidate(label=model.classes[i], probability=verdict.probabilities[i]) for i in verdict.candidates]
@@ -89,11 +84,11 @@ def _described(model: Model, answer: Answer, sighting: Sighting, name: str, to_d
 
 def _pictures(model: Model, data: bytes, target: int) -> tuple[str, str | None]:
     """An ensemble is explained by its first model."""
-    network = model.members[0].network
-    image = decode(data, max(_SHOWN, size := network.architecture.image_size))
+    member = model.members[0]
+    image = decode(data, max(_SHOWN, size := member.encoder.spec.views.size))
     shown = square_pixels(image, _SHOWN)
     try:
-        heat_map = picture_uri(overlay(shown, grad_cam(network, square_pixels(image, size), target)[0]))
+        heat_map = picture_uri(overlay(shown, grad_cam(member, square_pixels(image, size), target)[0]))
     except InputError:  # a backbone without a feature map can still answer
         heat_map = None
     return picture_uri(Image.fromarray(shown)), heat_map

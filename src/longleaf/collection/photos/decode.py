@@ -1,5 +1,6 @@
-"""Decoding photos as people have them, and the one preprocessing that every model input goes through."""
+"""Decoding photos as people have them."""
 
+import hashlib
 import io
 import os
 import stat
@@ -8,16 +9,20 @@ from contextlib import contextmanager
 from typing import IO
 
 import numpy as np
+import PIL
 import pillow_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
+from longleaf.collection.copies.thumbnails import DIGEST_BYTES
 from longleaf.collection.photos import colour
 from longleaf.collection.photos.budget import Budget
 from longleaf.collection.photos.formats import FORMATS, RAW_SUFFIXES, is_camera_raw
 from longleaf.collection.photos.jpeg_end import with_end_marker
 from longleaf.parallel import WORKERS
+from longleaf.version import __version__
 
+DECODER = f"{__version__}-{PIL.__version__}"  # what decoded pixels depend on, beside the file
 MOST_PIXELS = 250_000_000
 MOST_BYTES = 2**31
 TOO_LARGE = f"larger than {MOST_PIXELS // 10**6} megapixels"
@@ -77,6 +82,10 @@ def _read(path: str, size: int) -> bytes:
         raise UnreadablePhoto(f"cannot be read: {error.strerror}") from error
 
 
+def content_digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:DIGEST_BYTES]
+
+
 def identify(file: IO[bytes]) -> Image.Image:
     """The photo with only its header read."""
     try:
@@ -110,6 +119,16 @@ def decode(data: bytes, size: int) -> Image.Image:
     except MemoryError:
         raise
     except Exception as error:  # each decoder has its own ways to fail on a broken file
+        raise UnreadablePhoto(_DAMAGED) from error
+
+
+def upright(image: Image.Image, size: int) -> Image.Image:
+    """What `decode` gives, from someone's own image, which is left as it is."""
+    if not image.width * image.height:
+        raise UnreadablePhoto("not a photo")
+    try:
+        return _in_srgb(ImageOps.exif_transpose(image), size)[0]
+    except (OSError, ValueError, SyntaxError) as error:
         raise UnreadablePhoto(_DAMAGED) from error
 
 
@@ -181,9 +200,14 @@ def full_size(image: Image.Image) -> tuple[int, int]:
     return image.info.get(_FULL_SIZE, image.size)
 
 
+def extent(image: Image.Image) -> tuple[float, float, float, float]:
+    """Left, top, width and height of the photo within a decoded image."""
+    return image.info.get(_EXTENT, (0, 0, *image.size))
+
+
 def square_pixels(image: Image.Image, size: int) -> np.ndarray:
-    """The central square as `size` by `size` by 3 bytes: what a model sees of a photo."""
-    left, top, width, height = image.info.get(_EXTENT, (0, 0, *image.size))
+    """The central square as `size` by `size` by 3 bytes."""
+    left, top, width, height = extent(image)
     side = min(width, height)
     left, top = left + (width - side) / 2, top + (height - side) / 2
     return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, (left, top, left + side, top + side)))

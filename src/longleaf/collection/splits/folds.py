@@ -55,10 +55,13 @@ def hold_out(
     return np.isin(groups, list(chosen))
 
 
-def deal_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int = 0) -> np.ndarray:
+def deal_folds(
+    labels: np.ndarray, groups: np.ndarray, folds: int, seed: int = 0, *, movable: np.ndarray | None = None
+) -> np.ndarray:
     """A fold number for each photo, with classes spread evenly and groups kept whole.
 
-    `labels` are names or numbers. A photo gets -1, and so is never held out, if its fold would take all of a class.
+    `labels` are names or numbers. A photo gets -1, and so is never held out, if its fold would take all of a class,
+    or if its group has a photo outside the mask `movable`.
 
     >>> sorted(deal_folds(np.array([0, 0, 0, 0, 1]), np.arange(5), 2).tolist())
     [-1, 0, 0, 1, 1]
@@ -67,7 +70,7 @@ def deal_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int = 0
     sizes, rng = Counter(labels.tolist()), np.random.default_rng(seed)
     held = {label: [0] * folds for label in sizes}
     totals = [0] * folds
-    fold_of: dict[int, int] = {}
+    fold_of: dict[int, int] = {} if movable is None else dict.fromkeys(groups[~movable].tolist(), -1)
     for label in _rarest_first(sizes):
         for group in rng.permutation(groups_of[label]).tolist():
             if group in fold_of:

@@ -1,7 +1,6 @@
 """Which column of a table is which."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 from longleaf.collection.tables.cells import plain_key
 from longleaf.collection.tables.exports import local_path
@@ -131,11 +130,6 @@ class Columns:
 
     def _chosen(self, role: str) -> str | None:
         return getattr(self, f"{role}_column", None)
-
-
-def take_columns(options: dict[str, Any]) -> Columns:
-    """Remove the table options from a function's keyword arguments."""
-    return Columns(**{field.name: options.pop(field.name, None) for field in fields(Columns)})
 
 
 def names_role(cell: str, role: str) -> bool:

@@ -90,7 +90,8 @@ def _read_sources(sources: list[Data], columns: Columns) -> Collection:
         raise InputError("No folder or table was given.")
     collection = _read_labelled(sources[0], columns, may_be_empty=len(sources) > 1)
     for source in sources[1:]:
-        collection = _followed_by(collection, _read_labelled(source, columns, may_be_empty=True))
+        later, first = _read_labelled(source, columns, may_be_empty=True), collection.source_numbers.max(initial=0) + 1
+        collection = _followed_by(collection, replace(later, source_numbers=first + later.source_numbers))
     if not collection.usable.any():
         raise _no_labelled_photos(", ".join(map(describe, sources)), collection)
     return collection

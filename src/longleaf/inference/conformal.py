@@ -3,14 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
 
 from longleaf.collection.taxonomy import Taxonomy
 from longleaf.errors import InputError
+from longleaf.estimators import Calibration
+from longleaf.estimators.sampling import effective_count
 from longleaf.inference.pooling import probabilities
-from longleaf.models import Calibration
 
 COVERAGE = 0.9
 CLASS_RANK = "species"
@@ -32,13 +34,8 @@ class Verdict:
         return order[self.probabilities[order] > 0]
 
 
-def effective_count(weights: np.ndarray) -> float:
-    """How many evenly weighted photos these are worth (Kish)."""
-    return float(weights.sum() ** 2 / np.square(weights).sum()) if len(weights) else 0.0
-
-
-def list_floor(calibration: Calibration, coverage: float) -> float | None:
-    """The conformal threshold: the probability that the true class reaches that often. None if it is not supported."""
+def conformal_threshold(calibration: Calibration, coverage: float) -> float | None:
+    """The probability that the true class reaches that often. None if it is not supported."""
     count, missed = effective_count(calibration.truth_weights), 1 - coverage
     if round(count * missed, 6) < _EXPECTED_MISSES or calibration.measured_share < coverage:
         return None
@@ -46,8 +43,11 @@ def list_floor(calibration: Calibration, coverage: float) -> float | None:
     return float(np.exp(calibration.truth_scores[np.searchsorted(below, 1 - coverage * (1 + 1 / count))]))
 
 
-class Judge:
-    """`prior` is the log-prior in the scores. Lists are drawn without it, so that rare classes stay on them."""
+class ConformalPredictor:
+    """`log_prior` is that in the scores. Lists are drawn without it, so that rare classes stay on them.
+
+    With a `closed_list`, every plant is taken to be of one of the classes, so a clear answer needs no more evidence.
+    """
 
     def __init__(
         self,
@@ -55,17 +55,21 @@ class Judge:
         classes: Sequence[str],
         taxonomy: Taxonomy,
         *,
-        prior: np.ndarray,
+        log_prior: np.ndarray,
         coverage: float = COVERAGE,
+        closed_list: bool = False,
     ) -> None:
         if not 0.5 <= coverage < 1:
             raise InputError(f"--coverage is a share from 0.5 to below 1, such as 0.95, not {coverage:g}.")
-        self.classes, self.taxonomy, self.prior, self.coverage = classes, taxonomy, prior, coverage
-        floors = [floor for calibration in calibrations if (floor := list_floor(calibration, coverage)) is not None]
-        self.supported = len(floors) == len(calibrations)
+        self.classes, self.taxonomy, self.log_prior, self.coverage = classes, taxonomy, log_prior, coverage
+        thresholds = [conformal_threshold(calibration, coverage) for calibration in calibrations]
+        self.supported = None not in thresholds
         # Members are pooled on the logarithmic scale, so their thresholds are too.
-        self.floor = min(coverage, math.prod(p ** (1 / len(floors)) for p in floors)) if self.supported else coverage
-        self.knows_unknown = any(calibration.unknown_above is not None for calibration in calibrations)
+        pooled = math.prod(value ** (1 / len(thresholds)) for value in thresholds if value is not None)
+        self.threshold = min(coverage, pooled) if self.supported else coverage
+        limited = [calibration for calibration in calibrations if calibration.unknown_above is not None]
+        self.knows_unknown = bool(limited)
+        self.ok_up_to = 1.0 if closed_list or not limited else fmean(calibration.ok_up_to for calibration in limited)
 
     @property
     def caveat(self) -> str:
@@ -78,10 +82,11 @@ class Judge:
         )
 
     def verdict(self, scores: np.ndarray, strangeness: float) -> Verdict:
-        chances, even = probabilities(scores), probabilities(scores - self.prior)
+        chances, even = probabilities(scores), probabilities(scores - self.log_prior)
         answer, order = int(chances.argmax()), np.argsort(-even, kind="stable")
-        length = int(((even >= self.floor) & (even > 0)).sum())
+        length = int(((even >= self.threshold) & (even > 0)).sum())
         sure = order[0] == answer and length == 1 and even[answer] >= 0.5
+        doubted = strangeness > self.ok_up_to  # it may be a species that the model never learned
         if not sure:
             enough = int(np.searchsorted(np.cumsum(even[order]), self.coverage)) + 1
             length = max(length, min(enough, _MOST_ADDED) if self.supported else enough)
@@ -89,6 +94,8 @@ class Judge:
         known = strangeness if self.knows_unknown else None
         if known is not None and known > 1:
             return Verdict(chances, "unknown", candidates, known, "", "")
+        if doubted and len(candidates) == 1:
+            return Verdict(chances, "unsure", candidates, known, "", "")
         return Verdict(chances, "ok" if sure else "unsure", candidates, known, *self._shared_rank(candidates))
 
     def _shared_rank(self, candidates: list[int]) -> tuple[str, str]:

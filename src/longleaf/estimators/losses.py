@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import torch
@@ -10,7 +9,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from longleaf.errors import DivergedError
-from longleaf.recipes import Recipe
 
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
@@ -47,15 +45,3 @@ def focal(logits: Tensor, targets: Tensor, prior: Tensor, *, gamma: float = 2.0)
     """Lin et al. 2017: photos that are already right count less."""
     losses = functional.cross_entropy(logits, targets, reduction="none")
     return ((1 - (-losses).exp()).clamp_min(1e-12) ** gamma * losses).mean()
-
-
-def recipe_loss(recipe: Recipe) -> Loss:
-    if not isinstance(recipe.loss, str):
-        return recipe.loss
-    losses: dict[str, Loss] = {
-        "cross-entropy": cross_entropy,
-        "logit-adjusted": partial(logit_adjusted, tau=recipe.tau),
-        "class-weighted": class_weighted,
-        "focal": partial(focal, gamma=recipe.focal_gamma),
-    }
-    return losses[recipe.loss]

@@ -10,12 +10,12 @@ import torch
 from timm.models import VisionTransformer, load_state_dict
 from torch.overrides import TorchFunctionMode
 
+from longleaf.backbones.downloads import download_advice, hub_client
+from longleaf.backbones.nasnet import NASNetMobile
+from longleaf.backbones.repositories import Repository, is_repository_name
+from longleaf.backbones.spec import NASNET_MOBILE, BackboneSpec, named_spec, published_config
+from longleaf.backbones.weight_files import check_weights_file, why_unloadable
 from longleaf.errors import InputError, first_line
-from longleaf.models.downloads import download_advice, hub_client
-from longleaf.models.nasnet import NASNetMobile
-from longleaf.models.repositories import Repository, is_repository_name
-from longleaf.models.spec import NASNET_MOBILE, BackboneSpec, named_spec, published_config
-from longleaf.models.weight_files import check_weights_file, why_unloadable
 
 _RANDOM_FILLS = frozenset({"uniform_", "normal_", "kaiming_uniform_", "trunc_normal_"})
 

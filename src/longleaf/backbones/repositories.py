@@ -8,10 +8,10 @@ import huggingface_hub
 from huggingface_hub.errors import EntryNotFoundError
 from timm.data import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
+from longleaf.backbones.downloads import download_advice, hub_client
+from longleaf.backbones.spec import BackboneSpec, published_config
 from longleaf.errors import InputError, first_line, listed
 from longleaf.files import read_bytes
-from longleaf.models.downloads import download_advice, hub_client
-from longleaf.models.spec import BackboneSpec, published_config
 
 _HUB, _FOLDER = "hf-hub", "local-dir"
 _TIMM_WEIGHTS = ("model.safetensors", "pytorch_model.bin")

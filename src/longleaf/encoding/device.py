@@ -9,8 +9,8 @@ from functools import cache
 import numpy as np
 import torch
 
+from longleaf.encoding.cpu_kernels import CpuKernels
 from longleaf.errors import InputError, first_line
-from longleaf.inference.cpu_kernels import CpuKernels
 from longleaf.parallel import usable_cpus
 from longleaf.progress import remark
 

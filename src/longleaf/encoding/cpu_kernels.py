@@ -1,17 +1,37 @@
-"""Faster linear layers and attention for CPUs that have bfloat16 vector instructions but no matrix unit (AMX).
+"""Faster linear layers and attention for x86 CPUs.
 
-There PyTorch's fused attention runs at a fifth of the speed of a plain matrix product, and takes half of a ViT's time.
+PyTorch's own float32 products run at half of oneDNN's speed on AMD's. With bfloat16 vector instructions but no matrix
+unit (AMX), its fused attention runs at a fifth of the speed of a plain product, and takes half of a ViT's time.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+_USUAL_TOKENS = 256
 _SCORES_AT_ONCE = 2**20  # so that they stay in the cache from one product to the next
+
+
+def can_pack(device: torch.device) -> bool:
+    is_x86 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return is_x86 and torch.backends.mkldnn.is_available()
+
+
+class PackedLinear(nn.Module):
+    """A linear layer whose weights are rounded and laid out for oneDNN once, and not at every call."""
+
+    def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
+        super().__init__()
+        self._dtype = dtype
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach().to(dtype), _USUAL_TOKENS)
+        self._bias = None if layer.bias is None else layer.bias.detach().to(dtype)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(inputs.to(self._dtype), self._weight, self._bias, "none", [], "")
 
 
 class CpuKernels(TorchFunctionMode):

@@ -1,0 +1,1 @@
+"""Pretrained networks: finding their weights, and building them."""

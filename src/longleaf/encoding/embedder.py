@@ -1,0 +1,91 @@
+"""An encoder at work on a device, behind the store of embeddings."""
+
+import itertools
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+
+from longleaf.collection.photos.decode import DECODER, UnreadablePhoto
+from longleaf.collection.photos.views import PhotoSource
+from longleaf.encoding.device import memory_format, to_device
+from longleaf.encoding.encoder import Encoder
+from longleaf.encoding.precision import Runner, precision_of
+from longleaf.encoding.view_weights import view_weights
+from longleaf.parallel import WORKERS, map_ahead
+from longleaf.store import Store
+
+_CPU_PIXELS_AT_ONCE, _MOST_AT_ONCE = 224 * 224, 64
+
+
+class Embedder:
+    """Embeddings are kept by the photo's content, and by the fingerprint of the encoder and its precision."""
+
+    def __init__(self, encoder: Encoder, device: torch.device, store: Store) -> None:
+        self.encoder, self.device, self._store = encoder.eval(), device, store
+        self.fingerprint = f"{encoder.fingerprint()}-{precision_of(encoder.backbone, device)}"
+        encoder.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
+        self._runner: Runner | None = None  # made on first use, since the store may hold every photo
+        self._lock = threading.Lock()
+
+    def each(self, photos: PhotoSource, rows: Sequence[int] | np.ndarray) -> Iterator[np.ndarray | str]:
+        """For each of `rows` its embedding, or else the reason why the photo is unreadable."""
+        on_cpu = self.device.type == "cpu"
+        step = min(_MOST_AT_ONCE, max(1, _CPU_PIXELS_AT_ONCE // self.encoder.spec.views.size**2))
+        step = step if on_cpu else _MOST_AT_ONCE
+        batches = (rows[first : first + step] for first in range(0, len(rows), step))
+        threads = torch.get_num_threads()
+        if len(rows) <= step:
+            yield from self._batch(photos, rows)
+            return
+
+        def alone(batch: Iterable[int]) -> list[np.ndarray | str]:
+            # A core that has a photo to itself never waits for another, and keeps its work in its own cache.
+            if on_cpu and torch.get_num_threads() > 1:
+                torch.set_num_threads(1)
+            return self._batch(photos, batch)
+
+        workers = threads if on_cpu else WORKERS
+        try:
+            yield from itertools.chain.from_iterable(map_ahead(alone, batches, ahead=2 * workers, workers=workers))
+        finally:
+            torch.set_num_threads(threads)  # the last number set is the one that new threads start with
+
+    @torch.inference_mode()
+    def of_views(self, photos: Sequence[np.ndarray]) -> np.ndarray:
+        """An embedding for each photo, from its views. Nothing is stored."""
+        with self._lock:
+            runner = self._runner = self._runner or Runner(self.encoder, self.device)
+        counts = [len(views) for views in photos]
+        with nullcontext() if self.device.type == "cpu" else self._lock:
+            pixels = to_device(np.concatenate(photos), self.device)
+            embeddings = runner(pixels)
+            if max(counts) > 1:
+                pairs = zip(pixels.split(counts), embeddings.split(counts), strict=True)
+                embeddings = torch.stack([view_weights(views) @ parts for views, parts in pairs])
+            return embeddings.cpu().numpy()
+
+    def _batch(self, photos: PhotoSource, rows: Iterable[int]) -> list[np.ndarray | str]:
+        results: list[np.ndarray | str] = []
+        missing: list[tuple[int, bytes, np.ndarray]] = []
+        for place, row in enumerate(rows):
+            try:
+                with photos.opened(row) as photo:
+                    stored = self._store.get(self._key(photo.digest)) if photo.digest else None
+                    if not stored:
+                        missing.append((place, photo.digest, photo.views()))
+                    results.append(np.frombuffer(stored, np.float32) if stored else "")
+            except UnreadablePhoto as problem:
+                results.append(str(problem))
+        if missing:
+            places, digests, views = zip(*missing, strict=True)
+            for place, digest, embedding in zip(places, digests, self.of_views(views), strict=True):
+                results[place] = embedding
+                if digest:
+                    self._store.put(self._key(digest), embedding.tobytes())
+        return results
+
+    def _key(self, digest: bytes) -> str:
+        return f"{digest.hex()}-{self.fingerprint}-{DECODER}"

@@ -1,0 +1,163 @@
+"""An encoder: the views of a photo, their preprocessing, a backbone, and how an embedding is read off it."""
+
+import copy
+import json
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from longleaf.backbones.build import is_plain_transformer, whole_patches
+from longleaf.backbones.non_local import add_non_local
+from longleaf.backbones.spec import BackboneSpec
+from longleaf.checksum import checksum
+from longleaf.collection.photos.views import Views
+from longleaf.errors import InputError, first_line
+from longleaf.recipes.settings import EncoderSettings
+
+USUAL_DECAY = 0.4
+_TAPPED_DEPTHS = (0.5, 0.75, 1)
+_CLASS_TOKEN_WEIGHT, _MEAN_WEIGHT, _SPREAD_WEIGHT = 2.0, 0.5, 1.0
+NECK_WIDTH = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderSpec:
+    """All that it takes to build an encoder again, but for its weights."""
+
+    backbone: BackboneSpec
+    views: Views
+    non_local: bool = False
+    taps: tuple[int, ...] = ()  # the transformer blocks that are read; none means the backbone's own pooling
+    frozen_blocks: int = 0  # so many of the last blocks run twice: as tuned, and as pretrained
+    neck: bool = False  # the hidden layer of the YMufT paper's head
+
+
+class Encoder(nn.Module):
+    """Takes a batch of views, as RGB from 0 to 255 with channels first, and gives an embedding for each."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, spec: EncoderSpec, backbone: Any) -> None:
+        super().__init__()
+        self.spec, self.backbone = spec, backbone
+        if spec.non_local:
+            add_non_local(backbone)
+        last = backbone.blocks[-spec.frozen_blocks :] if spec.frozen_blocks else []
+        self.frozen_blocks = nn.Sequential(*map(copy.deepcopy, last))
+        for name, values in (("mean", spec.backbone.mean), ("std", spec.backbone.std)):
+            self.register_buffer(name, torch.tensor(values).view(3, 1, 1) * 255, persistent=False)
+        self.eval()
+        self._pooled_width = 0 if spec.taps else self._measure_pooled_width()
+        self.neck: nn.Module = new_neck(self.feature_width).eval() if spec.neck else nn.Identity()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.neck(self.features(pixels))
+
+    def features(self, pixels: Tensor) -> Tensor:
+        """The embedding before any neck."""
+        inputs = self.normalised(pixels)
+        if not self.spec.taps:
+            return self.backbone(inputs)
+        fork = len(self.backbone.blocks) - self.spec.frozen_blocks
+        tokens = self._tokens_after(sorted({*self.spec.taps, fork - 1}), inputs)
+        frozen = {fork - 1: tokens[fork - 1]}
+        for number, block in enumerate(self.frozen_blocks, fork):
+            frozen[number] = block(frozen[number - 1])
+        parts = []
+        for tap in self.spec.taps:
+            parts += self._summary(tokens[tap])
+            if tap >= fork:
+                parts += self._summary(frozen[tap])
+        return torch.cat(parts, 1)
+
+    def normalised(self, pixels: Tensor) -> Tensor:
+        inputs, size = (pixels - self.mean) / self.std, pixels.shape[-1]
+        if is_plain_transformer(self.backbone) and (fitting := whole_patches(size, self.backbone)) != size:
+            inputs = nn.functional.interpolate(inputs, size=fitting, mode="bilinear")
+        return inputs
+
+    @property
+    def feature_width(self) -> int:
+        return self._pooled_width or len(self._part_weights(1)) * self.backbone.embed_dim
+
+    @property
+    def width(self) -> int:
+        """The length of an embedding."""
+        return NECK_WIDTH if self.spec.neck else self.feature_width
+
+    def column_weights(self, decay: float = USUAL_DECAY) -> np.ndarray:
+        """How much each column should count. Each earlier tap counts `decay` times as much as the next.
+
+        The last block says which species a photo shows, and the earlier ones add its texture.
+        """
+        if self.spec.neck or not self.spec.taps:
+            return np.ones(self.width, np.float32)
+        return np.repeat(self._part_weights(decay), self.backbone.embed_dim).astype(np.float32)
+
+    def fingerprint(self) -> str:
+        """A digest of the spec and of the weights as they are now."""
+        return checksum(self.state_dict(), {"spec": json.dumps(asdict(self.spec))})
+
+    def keep_frozen(self, blocks: nn.Sequential) -> None:
+        """Run these pretrained originals beside the last blocks from now on."""
+        self.frozen_blocks = blocks.eval()
+        self.spec = replace(self.spec, frozen_blocks=len(blocks))
+
+    def keep_neck(self, neck: nn.Module) -> None:
+        self.neck = neck.eval()
+        self.spec = replace(self.spec, neck=True)
+
+    def _tokens_after(self, blocks: list[int], inputs: Tensor) -> dict[int, Tensor]:
+        outputs = self.backbone.forward_intermediates(
+            inputs, blocks, return_prefix_tokens=True, output_fmt="NLC", intermediates_only=True
+        )
+        if self.backbone.num_prefix_tokens:
+            outputs = [torch.cat([prefix, patches], 1) for patches, prefix in outputs]
+        return dict(zip(blocks, outputs, strict=True))
+
+    def _summary(self, tokens: Tensor) -> list[Tensor]:
+        """The spread of the patches shows a small plant or lesion that their mean drowns in background."""
+        tokens = self.backbone.norm(tokens)
+        patches = tokens[:, self.backbone.num_prefix_tokens :]
+        mean = patches.mean(1)
+        spread = ((patches - mean[:, None]).square().mean(1) + 1e-6).sqrt()
+        return [tokens[:, 0], mean, spread] if self.backbone.has_class_token else [mean, spread]
+
+    def _part_weights(self, decay: float) -> list[float]:
+        """A weight for each of the vectors that `features` joins."""
+        summary = [_MEAN_WEIGHT, _SPREAD_WEIGHT]
+        if self.backbone.has_class_token:
+            summary.insert(0, _CLASS_TOKEN_WEIGHT)
+        fork, weights = len(self.backbone.blocks) - self.spec.frozen_blocks, []
+        for later_taps, tap in zip(reversed(range(len(self.spec.taps))), self.spec.taps, strict=True):
+            for _ in range(2 if tap >= fork else 1):
+                weights += [weight * decay**later_taps for weight in summary]
+        return weights
+
+    @torch.no_grad()
+    def _measure_pooled_width(self) -> int:
+        size = self.spec.views.size
+        try:
+            return self.features(torch.zeros(1, 3, size, size)).shape[1]
+        except (RuntimeError, AssertionError, ValueError) as error:
+            name, cause = self.spec.backbone.architecture, first_line(error)
+            raise InputError(f"{name} cannot take photos of {size} px: {cause}") from error
+
+
+def new_neck(width: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(width, NECK_WIDTH), nn.BatchNorm1d(NECK_WIDTH), nn.ReLU())
+
+
+def new_encoder(settings: EncoderSettings, backbone: Any) -> Encoder:
+    """The encoder of a recipe before any tuning, on a backbone from `create_backbone`."""
+    taps: tuple[int, ...] = ()
+    if settings.features == "layers" and is_plain_transformer(backbone):
+        taps = tuple(sorted({max(0, round(len(backbone.blocks) * share) - 1) for share in _TAPPED_DEPTHS}))
+    spec = EncoderSpec(
+        backbone=backbone.spec, views=Views(settings.image_size), non_local=settings.non_local, taps=taps
+    )
+    return Encoder(spec, backbone)

@@ -1,0 +1,142 @@
+"""A model's limits, fitted on photos that it had not learned from. Every class weighs the same throughout."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from scipy import optimize, special
+from torch import Tensor
+
+from longleaf.estimators.cross_validation import Strangers, usual_evidence
+from longleaf.estimators.held_out import HeldOut, evidence
+from longleaf.estimators.sampling import effective_count, weighted_quantile
+
+KEPT_KNOWN = 0.95
+OK_UP_TO = 0.5  # the strangeness of a photo whose evidence is at the threshold
+_FEWEST_FOR_UNKNOWN = 4
+# The threshold of evidence keeps this share of right answers, unless that lets through more strangers than the most.
+# It is never stricter than it takes to let through the fewest, nor so strict as to doubt most right answers.
+_KEPT_RIGHT, _FEWEST_STRANGERS_OK, _MOST_STRANGERS_OK = 0.8, 0.03, 0.14
+_LEAST_KEPT_RIGHT = 0.6
+_TOP_CLASSES = 16
+
+
+def _empty(*shape: int) -> np.ndarray:
+    return np.zeros((0, *shape), np.float32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    temperature: float
+    unknown_above: float | None  # a distance from `Novelty`; None where too few photos were held out to set it
+    least_evidence: float | None = None  # that an answer needs to be `ok`
+    strangers_ok: float | None = None  # the share of left-out classes' photos that reached it
+    measured_share: float  # of the classes, those with a held-out photo
+    # The rest have a row for each held-out photo, from the lowest probability of its own class to the highest.
+    truth_scores: np.ndarray  # that log-probability
+    truth_weights: np.ndarray  # so that every class weighs the same
+    targets: np.ndarray = field(default_factory=_empty)
+    top_classes: np.ndarray = field(default_factory=lambda: _empty(0))  # its likeliest few
+    top_scores: np.ndarray = field(default_factory=lambda: _empty(0))  # their log-probabilities
+
+    @classmethod
+    def fit(cls, held: HeldOut, strangers: Strangers | None = None) -> "Calibration":
+        """`strangers` are from `meet_strangers`. Without them there is no estimate of how many pass as `ok`."""
+        if not len(held):
+            return cls(
+                temperature=1, unknown_above=None, measured_share=0, truth_scores=_empty(), truth_weights=_empty()
+            )
+        weights = held.even_weights
+        temperature = fit_temperature(held.logits, held.targets, weights)
+        scores = (torch.from_numpy(held.logits) / temperature).log_softmax(1)
+        truth_scores = scores.numpy()[np.arange(len(held)), held.targets]
+        top = scores.topk(min(_TOP_CLASSES, scores.shape[1]))
+        order = np.argsort(truth_scores)
+        limit = unknown_limit(held.distances, weights)
+        least_evidence, strangers_ok = _least_evidence(held, strangers) if limit else (None, None)
+        return cls(
+            temperature=temperature,
+            unknown_above=limit,
+            least_evidence=least_evidence,
+            strangers_ok=strangers_ok,
+            measured_share=len(np.unique(held.targets)) / scores.shape[1],
+            truth_scores=truth_scores[order],
+            truth_weights=weights[order],
+            targets=held.targets[order],
+            top_classes=top.indices.numpy().astype(np.int32)[order],
+            top_scores=top.values.numpy()[order],
+        )
+
+    @property
+    def ok_up_to(self) -> float:
+        """The highest strangeness of an `ok` answer."""
+        return 1.0 if self.least_evidence is None else OK_UP_TO
+
+    def strangeness(self, even_logits: Tensor, distances: Tensor, best: Tensor) -> Tensor:
+        """Above 1, the distance as a multiple of its limit. Below, it rises from 0 to 1 as the evidence falls."""
+        if self.unknown_above is None:
+            return 0 * distances
+        far = distances / self.unknown_above
+        if self.least_evidence is None:
+            return far
+        doubt = 1 / (1 + evidence(even_logits, distances, best) / self.least_evidence)
+        return torch.where(far > 1, far, doubt)
+
+
+def fit_temperature(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
+    return least_loss(logits, targets, weights)[0]
+
+
+def least_loss(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The best temperature, and the cross-entropy at it.
+
+    Were all photos right, that temperature would be 0. As in Platt scaling, one more is taken to be wrong.
+    """
+    rows, rivals = np.arange(len(targets)), logits.copy()
+    rivals[rows, targets] = -np.inf
+    doubt = 1 / (effective_count(weights) + 2)
+    aimed_at = (1 - doubt) * logits[rows, targets] + doubt * rivals.max(1)
+    spread = float(logits.std(1).mean()) + 1e-6
+
+    def loss(log_temperature: float) -> float:
+        sharpness = float(np.exp(-log_temperature)) / spread
+        totals = torch.logsumexp(torch.from_numpy(logits) * sharpness, 1).numpy()
+        return float(np.average(totals - aimed_at * sharpness, weights=weights))
+
+    best = optimize.minimize_scalar(loss, bounds=(-5, 4), options={"xatol": 1e-3})
+    return float(np.exp(best.x)) * spread, float(best.fun)
+
+
+def unknown_limit(distances: np.ndarray, weights: np.ndarray) -> float | None:
+    """The distance that keeps 95% of new known photos, both of all photos and in the mean over the classes."""
+    if len(distances) < _FEWEST_FOR_UNKNOWN:
+        return None
+    limits = []
+    for counted in (weights, np.ones(len(weights))):
+        if (level := KEPT_KNOWN * (1 + 1 / effective_count(counted))) <= 1:
+            limits.append(weighted_quantile(distances, level, counted))
+        else:  # too few to read the limit off, so predict it as if distances were log-normal
+            logs, count = np.log(distances), len(distances)
+            reach = special.stdtrit(count - 1, KEPT_KNOWN) * logs.std(ddof=1) * np.sqrt(1 + 1 / count)
+            limits.append(max(distances.max(), np.exp(logs.mean() + reach)))
+    return float(max(limits))
+
+
+def _least_evidence(held: HeldOut, strangers: Strangers | None) -> tuple[float | None, float | None]:
+    """The threshold, and the share of strangers that pass it."""
+    right = held.right
+    if not right.any():
+        return None, None
+
+    def keeping(share: float) -> float:
+        return max(weighted_quantile(held.evidence[right], 1 - share, held.even_weights[right]), 1e-30)
+
+    if strangers is None:
+        return keeping(_KEPT_RIGHT), None
+    evidence = strangers.evidence * usual_evidence(held)
+    lowest = weighted_quantile(evidence, 1 - _MOST_STRANGERS_OK, strangers.weights)
+    highest = weighted_quantile(evidence, 1 - _FEWEST_STRANGERS_OK, strangers.weights)
+    # Where strangers lie far below every known photo, the next one may well lie nearer than these did.
+    highest = max(highest, keeping(KEPT_KNOWN))
+    threshold = min(float(np.clip(keeping(_KEPT_RIGHT), lowest, highest)), keeping(_LEAST_KEPT_RIGHT))
+    return threshold, float(np.average(evidence >= threshold, weights=strangers.weights))

@@ -1,0 +1,58 @@
+"""A linear discriminant that is fair to classes of few photos."""
+
+from typing import Self
+
+import numpy as np
+from scipy.linalg import cholesky, lapack
+
+from longleaf.estimators.head import LinearHead
+from longleaf.estimators.moments import Moments
+from longleaf.estimators.scaling import Scaling
+
+_SHRINKAGE_A_COLUMN, _LEAST_SHRINKAGE = 2e-4, 0.05  # added to each standardised variance: wider needs more
+_POOLED_WEIGHT = 3  # a class's own scatter is mixed with that of all, as if from so many more photos
+_GIVEN_BACK = 0.85  # of the excess: all of it would draw too many common plants into the rare classes
+
+
+class Discriminant(LinearHead):
+    """A mean for each class and one covariance for all. The logits take all classes as equally likely.
+
+    It learns more from five photos than a loss does, and needs no iterations. Left alone it hardly ever names a rare
+    class: the noise in such a mean makes every new photo seem far from it. That excess is estimated by leaving out
+    one photo at a time, and given back.
+    """
+
+    def fit(self, embeddings: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None) -> Self:
+        weights = np.ones(len(targets)) if weights is None else weights
+        scaling = self.scaling or Scaling.of(embeddings, targets)
+        moments = Moments.of(embeddings, targets, weights, scaling.scale)
+        shrinkage = max(_LEAST_SHRINKAGE, _SHRINKAGE_A_COLUMN * scaling.width)
+        directions, leverage = over_covariance(moments.means, moments.residuals, shrinkage)
+        excess = _left_out_scatter(leverage, moments) / moments.counts
+        bias = (_GIVEN_BACK * excess - (directions * moments.means).sum(1)) / 2
+        weight = directions * moments.scale
+        return self.keep(weight, bias - weight @ moments.centre)
+
+
+def over_covariance(means: np.ndarray, residuals: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np.ndarray]:
+    """The means over the shrunken covariance, and each photo's leverage on it."""
+    few_photos = len(residuals) < residuals.shape[1]
+    gram = residuals @ residuals.T if few_photos else residuals.T @ residuals
+    gram[np.diag_indices_from(gram)] += shrinkage
+    whitening = lapack.strtri(cholesky(gram, lower=True, overwrite_a=True, check_finite=False), lower=True)[0]
+    if few_photos:  # the smaller inverse gives the same (Woodbury)
+        explained = means @ residuals.T @ whitening.T @ whitening @ residuals
+        return (means - explained) / shrinkage, 1 - shrinkage * np.square(whitening).sum(0)
+    return means @ whitening.T @ whitening, np.square(residuals @ whitening.T).sum(1)
+
+
+def _left_out_scatter(leverage: np.ndarray, moments: Moments) -> np.ndarray:
+    """For each class, the squared distance from its true mean at which a new photo lies (Sherman-Morrison)."""
+    targets, shares, classes = moments.residual_targets, moments.residual_shares, len(moments.counts)
+    in_class = shares / np.bincount(targets, shares)[targets]
+    # A lone photo counts as 0, which errs towards caution where many classes have only one.
+    held = np.where(in_class < 1, leverage / np.maximum(1 - in_class, 1e-6), 0).clip(0, 0.999)
+    distances = held / (1 - held) / shares
+    photos = np.bincount(targets, minlength=classes)
+    own = np.bincount(targets, distances * in_class, classes)
+    return (own * photos + _POOLED_WEIGHT * distances.mean()) / (photos + _POOLED_WEIGHT)

@@ -1,0 +1,140 @@
+"""The shape of `metrics.json`, and of what `evaluate` returns. docs/commands.md explains the keys."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+Interval = tuple[float, float]
+
+
+class Summary(TypedDict):
+    support: int
+    classes_measured: int
+    accuracy: float | None
+    accuracy_interval: Interval | None
+    macro_f1: float | None
+    macro_f1_interval: Interval | None
+
+
+class Band(Summary):
+    classes: int
+
+
+class ClassScores(TypedDict):
+    train_photos: int
+    support: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    recall_interval: Interval | None
+
+
+class Confusion(TypedDict):
+    label: str
+    predicted: str
+    count: int
+
+
+class Scores(Summary):
+    macro_precision: float | None
+    macro_recall: float | None
+    harmonic_f1: float | None
+    bands: dict[str, Band]
+    per_class: dict[str, ClassScores]
+    confusions: list[Confusion]
+
+
+class TaxonScores(TypedDict):
+    support: int
+    accuracy: float
+    macro_f1: float
+
+
+class RankScores(TypedDict):
+    top1: float
+    top3: float
+    top5: float
+    mrr: float
+
+
+class Trust(TypedDict):
+    """The parts of the photos, such as `statuses`, each have a `support`, a `share` and some means."""
+
+    classes_even: bool
+    wanted_coverage: float
+    note: str
+    support: int
+    coverage: float
+    list_length: float
+    not_unknown: float
+    calibration_error: float
+    reliability: list[dict[str, float]]
+    answered: list[dict[str, float]]
+    statuses: dict[str, dict[str, float]]
+    bands: dict[str, dict[str, float]]
+    sure_ranks: dict[str, dict[str, float]]
+
+
+class Metrics(Scores):
+    """What a run and an evaluation both have."""
+
+    ranks: dict[str, TaxonScores]
+    trust: Trust | None
+    strangers_ok: float | None
+    skipped: list[dict[str, str]]
+
+
+class Difference(TypedDict):
+    difference: float
+    interval: Interval
+    verdict: Literal["better", "worse", "noise"]
+
+
+class Against(TypedDict):
+    scores: Scores  # of the other model
+    differences: dict[str, Difference]  # this model's scores less those
+    only_this_right: int
+    only_other_right: int
+
+
+class EvaluationMetrics(Metrics, RankScores):
+    unit: Literal["photo", "observation"]
+    photos: int
+    photo_accuracy: float
+    unanswered_observations: int
+    left_out_as_seen: int
+    unknown_labels: dict[str, int]
+    against: NotRequired[Against]
+    kept_as: NotRequired[dict[str, str]]
+
+
+class CurvePoint(TypedDict):
+    photos_seen: int
+    loss: float
+    macro_f1: float | None
+    accuracy: float | None
+
+
+class Course(TypedDict):
+    photos_seen: int
+    steps: int
+    schedule: dict[str, Any]
+    curve: list[CurvePoint]
+    fold_changes: list[int]
+
+
+class Seconds(TypedDict):
+    training: float
+    validation: float
+    scoring: float
+    total: NotRequired[float]
+
+
+class RunMetrics(Metrics, Course):
+    scored_on: str
+    learned_held_out: bool
+    seconds: Seconds
+    split_sizes: dict[str, int]
+    copies: int
+    merged_names: dict[str, str]
+    remarks: list[str]
+    why_unmeasured: str
+    recipe: dict[str, Any]

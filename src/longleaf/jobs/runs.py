@@ -1,0 +1,69 @@
+"""A run folder: refusing one that is taken, and writing one."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from longleaf.collection.splits.record import split_table
+from longleaf.collection.tables.sheets import write_csv
+from longleaf.errors import InputError
+from longleaf.evaluation.results import RunMetrics
+from longleaf.files import write_json, write_text
+from longleaf.models import MODEL_FILE, save_model
+from longleaf.outputs import Outputs
+from longleaf.recipes.files import settings_toml
+from longleaf.report.scores import write_score_report
+from longleaf.training import Fitted
+from longleaf.training.checkpoint import is_unfinished
+from longleaf.training.embedded import EMBEDDINGS_FILE, save_embedded
+
+RUN_FILES = (MODEL_FILE, EMBEDDINGS_FILE, "recipe.toml", "split.csv", "metrics.json", "report.html")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. `longleaf.load` takes it as it takes the folder."""
+
+    folder: Path
+    metrics: RunMetrics
+    kept_as: dict[str, str] = field(default_factory=dict)  # where a file went that could not take its own name
+
+    def __fspath__(self) -> str:
+        return self.kept_as.get(MODEL_FILE, str(self.folder))
+
+    def __repr__(self) -> str:
+        return f"Run('{self.folder}', macro_f1={self.metrics['macro_f1']})"
+
+
+def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
+    """A run is hours of work, so it is not replaced unasked even though Longleaf wrote it."""
+    if overwrite:
+        return
+    if is_unfinished(folder):
+        if not resume:
+            raise InputError(
+                f"{folder} holds an unfinished run. Go on with it with train --resume, start again with --overwrite, "
+                "or choose another --out."
+            )
+    elif os.path.exists(folder / MODEL_FILE):
+        raise InputError(
+            f"{folder} already holds a run, which Longleaf will not overwrite. "
+            "Choose another --out, or add --overwrite."
+        )
+
+
+def write_run(outputs: Outputs, fitted: Fitted, *, title: str, note: str = "") -> Run:
+    """The model comes last, since it is what makes the folder a finished run."""
+    with outputs.writing(EMBEDDINGS_FILE) as file:
+        save_embedded(fitted.photos, file, encoder=fitted.model.encoder.fingerprint())
+    with outputs.writing("recipe.toml") as file:
+        write_text(file, settings_toml(fitted.model.recipe))
+    with outputs.writing("split.csv") as file:
+        write_csv(file, *split_table(fitted.collection))
+    with outputs.writing("metrics.json") as file:
+        write_json(file, fitted.metrics)
+    with outputs.writing("report.html") as file:
+        write_score_report(file, fitted.metrics, fitted.collection, fitted.predictions, title=title, note=note)
+    with outputs.writing(MODEL_FILE) as file:
+        save_model(fitted.model, file)
+    return Run(outputs.folder, fitted.metrics, outputs.kept_as)

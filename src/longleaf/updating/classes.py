@@ -1,0 +1,50 @@
+"""`--rename` and `--drop`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from longleaf.collection import Collection
+from longleaf.collection.names import as_known_names, name_key, tidy_name
+from longleaf.collection.table import one_of
+from longleaf.errors import InputError, unknown_name
+
+Renames: TypeAlias = Mapping[str, str] | Iterable[str] | str
+DROPPED = "its class was dropped"
+
+
+def read_renames(renames: Renames, classes: Sequence[str]) -> dict[str, str]:
+    """Each old class with its new name, from a mapping or from texts `OLD=NEW`. They all happen at once."""
+    if isinstance(renames, Mapping):
+        pairs = [(str(old), str(new)) for old, new in renames.items()]
+    else:
+        pairs = [_pair(text, classes) for text in ([renames] if isinstance(renames, str) else renames)]
+    result: dict[str, str] = {}
+    for written, new in pairs:
+        old, new = known_class(written, classes), tidy_name(new)
+        if not new:
+            raise InputError(f"--rename gives '{old}' no new name. To remove a class, use --drop.")
+        if result.setdefault(old, new) != new:
+            raise InputError(f"--rename gives '{old}' two new names: '{result[old]}' and '{new}'.")
+    # A new name that spells a class which stays, or another new name, is that class.
+    spelled = as_known_names(result.values(), [name for name in classes if name not in result])
+    first: dict[str, str] = {}
+    return {old: first.setdefault(name_key(new), spelled[new]) for old, new in result.items()}
+
+
+def known_class(name: str, classes: Sequence[str]) -> str:
+    if (spelled := as_known_names([name], classes)[name]) not in classes:
+        raise unknown_name("class", name, classes)
+    return spelled
+
+
+def without_classes(collection: Collection, names: Iterable[str]) -> Collection:
+    return collection.drop(one_of(collection.labels, names), DROPPED)
+
+
+def _pair(text: str, classes: Sequence[str]) -> tuple[str, str]:
+    """A class name may itself hold an equals sign, so cut where the left side is a class."""
+    cuts = [(text[:place], text[place + 1 :]) for place, sign in enumerate(text) if sign == "="]
+    if not cuts:
+        raise InputError(f"Write --rename as OLD=NEW, not '{text}'.")
+    spelled = as_known_names([old for old, _ in cuts], classes)
+    return next((cut for cut in cuts if spelled[cut[0]] in classes), cuts[0])
