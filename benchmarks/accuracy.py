@@ -19,12 +19,14 @@ from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from longleaf.collection import read_collection
 from longleaf.evaluation import score
+from longleaf.store import cache_folder
 
 
 def run_recipe(recipe, name, seed, folder):
     shutil.rmtree(folder, ignore_errors=True)
     seconds = longleaf("train", task(name, "train"), "--out", folder, "--recipe", recipe, "--seed", seed).seconds
-    return longleaf("evaluate", folder, task(name, "test"), "--out", folder / "test").result, seconds
+    scoring = longleaf("evaluate", folder, task(name, "test"), "--out", folder / "test", cache=cache_folder().parent)
+    return scoring.result, seconds
 
 
 def run_baseline(method, name, seed, _):

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import timm
 import torch
+from baselines import DINO
 from common import DATA, TINY, table_head, table_row, task
 from common import longleaf as command
 from PIL import Image
@@ -23,21 +24,15 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import longleaf
 from longleaf.collection import read_collection
-from longleaf.encoding.device import choose_device, has_bf16, inference_batch_size
-from longleaf.inference.scorer import answering_precision
-from longleaf.jobs.train import start_backbone
-from longleaf.models import new_network
-from longleaf.training.optimiser import make_optimiser
+from longleaf.encoding.device import choose_device, has_bf16
 
 STAGES = {
-    "start_backbone": "loading weights",
-    "scan": "decoding and copies",
-    "copy_sets": "of which the search for copies",
-    "_step": "tuning",
-    "_validate": "the learning curve",
-    "outputs": "features at full size",
-    "solve_class_layer": "solving the class layer",
-    "write_run": "writing the model and report",
+    "start_encoder": "loading weights",
+    "scan": "decoding, and the search for relatives",
+    "embed_rows": "embedding",
+    "best_scaling": "weighing the layers",
+    "judge": "cross-validation",
+    "write_run": "writing the run and its report",
     "train": "all",
 }
 
@@ -56,38 +51,22 @@ def fastest(*works, tries=3):
 def stages(scratch):
     train = longleaf.train  # imported here, outside the profile
     with cProfile.Profile() as profile:
-        run = train(task("seedlings-lt50", "train"), scratch / "run", device="cpu")
+        run = train(task("wild", "train"), scratch / "run", device="cpu")
     seconds = {name: row[3] for (file, _, name), row in pstats.Stats(profile).stats.items() if "longleaf" in file}
     table_head("Stage", "Seconds", "Share")
     for name, words in STAGES.items():
         table_row(words, f"{seconds[name]:.1f}", f"{seconds[name] / seconds['train']:.1%}")
 
-    recipe, backbone = start_backbone(longleaf.load_recipe(run.folder / "recipe.toml"))
-    network, side = new_network(recipe, backbone, ["a", "b"]), round(recipe.image_size * recipe.tuning_scale)
-    make_optimiser(network, recipe)
+    model = longleaf.load(run, device="cpu", cache_gb=0)
+    photos = read_collection(task("deepweeds", "test")).paths[:100].tolist()
+    encoder = model.members[0].encoder
     with FlopCounterMode(display=False) as counter:
-        network(torch.zeros(1, 3, side, side)).sum().backward()
-    step_rate = counter.get_total_flops() * run.metrics["photos_seen"] / seconds["_step"]
+        encoder(torch.zeros(1, 3, encoder.spec.views.size, encoder.spec.views.size))
+    rate = len(photos) / fastest(lambda: model.predict(photos))[0]
     square = torch.ones(2048, 2048, dtype=torch.bfloat16 if has_bf16(torch.device("cpu")) else torch.float32)
-    peak = 2 * 2048**3 / fastest(lambda: square @ square, tries=200)[0]
-    table_head("Training step, GFLOP/s", "Matrix product, GFLOP/s", "Share")
-    table_row(round(step_rate / 1e9), round(peak / 1e9), f"{step_rate / peak:.0%}")
-
-    model, photos = (
-        longleaf.load(run, device="cpu"),
-        read_collection(task("deepweeds", "test")).to_frame()["path"][:160].tolist(),
-    )
-    batch = torch.rand(inference_batch_size(model.device), 3, recipe.image_size, recipe.image_size) * 255
-    network = model.members[0].network
-
-    def bare_network():
-        with torch.inference_mode(), answering_precision(network):
-            for _ in range(len(photos) // len(batch)):
-                network(batch)
-
-    bare, whole = fastest(bare_network, lambda: longleaf.predict(model, photos, scratch / "answers.csv"))
-    table_head("Bare network, photos/s", "predict, photos/s", "Share")
-    table_row(f"{len(photos) / bare:.1f}", f"{len(photos) / whole:.1f}", f"{bare / whole:.0%}")
+    peak = 2 * 2048**3 / fastest(lambda: square @ square, tries=100)[0]
+    table_head("predict, photos/s", "GFLOP/s", "A large matrix product, GFLOP/s")
+    table_row(f"{rate:.1f}", round(rate * counter.get_total_flops() / 1e9), round(peak / 1e9))
 
 
 def large_photos(scratch):
@@ -111,7 +90,7 @@ def large_photos(scratch):
 
     def train(kind):
         shutil.rmtree(scratch / "run", ignore_errors=True)
-        command("train", scratch / kind, "--out", scratch / "run", *TINY, "--image-size", 280)
+        command("train", scratch / kind, "--out", scratch / "run", *TINY, "--image-size", longleaf.Recipe().image_size)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(draw, read_collection(task("deepweeds", "test")).to_frame().itertuples()))
@@ -126,7 +105,7 @@ def large_photos(scratch):
 def loop(scratch):
     """The same blocks tuned at the same size and batch size, on the best device at hand."""
     device, table = choose_device(), read_collection(DATA / "citrus").to_frame()
-    recipe = longleaf.load_recipe(image_size=280, validate_every="never", epochs=3 if device.type == "cpu" else 30)
+    recipe = longleaf.load_recipe(backbone=DINO, validate_every="never", epochs=3 if device.type == "cpu" else 30)
     loops = {
         "plain timm": lambda loss: plain_timm_loop(recipe, loss, device),
         "Longleaf": lambda loss: longleaf.train(table, scratch / "eager", recipe=recipe, loss=loss),

@@ -15,15 +15,15 @@ from longleaf import load_recipe
 from longleaf.auditing import rank_labels
 from longleaf.collection import PixelCache, read_collection
 from longleaf.collection.scan import scan
-from longleaf.jobs.train import start_backbone
-from longleaf.models import new_network
-from longleaf.training.photos import Photos
+from longleaf.encoding import Embedder
+from longleaf.jobs.encoders import start_encoder
+from longleaf.store import Store
+from longleaf.training.embed import embed_rows
 
-table, recipe = read_collection(DATA / "seedlings"), load_recipe("fast")
-cache = PixelCache(table.paths.tolist(), recipe.image_size, budget_gb=1)
-copies = scan(table, cache).links.copies
-rows, network = np.arange(len(table)), new_network(*start_backbone(recipe), ["unused"])
-features = torch.cat(list(Photos(cache, rows, rows).features(network)))
+table, (recipe, encoder) = read_collection(DATA / "seedlings"), start_encoder(load_recipe("fast"))
+cache = PixelCache(table.paths.tolist(), encoder.spec.views, Store(budget_gb=recipe.cache_gb))
+copies, rows = scan(table, cache).links.copies, np.arange(len(table))
+features = embed_rows(Embedder(encoder, torch.device("cpu"), cache.store), cache, table.usable)
 names, truth = np.unique(table.labels, return_inverse=True)
 
 table_head("Seed", "Longleaf", "cleanlab")
@@ -33,6 +33,6 @@ for seed in range(3):
     labels[swapped] = (truth[swapped] + rng.integers(1, len(names), len(swapped))) % len(names)
     suspicion = rank_labels(replace(table, labels=names[labels]), copies, features, features)["suspicion"].to_numpy()
     classifier = make_pipeline(StandardScaler(), LogisticRegression(C=0.003, max_iter=100))
-    probabilities = cross_val_predict(classifier, features.numpy(), labels, cv=5, method="predict_proba")
+    probabilities = cross_val_predict(classifier, features, labels, cv=5, method="predict_proba")
     orders = np.argsort(-suspicion), np.argsort(get_label_quality_scores(labels, probabilities))
     table_row(seed, *(float(np.isin(swapped, order[: round(0.07 * len(rows))]).mean()) for order in orders))
