@@ -205,7 +205,7 @@ def test_a_long_notebook_draws_its_newest_and_suits_a_thumb(page):
         "Long" * 30,
     )
     page.open(page.browser.current_url)
-    assert [text.split()[1] for text in page.texts(".when")] == [str(number) for number in range(500, 480, -1)]
+    assert [text.split()[1] for text in page.texts(".number")] == [str(number) for number in range(500, 480, -1)]
     sizes = "return [...document.querySelectorAll('button, label')].map((one) => one.offsetHeight).filter(Boolean)"
     assert min(page.browser.execute_script(sizes)) >= 48
     assert page.browser.execute_script("return document.documentElement.scrollWidth") <= WIDTH

@@ -17,7 +17,8 @@ function candidateLine({ label, probability }) {
 
 function photoLine(entry) {
   const line = fromTemplate("#photo");
-  $(".when", line).textContent = `Photo ${entry.number} · ${entry.takenAt.slice(0, 16)}`;
+  $(".number", line).textContent = `Photo ${entry.number}`;
+  $(".when", line).textContent = entry.takenAt.slice(0, 16);
   $(".plot", line).textContent = [entry.plot && `Plot ${entry.plot}`, entry.place && "Place recorded"]
     .filter(Boolean)
     .join(" · ");
@@ -40,7 +41,7 @@ export function card(plant) {
   // Confirming takes one tap, so it is offered only where the title shows the name that it would store.
   $(".confirm", element).hidden = !(listsCandidates && title.endsWith(plant.answer.label));
   $(".confirm", element).onclick = () => notebook.name(plant, plant.answer.label);
-  $(".correct", element).textContent = plant.name || !$(".confirm", element).hidden ? "Correct" : "Name it";
+  $(".correct", element).textContent = plant.name || !$(".confirm", element).hidden ? "Change" : "Name it";
   $(".correct", element).onclick = () => openNaming(plant);
   $(".again", element).hidden = !plant.failure;
   $(".again", element).onclick = () => retry(plant);

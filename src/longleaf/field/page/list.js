@@ -66,7 +66,7 @@ async function pool() {
   const chosen = ticked();
   const refuse = (text) => tell("pool", text, { Cancel: untick });
   const names = [...new Set(chosen.map((plant) => plant.name).filter(Boolean))];
-  if (names.length > 1) return refuse(`You named these differently: ${names.join(", ")}. Correct one first.`);
+  if (names.length > 1) return refuse(`You named these differently: ${names.join(", ")}. Change one first.`);
   if (chosen.flatMap((plant) => plant.entries).length > settings.mostPhotos) {
     return refuse(`A plant can have at most ${settings.mostPhotos} photos.`);
   }
