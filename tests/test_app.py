@@ -3,16 +3,23 @@
 import os
 import shutil
 import time
+from collections import Counter
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import numpy as np
 import pandas as pd
 import pytest
 from browsing import chromium, hosted, web_runtime
 from conftest import SIZES, command, draw, draw_folders
 from PIL import ExifTags, Image
+from scipy.special import log_softmax
 
 import longleaf
-from longleaf.exporting import runtime
+from longleaf.exporting import phone_limits, runtime
+from longleaf.exporting.app import verdict_rules
+from longleaf.inference.answers import PhotoPrediction
+from longleaf.inference.conformal import ConformalPredictor
 
 READY = "Ready for use offline"
 
@@ -47,11 +54,21 @@ def test_from_a_model_to_a_field_without_signal_and_back(app, run, new_photos, t
         page.name(0, "yellow", choice="New species: yellow")
         for card in (1, 2):
             page.name(card, "Yellow", choice="yellow")
+        page.add(new_photos / "blue/1001.jpg")
+        page.until_settled(7)
+        page.name(0, "red")
         archive, rows = page.export("zip"), pd.read_csv(page.export("csv"))
     expected = longleaf.load(run).predict(shots)
-    assert rows["status"].tolist() == expected["status"].tolist()
-    assert rows["label"].tolist() == ["red", "green", "blue", "yellow", "yellow", "yellow"]
-    assert archive
+    assert rows["status"][:6].tolist() == expected["status"].tolist()
+    assert rows["label"].tolist() == ["red", "green", "blue", "yellow", "yellow", "yellow", "red"]
+
+    updated = longleaf.load(longleaf.update(run, archive, out=tmp_path / "updated"))
+    assert Counter(updated.train_counts) - Counter(longleaf.load(run).train_counts) == {
+        "green": 1,
+        "yellow": 3,
+        "red": 1,
+    }
+    assert updated.predict(draw(4000, 3))["label"][0] == "yellow"
 
 
 def test_a_new_export_replaces_the_model_only_when_whole_and_keeps_the_notebook(app, run, new_photos, tmp_path):
@@ -131,6 +148,46 @@ def test_turned_large_and_transparent_photos_answer_as_in_predict(opened, run, t
     rows, expected = pd.read_csv(opened.export("csv")), longleaf.load(run).predict(paths)
     assert rows["label"][:3].tolist() == expected["label"][:3].tolist() and rows["status"][3] == "unreadable"
     assert rows["strangeness"][:3].tolist() == pytest.approx(expected["strangeness"][:3].tolist(), rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_page_gives_the_verdicts_of_predict(opened, run, seed):
+    rng, members = np.random.default_rng(seed), longleaf.load(run).members
+    classes = ["constructor", *"bcdefgh"]
+    taxonomy = {"genus": dict(zip(classes[1:], "ppqqrrr", strict=True)), "family": dict.fromkeys(classes[:6], "f")}
+    prior, allowed = rng.normal(0, seed % 2, 8), np.arange(8) != seed
+    conformal = ConformalPredictor([members[0].calibration], classes, taxonomy, log_prior=prior, closed_list=seed == 4)
+    if seed > 1:
+        conformal.supported, conformal.threshold = True, rng.uniform(0.05, 0.4)
+    conformal.knows_unknown = seed != 5
+    model = SimpleNamespace(conformal=conformal, classes=classes, allowed=allowed, members=members)
+    model.pool_photos = "max" if seed == 3 else "mean"
+
+    def photo():
+        scores = log_softmax(np.where(allowed, rng.normal(0, rng.choice([1, 3, 8]), 8) + prior, -np.inf))
+        return PhotoPrediction(0, "", scores, rng.uniform(0, 1.2) * conformal.knows_unknown)
+
+    plants = [[photo() for _ in range(rng.integers(1, 4))] for _ in range(200)]
+    outputs = [
+        [{"probabilities": np.exp(one.scores).tolist(), "strangeness": one.strangeness} for one in plant]
+        for plant in plants
+    ]
+    script = "return given[0].map((plant) => module.verdict(plant, given[1]))"
+    answers = opened.call("verdict.js", script, outputs, verdict_rules(model))
+    assert {"ok", "unsure"} <= {answer["status"] for answer in answers}
+    for plant, answer in zip(plants, answers, strict=True):
+        verdict = longleaf.Model.answer(model, plant).verdict
+        assert [one["label"] for one in answer["candidates"]] == [classes[place] for place in verdict.candidates]
+        assert (answer["status"], answer["sure_name"] or "") == (verdict.status, verdict.sure_name)
+        assert answer["probability"] == pytest.approx(verdict.probabilities.max())
+
+
+@pytest.mark.parametrize(("limit", "cause"), [("MOST_MB", "MB"), ("MOST_GIGAFLOPS", "operations")])
+def test_a_model_too_heavy_for_a_phone_is_told_what_to_train(run, tmp_path, monkeypatch, limit, cause):
+    monkeypatch.setattr(phone_limits, limit, 0)
+    with pytest.raises(longleaf.InputError, match=f"too heavy for a phone.*{cause}.*--recipe fast"):
+        longleaf.export(run, tmp_path / "app", format="app", runtime=tmp_path)
+    assert not (tmp_path / "app").exists()
 
 
 def test_the_runtime_is_downloaded_once_and_checked(tmp_path, monkeypatch):

@@ -4,19 +4,23 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
-from conftest import TINY, command, draw
+from conftest import TINY, command, draw, pretrained
 from hypothesis import given
 from hypothesis import strategies as st
+from onnx.numpy_helper import from_array
 from PIL import Image
 from safetensors.torch import save_file
 
 import longleaf
 from longleaf.backbones.build import create_backbone
 from longleaf.collection.photos.views import Views
-from longleaf.inference.onnx_views import cut_views
+from longleaf.exporting.int8 import shrink
+from longleaf.exporting.phone_limits import refuse_heavy
+from longleaf.exporting.views import cut_views
 
 SHAPES = [(96, 96), (20, 31), (301, 150), (1500, 2001), (180, 100), (60, 400)]
 
@@ -70,3 +74,34 @@ def test_export_overwrites_nothing(run, tmp_path):
     for target, message in ((tmp_path / "old.onnx", "will not overwrite"), (run.folder / "model.safetensors", ".onnx")):
         with pytest.raises(longleaf.InputError, match=message):
             longleaf.export(run, target)
+
+
+def test_a_fast_model_in_int8_is_under_30_mb_fits_a_phone_and_answers_the_same(photos, tmp_path):
+    pretrained("vit_small_patch14_dinov2.lvd142m", 224)
+    model = longleaf.load(longleaf.train(photos, tmp_path / "run", recipe="fast"))
+    refuse_heavy(model)
+    assert longleaf.export(model, tmp_path / "model.onnx", int8=True)["bytes"] < 26e6
+    assert_agrees(tmp_path / "model.onnx", model, tmp_path)
+
+
+@pytest.mark.parametrize("inputs", [1, 3, 24, 64])
+def test_int8_keeps_small_weights_beside_large_ones_in_convolutions_and_products(inputs):
+    rng = np.random.default_rng(inputs)
+    sizes = 10.0 ** rng.integers(-2, 3, 512) * (np.arange(512) > 0)  # of each output; the first is dead
+    kernels = (rng.normal(size=(512, inputs, 3, 3)) * sizes[:, None, None, None]).astype(np.float32)
+    matrix = (rng.normal(size=(8, 512)) * sizes).astype(np.float32)
+    graph = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 18]>
+        layers (float[1, {inputs}, 8, 8] x) => (float[1, 512, 6, 6] convolved, float[1, {inputs}, 8, 512] product) {{
+            copy = Identity(x)  convolved = Conv(copy, kernels)  product = MatMul(copy, matrix) }}""")
+    graph.graph.initializer.extend([from_array(kernels, "kernels"), from_array(matrix, "matrix")])
+    graph, given = (
+        onnx.shape_inference.infer_shapes(graph),
+        {"x": rng.normal(size=(1, inputs, 8, 8)).astype(np.float32)},
+    )
+    before = graph.SerializeToString()
+    shrink(graph.graph)
+    after = graph.SerializeToString()
+    assert len(after) < len(before) * (0.33 if inputs > 3 else 0.55)
+    exact, rounded = (onnxruntime.InferenceSession(file).run(None, given) for file in (before, after))
+    for one, other, axes in zip(exact, rounded, [(0, 2, 3), (0, 1, 2)], strict=True):
+        assert (np.square(one - other).mean(axes) <= 0.02**2 * np.square(one).mean(axes)).all()

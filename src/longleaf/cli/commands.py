@@ -283,6 +283,7 @@ def export(
     model: o.ModelPath,
     out: Annotated[Path, Option(help="The file to write, such as model.onnx, or the app's folder.")],
     format: Annotated[str, Option(help="onnx, or app for a phone.")] = "onnx",
+    int8: Annotated[bool, Option("--int8", help="Store the weights in 8 bits, for a quarter of the size.")] = False,
     runtime: Annotated[
         Path | None, Option(help="A folder with ONNX Runtime Web, which the app otherwise downloads.", metavar="DIR")
     ] = None,

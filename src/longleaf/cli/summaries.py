@@ -97,7 +97,7 @@ def predicted(tally: dict[str, Any], out: Path) -> Lines:
     yield f"Status: {', '.join(f'{tally[name]:,} {name}' for name in statuses)}."
 
 
-def exported(result: dict[str, Any]) -> Lines:
+def exported(result: Mapping[str, Any]) -> Lines:
     written = result.get("folder") or result["file"]
     yield f"Wrote {written} ({result['bytes'] / 1e6:,.0f} MB), for {counted(result['classes'], 'class')}."
     if "folder" in result:

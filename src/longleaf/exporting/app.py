@@ -60,6 +60,7 @@ def verdict_rules(model: Model) -> dict[str, Any]:
         "floor": conformal.threshold,
         "supported": conformal.supported,
         "knowsUnknown": conformal.knows_unknown,
+        "okUpTo": conformal.ok_up_to,
         "poolPhotos": model.pool_photos,
     }
 

@@ -38,7 +38,7 @@ def shrink(graph: GraphProto) -> None:
 
 
 def _input_axes(graph: GraphProto) -> dict[str, int]:
-    """The weights that are applied across a picture, each with the axis of its inputs. The head's are not among them."""
+    """The weights that are applied across a picture, as the head's are not, each with the axis of its inputs."""
     ranks = {value.name: len(value.type.tensor_type.shape.dim) for value in graph.value_info}
     matrices = {table.name for table in graph.initializer if len(table.dims) == 2}
     axes = {}

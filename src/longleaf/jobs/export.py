@@ -1,14 +1,15 @@
 """`longleaf export`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack
 
 from longleaf.errors import InputError, need_extra, unknown_name
-from longleaf.exporting.app import MODEL_FILE, app_files, app_paths
+from longleaf.exporting.app import app_files, app_paths
+from longleaf.exporting.graph import onnx_bytes
+from longleaf.exporting.phone_limits import refuse_heavy
 from longleaf.exporting.runtime import runtime_files
 from longleaf.files import PathLike
-from longleaf.inference.model import Model, ModelSource, as_model
-from longleaf.inference.onnx import onnx_bytes
+from longleaf.inference.model import LoadOptions, Model, ModelSource, as_model
 from longleaf.jobs.inputs import model_files
 from longleaf.outputs import writing_to
 from longleaf.progress import remark
@@ -16,18 +17,33 @@ from longleaf.progress import remark
 _FORMATS = ("onnx", "app")
 
 
+class ExportedFile(TypedDict):
+    file: str
+    bytes: int
+    classes: int
+
+
+class ExportedApp(TypedDict):
+    folder: str
+    bytes: int  # of all that a phone downloads
+    model_bytes: int
+    classes: int
+
+
 def export(
     model: ModelSource,
     out: PathLike,
     *,
     format: str = "onnx",
+    int8: bool = False,
     runtime: PathLike | None = None,
     overwrite: bool = False,
-    **options: Any,
-) -> dict[str, Any]:
+    **options: Unpack[LoadOptions],
+) -> ExportedFile | ExportedApp:
     """Write a model, or a list of them as an ensemble, as one ONNX file or as a folder with an app for a phone.
 
-    The app takes ONNX Runtime Web from the folder `runtime`, or else downloads it. `options` are those of `load`.
+    `int8` makes the file a quarter of the size, as the app's always is. The app takes ONNX Runtime Web from the folder
+    `runtime`, or else downloads it. `options` are those of `load`.
     """
     need_extra("onnx", "onnx", "onnxscript")
     target = Path(out).expanduser()
@@ -35,19 +51,24 @@ def export(
     folder, names = (target, app_paths()) if as_app else (target.parent, [target.name])
     inputs = model_files(model, options)
     with writing_to(folder, names, command="export", overwrite=overwrite, inputs=inputs) as outputs:
-        loaded = as_model(model, **options if isinstance(model, Model) else {"device": "cpu"} | options)
+        if not isinstance(model, Model):
+            options.setdefault("device", "cpu")
+        loaded = as_model(model, **options)
         if as_app:
+            refuse_heavy(loaded)
             web_runtime = runtime_files(runtime)
         remark(f"Exporting, which takes about a minute. {loaded.conformal.caveat}".rstrip())
-        onnx = onnx_bytes(loaded)
+        onnx = onnx_bytes(loaded, int8=int8 or as_app)
         files = app_files(loaded, onnx, web_runtime) if as_app else {target.name: onnx}
         for name in names:
             with outputs.writing(name) as partial:
                 partial.write_bytes(files[name])
-    sizes = {"bytes": sum(map(len, files.values())), "classes": len(loaded.classes)}
-    if as_app:
-        return {"folder": str(target), "model_bytes": len(files[MODEL_FILE]), **sizes, **outputs.summary()}
-    return {"file": outputs.kept_as.get(target.name, str(target)), **sizes}
+    size, classes = sum(map(len, files.values())), len(loaded.classes)
+    if not as_app:
+        return ExportedFile(file=outputs.kept_as.get(target.name, str(target)), bytes=size, classes=classes)
+    if outputs.kept_as:
+        raise InputError(f"The app in {target} is not whole, so do not upload it. Export it again, to a new folder.")
+    return ExportedApp(folder=str(target), bytes=size, model_bytes=len(onnx), classes=classes)
 
 
 def _is_app(format: str, target: Path, runtime: PathLike | None) -> bool:

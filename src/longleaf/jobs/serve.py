@@ -5,10 +5,10 @@ import secrets
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Unpack
 
 from longleaf.errors import InputError, need_extra
-from longleaf.inference.model import ModelSource, as_model
+from longleaf.inference.model import LoadOptions, ModelSource, as_model
 from longleaf.progress import remark
 
 
@@ -18,7 +18,7 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     ready: Callable[[str], object] = print,
-    **options: Any,
+    **options: Unpack[LoadOptions],
 ) -> None:
     """Serve a page and an API until interrupted. `ready` gets the link; `options` are those of `load`."""
     need_extra("serve", "fastapi", "psutil", "python_multipart", "uvicorn")

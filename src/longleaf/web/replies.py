@@ -45,27 +45,25 @@ class Reply(BaseModel):
     csv: str = Field(description="The same answers as the predict command writes them.")
 
 
-def reply(model: Model, names: list[str], photos: list[bytes], *, plant: str, heat_maps: bool) -> Reply:
-    sightings = list(model.predictions(lambda views: GivenPhotos(photos, views), range(len(photos))))
-    if all(problems := [sighting.problem for sighting in sightings]):
+def reply(model: Model, names: list[str], contents: list[bytes], *, plant: str, heat_maps: bool) -> Reply:
+    predictions = list(model.predictions(lambda views: GivenPhotos(contents, views), range(len(contents))))
+    if all(problems := [photo.problem for photo in predictions]):
         raise HTTPException(413 if TOO_LARGE in problems else 422, f"Cannot read {names[0]}: {problems[0]}.")
     together = plant and model.pool_photos != "none"
-    answers = [model.answer(part) for part in ([sightings] if together else ([one] for one in sightings))]
+    answers = [model.answer(part) for part in ([predictions] if together else ([one] for one in predictions))]
     described = [
-        _described(model, answer, sighting, names[sighting.row], photos[sighting.row] if heat_maps else None)
+        _described(model, answer, photo, names[photo.row], contents[photo.row] if heat_maps else None)
         for answer in answers
-        for sighting in answer.photos
+        for photo in answer.photos
     ]
     layout = model.layout(Collection.of(names, observations=[plant] * len(names)))
     dataclasses.replace(layout, observations=True).write(answers, text := io.StringIO(), "csv")
     return Reply(answers=described, note=model.conformal.caveat, csv=text.getvalue())
 
 
-def _described(
-    model: Model, answer: Answer, sighting: PhotoPrediction, name: str, to_draw: bytes | None
-) -> PhotoAnswer:
-    if sighting.problem or not (verdict := answer.verdict):
-        return PhotoAnswer(file=name, status="unreadable", problem=sighting.problem)
+def _described(model: Model, answer: Answer, photo: PhotoPrediction, name: str, to_draw: bytes | None) -> PhotoAnswer:
+    if photo.problem or not (verdict := answer.verdict):
+        return PhotoAnswer(file=name, status="unreadable", problem=photo.problem)
     candidates = [Candidate(label=model.classes[i], probability=verdict.probabilities[i]) for i in verdict.candidates]
     picture, heat_map = _pictures(model, to_draw, verdict.candidates[0]) if to_draw else (None, None)
     return PhotoAnswer(

@@ -54,8 +54,10 @@ export function verdict(predictions, rules) {
   const candidates = places.map((place) => ({ label: rules.classes[place], probability: chances[place] }));
 
   const strangeness = rules.knowsUnknown ? mean(predictions.map((prediction) => prediction.strangeness)) : null;
-  const status = strangeness > 1 ? "unknown" : alone ? "ok" : "unsure";
+  const doubted = strangeness > rules.okUpTo; // it may be a species that the model never learned
+  const status = strangeness > 1 ? "unknown" : alone && !doubted ? "ok" : "unsure";
   const labels = candidates.map((candidate) => candidate.label);
-  const [sure_rank, sure_name] = status === "unknown" ? [null, null] : sharedRank(labels, rules.taxonomy);
+  const noneIsSure = status === "unknown" || (doubted && labels.length === 1);
+  const [sure_rank, sure_name] = noneIsSure ? [null, null] : sharedRank(labels, rules.taxonomy);
   return { status, ...candidates[0], candidates, strangeness, sure_rank, sure_name };
 }

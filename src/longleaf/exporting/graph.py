@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from longleaf.encoding.view_weights import view_weights
 from longleaf.errors import InputError, first_line
+from longleaf.exporting.views import cut_views
 from longleaf.inference.model import Model
-from longleaf.inference.onnx_views import cut_views
 from longleaf.version import __version__
 
 OPSET = 18
@@ -35,7 +35,9 @@ class _Graph(nn.Module):
         return scores[0].softmax(0), strangeness[0]
 
 
-def onnx_bytes(model: Model) -> bytes:
+def onnx_bytes(model: Model, *, int8: bool = False) -> bytes:
+    from longleaf.exporting.int8 import shrink  # `onnx` is an extra
+
     graph = copy.deepcopy(_Graph(model)).cpu().eval().requires_grad_(False)
     if sum(tensor.nbytes for tensor in graph.state_dict().values()) > _MOST_BYTES:
         raise InputError("One ONNX file holds at most 2 GB of weights. Export fewer or smaller models.")
@@ -61,6 +63,8 @@ def onnx_bytes(model: Model) -> bytes:
     # The exporter notes where in the source each node came from, which would give this computer's paths away.
     for part in (exported.graph, *exported.graph.node, *exported.graph.value_info, *exported.graph.initializer):
         del part.metadata_props[:]
+    if int8:
+        shrink(exported.graph)
     conformal = model.conformal
     metadata = {
         "classes": model.classes,

@@ -1,0 +1,136 @@
+"""The exported app in Chromium on one core: its size, its speed, and whether it answers as `predict` does.
+
+It needs what the browser tests need, and Linux to hold the browser to one core.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pandas as pd
+import psutil
+from common import ROOT, table_head, table_row, task
+from PIL import ExifTags, Image
+from sklearn.metrics import f1_score
+
+import longleaf
+from longleaf.collection import read_collection
+
+sys.path.append(str(ROOT / "tests"))
+from browsing import Page, chromium, hosted, web_runtime
+
+TURNS = {6: Image.Transpose.ROTATE_90, 3: Image.Transpose.ROTATE_180, 8: Image.Transpose.ROTATE_270}
+UNTIL_ALL_ARE_ANSWERED = """
+    const done = () => module.plants().filter((plant) => plant.answer || plant.failure).length === given[0];
+    await new Promise((resume) => (done() ? resume() : module.onChange(() => done() && resume())));"""
+
+
+def as_from_a_phone(source: str, target: Path, orientation: int) -> str:
+    """Enlarged to 12 megapixels, given a sensor's grain, and stored on its side with the tag that says so."""
+    photo = Image.open(source).convert("RGB")
+    scale = (12e6 / (photo.width * photo.height)) ** 0.5
+    large = np.asarray(photo.resize((round(scale * photo.width), round(scale * photo.height))), np.int16)
+    grain = np.random.default_rng(0).integers(-6, 7, (*large.shape[:2], 1), np.int16)
+    (tags := Image.Exif())[ExifTags.Base.Orientation] = orientation
+    grainy = Image.fromarray((large + grain).clip(0, 255).astype(np.uint8))
+    grainy.transpose(TURNS[orientation]).save(target, quality=92, exif=tags)
+    return str(target)
+
+
+class Stopwatch:
+    """Seconds on the clock, and of the browser's processor time, which other programs do not lengthen."""
+
+    def __init__(self, page: Page) -> None:
+        self.driver, self.laps = psutil.Process(page.browser.service.process.pid), []
+
+    def now(self) -> np.ndarray:
+        working = sum(sum(process.cpu_times()[:4]) for process in self.driver.children(recursive=True))
+        return np.array([time.perf_counter(), working])
+
+    def __enter__(self) -> None:
+        self.started = self.now()
+
+    def __exit__(self, *_: object) -> None:
+        self.laps.append(self.now() - self.started)
+
+    def report(self, step: str) -> None:
+        clock, working = zip(*self.laps, strict=True)
+        table_row(step, len(clock), median(clock), max(clock), median(working), max(working))
+        self.laps.clear()
+
+
+def answers_of_the_app(page: Page, link: str, photos: list[str], large: list[str], timed: int) -> pd.DataFrame:
+    watch, added = Stopwatch(page), []
+    page.browser.set_script_timeout(3600)
+    page.browser.command_executor.client_config.timeout = 3600
+
+    def add(*files: str) -> None:
+        added.extend(files)
+        page.add(*files)
+        page.call("notebook.js", UNTIL_ALL_ARE_ANSWERED, len(added))
+
+    def start(step: str) -> None:
+        with watch:
+            page.open(link)
+            page.until_says("#offline", "Ready for use offline")
+        watch.report(step)
+
+    table_head("Step", "Times", "Median seconds", "Longest", "Median processor seconds", "Longest")
+    start("First start, until ready")
+    for step, files in (("A photo of at most 500 px", photos[:timed]), ("A turned photo of 12 megapixels", large)):
+        for file in files:
+            with watch:
+                add(file)
+        watch.report(step)
+    add(*photos[timed:])
+    start(f"Start with {len(added)} entries, until ready")
+    for _ in range(5):
+        with watch:
+            page.call("notebook.js", "await module.annotate(module.plants()[0].entries[0], {note: `${Math.random()}`})")
+    watch.report("Store a change and show it")
+    with watch:
+        page.export("zip")
+    watch.report("Export the ZIP")
+    return pd.read_csv(page.export("csv"), keep_default_na=False).set_axis(added)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, help="a `fast` model of the task")
+    parser.add_argument("--task", default="wild")
+    parser.add_argument("--large", type=int, default=40, help="how many photos are also tried at 12 megapixels")
+    arguments = parser.parse_args()
+    test = read_collection(task(arguments.task, "test")).to_frame().sample(frac=1, random_state=0)
+    photos, labels, model = test["path"].tolist(), test["label"].tolist(), longleaf.load(arguments.model)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        app = longleaf.export(model, folder / "app", format="app", runtime=web_runtime())
+        sizes = longleaf.export(model, folder / "model.onnx")["bytes"], app["model_bytes"], app["bytes"]
+        table_head("ONNX, MB", "With --int8", "The whole app")
+        table_row(*(f"{size / 1e6:.1f}" for size in sizes))
+        large = [
+            as_from_a_phone(photo, folder / f"{number}.jpg", list(TURNS)[number % 3])
+            for number, photo in enumerate(photos[: arguments.large])
+        ]
+        expected = model.predict(photos + large).set_axis(photos + large)
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        with hosted(folder / "app") as (link, _), chromium(folder) as page:
+            answers = answers_of_the_app(page, link, photos, large, timed=arguments.large)
+
+    table_head("Photos", "Number", "Same label", "Same status", "Both", "Macro-F1 of predict", "Of the app")
+    for name, files in (("Test photos", photos), ("Turned, 12 megapixels", large)):
+        same = answers.loc[files, ["label", "status"]] == expected.loc[files, ["label", "status"]]
+        scores = [
+            f1_score(labels[: len(files)], one.loc[files, "label"], average="macro") for one in (expected, answers)
+        ]
+        table_row(name, len(files), *same.mean(), same.all(axis=1).mean(), *scores)
+
+
+if __name__ == "__main__":
+    main()
