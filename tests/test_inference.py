@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import SMALL, TINY, command, command_json, draw, draw_folders, pretrained
+from conftest import TINY, command, command_json, draw
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
@@ -17,9 +17,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import longleaf
-from longleaf.collection import square_pixels
 from longleaf.inference import Model, pool, probabilities
-from longleaf.inference.gradcam import grad_cam
 from longleaf.models import load_model
 
 FORMAT_1 = Path(__file__).parent / "formats" / "format-1.safetensors"
@@ -181,46 +179,6 @@ def test_observations_and_the_run_file(run, photos, new_photos, tmp_path):
     scores = longleaf.evaluate([run, other], table)
     rank_of_blue = next(int(line[3]) for line in lines[3:] if line[1] == "blue")
     assert (scores["top1"], scores["top3"], scores["mrr"]) == pytest.approx((1 / 3, 2 / 3, (1 + 1 / rank_of_blue) / 3))
-
-
-@pytest.mark.parametrize("backbone", ["resnet18.a1_in1k", SMALL])
-def test_grad_cam_finds_a_planted_patch(photos, tmp_path, backbone):
-    pretrained(backbone, 112)
-    run = longleaf.train(photos, tmp_path, recipe="fast", backbone=backbone, image_size=112)
-    model, peaks, shares = longleaf.load(run), [], []
-    for colour, name in enumerate(["red", "green", "blue"]):
-        for top, left in ((4, 56), (56, 4), (10, 10), (50, 50)):
-            pixels = square_pixels(draw(500 + top, colour, corner=(top, left)), 112)
-            heat, _ = grad_cam(model.members[0], pixels, model.classes.index(name))
-            row, column = np.array(np.unravel_index(heat.argmax(), heat.shape)) * 96 / 112
-            peaks.append(top - 4 <= row <= top + 40 and left - 4 <= column <= left + 40)
-            shares.append(heat[top * 7 // 6 :, left * 7 // 6 :][:42, :42].sum() / heat.sum())
-    # The patch covers 14% of the photo.
-    assert np.mean(peaks) >= 0.75
-    assert np.mean(shares) > 0.28
-
-
-@pytest.mark.parametrize(
-    "backbone", ["test_vit2", "test_convnext", "swin_tiny_patch4_window7_224", "eva02_tiny_patch14_224"]
-)
-def test_explain_draws_a_picture_for_each_photo(photos, new_photos, tmp_path, backbone):
-    run = longleaf.train(photos, tmp_path / "run", recipe="fast", backbone=backbone, weights="random", image_size=56)
-    rows = longleaf.explain(run, [new_photos / "red/1000.jpg", new_photos / "blue/1000.jpg"], tmp_path / "out")
-    assert (
-        sorted(path.name for path in (tmp_path / "out").glob("*.png"))
-        == [row["picture"] for row in rows]
-        == ["0001-1000.png", "0002-1000.png"]
-    )
-
-
-def test_the_report_pictures_a_confused_pair(run, tmp_path):
-    data = draw_folders(tmp_path / "data", {"green": 3, "red": 3}, start=2000)  # each in the other's colour
-    confusions = longleaf.evaluate(run, data, tmp_path / "out")["confusions"]
-    assert {(pair["label"], pair["predicted"], pair["count"]) for pair in confusions} == {
-        ("green", "red", 3),
-        ("red", "green", 3),
-    }
-    assert (tmp_path / "out/report.html").read_text().count("data:image/jpeg") == 2 * (3 + 2)
 
 
 def test_photos_in_memory_get_the_answer_of_their_file(run, tmp_path):

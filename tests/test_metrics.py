@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import precision_recall_fscore_support
 
-from longleaf.evaluation import most_in_need, score
+from longleaf.evaluation import score
 from longleaf.evaluation.paired import Outcome, paired_differences
 
 COUNTS = {"a": 101, "b": 100, "c": 20, "d": 19}
@@ -26,7 +26,6 @@ def test_bands_and_unmeasured_classes():
     assert [band["classes"] for band in scores["bands"].values()] == [1, 2, 1]
     assert scores["bands"]["medium"]["accuracy"] == 0.5
     assert scores["bands"]["few"]["macro_f1"] is scores["per_class"]["d"]["f1"] is None
-    assert most_in_need(scores["per_class"]) == ["d", "c"]
 
 
 def test_a_perfect_score_on_few_or_related_photos_is_not_certain():

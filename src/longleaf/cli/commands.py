@@ -273,7 +273,7 @@ def explain(
     overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
-    """Draw where in each photo the model finds its evidence (Grad-CAM)."""
+    """Draw where in each photo the model finds its evidence."""
     rows = longleaf.explain(**o.keywords(locals()))
     summaries.show({"photos": rows}, as_json, summaries.explained(rows, out))
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from longleaf import Run
 
 Lines = Iterator[str]
-_MOST_ROWS = 40
+_MOST_ROWS, _MOST_NAMES = 40, 3
 
 
 def show(result: Mapping[str, Any], as_json: bool, lines: Lines) -> None:
@@ -27,8 +27,6 @@ def trained(run: "Run") -> Lines:
     metrics = run.metrics
     yield from metrics["remarks"]
     yield from _scores(metrics)
-    if metrics["support"] and metrics["scored_on"] == "cross-validation":
-        yield "Each was named by a fit that left it and its relatives out. The saved model has learned from them all."
     if dropped := len(metrics["skipped"]):
         yield f"Skipped {counted(dropped, 'file')}; the report says why."
     yield f"Report: {_written(run.kept_as, run.folder / 'report.html')}"
@@ -62,9 +60,6 @@ def evaluated(metrics: Mapping[str, Any], out: Path | None) -> Lines:
 
 
 def _scores(metrics: Mapping[str, Any]) -> Lines:
-    from longleaf.evaluation import weakest
-
-    classes = metrics["per_class"]
     if not metrics["support"]:
         yield f"Not measured: {(metrics.get('why_unmeasured') or 'no photo could be held out').rstrip('.')}."
         return
@@ -74,20 +69,32 @@ def _scores(metrics: Mapping[str, Any]) -> Lines:
         yield f"  {title}  {metrics[key]:.1%}  ({low:.1%} to {high:.1%})"
     for rank, row in metrics["ranks"].items():
         yield f"  The {rank} is right for {row['accuracy']:.1%}."
+    if metrics.get("scored_on") == "cross-validation":
+        yield "Each was named by a fit that left it and its relatives out. The saved model has learned from them all."
+    yield from _trust(metrics)
+    yield from _verdict(metrics["per_class"])
+
+
+def _trust(metrics: Mapping[str, Any]) -> Lines:
     if trust := metrics["trust"]:
-        yield (
-            f"The candidates hold the truth for {trust['coverage']:.1%}, with {trust['list_length']:.2f} names on "
-            f"average. The calibration error is {trust['calibration_error']:.3f}. {trust['note']}"
-        ).rstrip()
-    if names := weakest(classes):
-        yield "Weakest classes:"
-        rows = [
-            (name, f"F1 {classes[name]['f1']:.1%}", counted(classes[name]["train_photos"], "training photo"))
-            for name in names
-        ]
-        yield from _columns(rows)
-    if unmeasured := [name for name, row in classes.items() if row["f1"] is None]:
-        yield f"Not measured: {listed(unmeasured)}."
+        if ok := trust["statuses"].get("ok"):
+            yield f"{ok['share']:.0%} of answers are ok, and {ok['accuracy']:.1%} of those are right."
+        yield f"The candidates hold the truth for {trust['coverage']:.1%}. {trust['note']}".rstrip()
+    if metrics["strangers_ok"] is not None:
+        yield f"Of the photos of a species that it never learned, about {metrics['strangers_ok']:.0%} would pass as ok."
+
+
+def _verdict(per_class: Mapping[str, Any]) -> Lines:
+    from longleaf.evaluation.class_verdicts import advise
+
+    advice = advise(per_class)
+    if advice.reliable:
+        yield f"Rely on {counted(len(advice.reliable), 'class')}: {listed(advice.reliable, _MOST_NAMES)}."
+    if advice.unreliable:
+        yield f"Do not rely on {counted(len(advice.unreliable), 'class')}: {listed(advice.unreliable, _MOST_NAMES)}."
+    if advice.to_photograph:
+        undecided = f"{counted(len(advice.undecided), 'class')} cannot be judged yet. " if advice.undecided else ""
+        yield f"{undecided}Photograph next: {listed(advice.to_photograph[:_MOST_NAMES])}."
 
 
 def predicted(tally: dict[str, Any], out: Path) -> Lines:
@@ -115,7 +122,7 @@ def served(url: str) -> Lines:
     yield "Ctrl-C stops the server."
 
 
-def explained(rows: list[dict[str, str]], out: Path) -> Lines:
+def explained(rows: Sequence[Mapping[str, object]], out: Path) -> Lines:
     drawn = sum(row["status"] == "ok" for row in rows)
     yield f"Wrote {counted(drawn, 'picture')} to {out}, with a table that names the class of each."
     if drawn < len(rows):

@@ -29,6 +29,7 @@ class Evaluation:
     metrics: EvaluationMetrics
     collection: Collection
     predictions: np.ndarray  # by row, the name given to each photo that was scored
+    pixels: PixelCache  # of the same rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,14 +88,15 @@ def evaluate_model(
     lost = set(collection.observations[asked]) - set(collection.observations[readable])
     unanswered = len(lost - {""}) if pooled else 0
     truths = targets[answered.rows]
-    is_open = model.conformal.ok_up_to < 1 and len(model.members) == 1
+    is_open = model.conformal.ok_up_to < 1
     metrics = EvaluationMetrics(
         unit="observation" if pooled else "photo",
         **score(truths, answered.predictions, model.train_counts, groups[answered.rows]),
         **rank_scores(np.array(answered.ranks + [np.inf] * unanswered)),
         ranks=taxon_scores(truths, answered.predictions, model.classes, model.conformal.taxonomy),
         trust=trust_scores(answered.outcomes, model.train_counts, model.conformal),
-        strangers_ok=model.members[0].calibration.strangers_ok if is_open else None,
+        doubts_strangers=is_open,
+        strangers_ok=model.members[0].calibration.strangers_ok if is_open and len(model.members) == 1 else None,
         photos=len(answered.photo_hits),
         photo_accuracy=float(np.mean(answered.photo_hits)),
         unanswered_observations=unanswered,
@@ -105,7 +107,8 @@ def evaluate_model(
     if against:
         names = _answer(against, collection, sources, rows, targets, calibrating, trusting=False).names[answered.rows]
         metrics["against"] = _against(model, answered, truths, groups, against, names, renames)
-    return Evaluation(metrics, collection.take(wanted), answered.names[wanted])
+    pixels = PixelCache(collection.paths[wanted].tolist(), cache.views, model.store)
+    return Evaluation(metrics, collection.take(wanted), answered.names[wanted], pixels)
 
 
 def _answer(

@@ -1,12 +1,14 @@
 """Scores and their intervals. Nothing here holds a table of classes by classes."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 
-from longleaf.evaluation.results import RankScores, Scores, Summary, TaxonScores
+from longleaf.evaluation.class_verdicts import class_verdict
+from longleaf.evaluation.results import ClassScores, RankScores, Scores, Summary, TaxonScores
 
 MANY_ABOVE, FEW_BELOW = 100, 20
 RESAMPLES = 500
@@ -50,6 +52,15 @@ def wilson(share: float, trials: float) -> tuple[float, float]:
     return min(low, share), max(high, share)
 
 
+def fewest_to_show(share: float) -> int:
+    """How many unrelated photos, all right, put the whole interval at or above `share`.
+
+    >>> fewest_to_show(0.8), wilson(1, 15)[0] < 0.8 < wilson(1, 16)[0]
+    (16, True)
+    """
+    return math.ceil(_Z**2 * share / (1 - share))
+
+
 def score(
     targets: np.ndarray, predictions: np.ndarray, train_counts: Mapping[str, int], groups: np.ndarray | None = None
 ) -> Scores:
@@ -57,7 +68,10 @@ def score(
     names, counts = list(train_counts), np.array(list(train_counts.values()))
     groups = np.arange(len(targets)) if groups is None else groups
     support = np.bincount(targets, minlength=len(names))
-    independent = np.bincount(np.unique(np.stack([targets, groups]), axis=1)[0], minlength=len(names))
+    independent, independent_answers = (
+        np.bincount(np.unique(np.stack([classes, groups]), axis=1)[0], minlength=len(names))
+        for classes in (targets, predictions)
+    )
     measured = support > 0
     precision, recall, f1 = per_class(targets, predictions, len(names))
     masks = {"all": measured} | {band: mask & measured for band, mask in band_masks(counts).items()}
@@ -67,6 +81,22 @@ def score(
 
     def mean(values: np.ndarray) -> float | None:
         return float(values[measured].mean()) if measured.any() else None
+
+    def of_class(i: int) -> ClassScores:
+        recall_interval = wilson(float(recall[i]), independent[i]) if measured[i] else None
+        is_named = measured[i] and independent_answers[i]
+        precision_interval = wilson(float(precision[i]), independent_answers[i]) if is_named else None
+        return ClassScores(
+            train_photos=int(counts[i]),
+            support=int(support[i]),
+            unrelated=int(independent[i]),
+            precision=float(precision[i]) if measured[i] else None,
+            recall=float(recall[i]) if measured[i] else None,
+            f1=float(f1[i]) if measured[i] else None,
+            recall_interval=recall_interval,
+            precision_interval=precision_interval,
+            verdict=class_verdict(recall_interval, precision_interval),
+        )
 
     mistakes = Counter(zip(targets[targets != predictions], predictions[targets != predictions], strict=True))
     macro_precision, macro_recall = mean(precision), mean(recall)
@@ -79,17 +109,7 @@ def score(
             band: {"classes": int(mask.sum()), **summaries.get(band, _NOT_MEASURED)}
             for band, mask in band_masks(counts).items()
         },
-        "per_class": {
-            name: {
-                "train_photos": int(counts[i]),
-                "support": int(support[i]),
-                "precision": float(precision[i]) if measured[i] else None,
-                "recall": float(recall[i]) if measured[i] else None,
-                "f1": float(f1[i]) if measured[i] else None,
-                "recall_interval": wilson(float(recall[i]), independent[i]) if measured[i] else None,
-            }
-            for i, name in enumerate(names)
-        },
+        "per_class": {name: of_class(number) for number, name in enumerate(names)},
         "confusions": [
             {"label": names[actual], "predicted": names[predicted], "count": count}
             for (actual, predicted), count in mistakes.most_common(20)
@@ -172,19 +192,3 @@ def taxon_scores(
                 "macro_f1": macro_f1(actual, predicted, len(taxa)),
             }
     return scores
-
-
-def weakest(per_class: Mapping[str, Mapping[str, Any]], most: int = 3) -> list[str]:
-    imperfect = [name for name, row in per_class.items() if row["f1"] is not None and row["f1"] < 1]
-    return sorted(imperfect, key=lambda name: per_class[name]["f1"])[:most]
-
-
-def most_in_need(per_class: Mapping[str, Mapping[str, Any]], most: int = 5) -> list[str]:
-    """Where one more photo should help most: the error that can't be ruled out, against the photos already there."""
-
-    def need(name: str) -> float:
-        row = per_class[name]
-        error = 1 if row["f1"] is None else 1 - min(row["f1"], row["recall_interval"][0])
-        return error / np.sqrt(row["train_photos"])
-
-    return sorted(per_class, key=need, reverse=True)[: min(most, max(1, len(per_class) // 2))]

@@ -3,6 +3,7 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 Interval = tuple[float, float]
+ClassVerdict = Literal["reliable", "unreliable", "undecided"]
 
 
 class Summary(TypedDict):
@@ -21,10 +22,13 @@ class Band(Summary):
 class ClassScores(TypedDict):
     train_photos: int
     support: int
+    unrelated: int  # `support`, with each set of relatives counted once
     precision: float | None
     recall: float | None
     f1: float | None
     recall_interval: Interval | None
+    precision_interval: Interval | None
+    verdict: ClassVerdict
 
 
 class Confusion(TypedDict):
@@ -78,6 +82,7 @@ class Metrics(Scores):
 
     ranks: dict[str, TaxonScores]
     trust: Trust | None
+    doubts_strangers: bool  # whether `ok` also asks for the evidence that an untrained species seldom gives
     strangers_ok: float | None
     skipped: list[dict[str, str]]
 

@@ -1,4 +1,4 @@
-"""Using models: prediction, pooling over ensembles and observations, and Grad-CAM."""
+"""Using models: prediction, pooling over ensembles and observations, and heat maps."""
 
 from longleaf.inference.answers import Answer
 from longleaf.inference.model import Model, load

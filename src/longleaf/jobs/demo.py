@@ -4,7 +4,7 @@ import itertools
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from PIL import Image
 
@@ -17,6 +17,7 @@ from longleaf.jobs.train import train
 from longleaf.outputs import Outputs, locked, own_outputs
 from longleaf.progress import remark
 from longleaf.recipes import RecipeSource
+from longleaf.recipes.keywords import Settings
 from longleaf.training.checkpoint import remove_checkpoint
 
 NOTE = "These leaves are drawn by Longleaf, not photographed. The scores say nothing about real plants."
@@ -24,7 +25,12 @@ _TRAINING, _NEW, _ANSWERS = "drawn-leaves", "new-leaves", "answers.csv"
 
 
 def demo(
-    out: PathLike | None = None, *, recipe: RecipeSource = "fast", overwrite: bool = False, **settings: Any
+    out: PathLike | None = None,
+    *,
+    recipe: RecipeSource = "fast",
+    device: str = "auto",
+    overwrite: bool = False,
+    **settings: Unpack[Settings],
 ) -> Run:
     """Draw an imbalanced set of leaves, train on it, and name some new ones. `settings` go to `train`."""
     names = itertools.chain(["longleaf-demo"], (f"longleaf-demo-{number}" for number in itertools.count(2)))
@@ -43,7 +49,9 @@ def demo(
         remark(NOTE)
         try:
             _save(leaves, outputs)
-            run = train(folder / _TRAINING, folder, recipe=recipe, overwrite=overwrite, note=NOTE, **settings)
+            run = train(
+                folder / _TRAINING, folder, recipe=recipe, device=device, overwrite=overwrite, note=NOTE, **settings
+            )
         except BaseException:
             if not overwrite:  # so that the same command can be tried again
                 remove_checkpoint(folder)
@@ -51,9 +59,7 @@ def demo(
                     outputs.discard(name)
             raise
         _save(new_leaves, outputs)
-        tally = predict(
-            run, folder / _NEW, folder / _ANSWERS, device=settings.get("device", "auto"), overwrite=overwrite
-        )
+        tally = predict(run, folder / _NEW, folder / _ANSWERS, device=device, overwrite=overwrite)
     return replace(run, kept_as=run.kept_as | tally.get("kept_as", {}))
 
 

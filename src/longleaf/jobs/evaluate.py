@@ -14,6 +14,7 @@ from longleaf.jobs.inputs import model_files
 from longleaf.jobs.keywords import TableOptions, columns_and_settings
 from longleaf.outputs import writing_to
 from longleaf.progress import remark
+from longleaf.report.confusions import pictured_confusions
 from longleaf.report.scores import write_score_report
 from longleaf.updating.classes import Renames, read_renames
 
@@ -53,7 +54,8 @@ def evaluate(
         evaluation = _evaluation(model, collection, split, against, rename, answering)
         metrics = evaluation.metrics
         with outputs.writing(report) as file:
-            write_score_report(file, metrics, evaluation.collection, evaluation.predictions, title=short_name(data))
+            confusions = pictured_confusions(metrics, evaluation.collection, evaluation.predictions, evaluation.pixels)
+            write_score_report(file, metrics, confusions, title=short_name(data))
         for name in figures:
             with outputs.writing(name) as file:
                 write_json(file, metrics)

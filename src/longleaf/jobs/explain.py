@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypedDict, Unpack
 
 from PIL import Image
 
-from longleaf.collection import Columns, Data, UnreadablePhoto, open_photo, read_photos, square_pixels
+from longleaf.collection import Collection, Data, UnreadablePhoto, read_photos
 from longleaf.collection.tables.sheets import write_csv
-from longleaf.errors import unknown_name
+from longleaf.errors import InputError, unknown_name
 from longleaf.files import PathLike
-from longleaf.inference import load
-from longleaf.inference.gradcam import grad_cam, overlay
+from longleaf.inference.heat_maps import draw_evidence
+from longleaf.inference.model import LoadOptions, Model, ModelSource, as_model
+from longleaf.jobs.keywords import TableOptions, columns_and_settings
 from longleaf.outputs import writing_to
 from longleaf.progress import bar
 
@@ -20,43 +21,79 @@ _SIDE = 448
 _INDEX = "explanations.csv"
 
 
+class ExplainOptions(TableOptions, LoadOptions, total=False):
+    pass
+
+
+class Explanation(TypedDict):
+    """A row of `explanations.csv`."""
+
+    path: str
+    label: str  # the class whose evidence is drawn
+    status: Literal["ok", "unreadable"]  # whether there is a picture, not how sure the model is
+    picture: str  # the name of its file
+
+
 def explain(
-    model: PathLike,
+    model: ModelSource,
     photos: Data | Iterable[PathLike],
     out: PathLike,
     *,
     label: str | None = None,
-    device: str = "auto",
     overwrite: bool = False,
-    **columns: Any,
-) -> list[dict[str, str]]:
-    """Draw each photo beside its Grad-CAM heat map, for the model's answer or for the class `label`."""
-    folder, table = Path(out).expanduser(), read_photos(photos, Columns(**columns))
+    **options: Unpack[ExplainOptions],
+) -> list[Explanation]:
+    """Draw each photo beside a heat map of the evidence for the answer that `predict` gives, or for the class `label`.
+
+    `options` are the table options, and those of `load`.
+    """
+    columns, answering = columns_and_settings(options)
+    folder, table = Path(out).expanduser(), read_photos(photos, columns)
     stems = (re.sub(r"[^\w-]+", "_", Path(path).stem)[:50] for path in table.paths)
     names = [f"{number:04}-{stem}.png" for number, stem in enumerate(stems, 1)]  # photos may share a name
     inputs = [*table.sources, *table.paths]
     with writing_to(folder, [_INDEX, *names], command="explain", overwrite=overwrite, inputs=inputs) as outputs:
-        loaded = load(model, device=device)
-        if label is not None and label not in loaded.classes:
-            raise unknown_name("class", label, loaded.classes)
-        member = loaded.members[0]
-        size, rows = member.encoder.spec.views.size, []
-        with bar("Explaining", len(table)) as advance:
-            for path, name in zip(table.paths, names, strict=True):
+        loaded = as_model(model, **answering)
+        targets = _targets(loaded, table, label)
+        rows = [Explanation(path=path, label="", status="unreadable", picture="") for path in table.paths]
+        with bar("Explaining", len(targets)) as advance:
+            for row, target in targets.items():
+                if picture := _beside_its_heat_map(loaded, table.paths[row], target):
+                    with outputs.writing(names[row]) as partial:
+                        picture.save(partial, "PNG")
+                    written = Path(outputs.kept_as.get(names[row], names[row])).name
+                    rows[row] |= {"label": loaded.classes[target], "status": "ok", "picture": written}
                 advance(1)
-                try:
-                    pixels, shown = (square_pixels(open_photo(path, side), side) for side in (size, _SIDE))
-                except UnreadablePhoto:
-                    rows.append({"path": path, "label": "", "status": "unreadable", "picture": ""})
-                    continue
-                heat, target = grad_cam(member, pixels, None if label is None else loaded.classes.index(label))
-                picture = Image.new("RGB", (2 * _SIDE, _SIDE))
-                picture.paste(Image.fromarray(shown))
-                picture.paste(overlay(shown, heat), (_SIDE, 0))
-                with outputs.writing(name) as partial:
-                    picture.save(partial, "PNG")
-                written = Path(outputs.kept_as.get(name, name)).name
-                rows.append({"path": path, "label": loaded.classes[target], "status": "ok", "picture": written})
         with outputs.writing(_INDEX) as file:
-            write_csv(file, list(rows[0]), (row.values() for row in rows))
+            write_csv(file, list(Explanation.__annotations__), (row.values() for row in rows))
     return rows
+
+
+def _targets(model: Model, table: Collection, label: str | None) -> dict[int, int]:
+    """By row, the class to explain."""
+    if label is None:
+        return {
+            photo.row: answer.verdict.candidates[0]
+            for answer in model.answers(table)
+            for photo in answer.photos
+            if answer.verdict and not photo.problem
+        }
+    if label not in model.classes:
+        raise unknown_name("class", label, model.classes)
+    return dict.fromkeys(range(len(table)), model.classes.index(label))
+
+
+def _beside_its_heat_map(model: Model, path: str, target: int) -> Image.Image | None:
+    """A wide photo stands above it. None if the photo is unreadable."""
+    try:
+        pictures = draw_evidence(model, path, target, side=_SIDE)
+    except UnreadablePhoto:
+        return None
+    if (heat_map := pictures.heat_map()) is None:
+        raise InputError(f"{model.members[0].encoder.spec.backbone.architecture} has no feature map to draw.")
+    width, height = heat_map.size
+    left, top = (0, height) if width > height else (width, 0)
+    both = Image.new("RGB", (left + width, top + height))
+    both.paste(pictures.seen)
+    both.paste(heat_map, (left, top))
+    return both

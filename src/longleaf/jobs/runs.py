@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from longleaf.collection import PixelCache
 from longleaf.collection.splits.record import split_table
 from longleaf.collection.tables.sheets import write_csv
 from longleaf.errors import InputError
@@ -12,7 +13,9 @@ from longleaf.files import write_json, write_text
 from longleaf.models import MODEL_FILE, save_model
 from longleaf.outputs import Outputs
 from longleaf.recipes.files import settings_toml
+from longleaf.report.confusions import pictured_confusions
 from longleaf.report.scores import write_score_report
+from longleaf.store import Store
 from longleaf.training import Fitted
 from longleaf.training.checkpoint import is_unfinished
 from longleaf.training.embedded import EMBEDDINGS_FILE, save_embedded
@@ -63,7 +66,16 @@ def write_run(outputs: Outputs, fitted: Fitted, *, title: str, note: str = "") -
     with outputs.writing("metrics.json") as file:
         write_json(file, fitted.metrics)
     with outputs.writing("report.html") as file:
-        write_score_report(file, fitted.metrics, fitted.collection, fitted.predictions, title=title, note=note)
+        confusions = pictured_confusions(fitted.metrics, fitted.collection, fitted.predictions, _pixels(fitted))
+        write_score_report(file, fitted.metrics, confusions, title=title, note=note)
     with outputs.writing(MODEL_FILE) as file:
         save_model(fitted.model, file)
     return Run(outputs.folder, fitted.metrics, outputs.kept_as)
+
+
+def _pixels(fitted: Fitted) -> PixelCache:
+    """The photos as they were learned: since an earlier run, a file may have gone or another taken its name."""
+    store = Store(budget_gb=fitted.model.recipe["cache_gb"])
+    cache = PixelCache(fitted.collection.paths.tolist(), fitted.model.encoder.spec.views, store)
+    cache.digests[:] = fitted.photos.fingerprints.digests
+    return cache

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from longleaf.collection import open_photo, square_pixels
 from longleaf.comparison import Result
 from longleaf.comparison.summary import CONVERGED, mean_curve
 from longleaf.inference import Model, load
-from longleaf.inference.gradcam import grad_cam, overlay
-from longleaf.report.page import MOST_ROWS, photo_uri, picture_uri, write_page
+from longleaf.inference.heat_maps import draw_evidence
+from longleaf.report.page import PICTURE_SIDE, picture_uri, write_page
 from longleaf.report.plots import by_class, learning_curves, plot_uri
 
 _EXAMPLES = 3
@@ -25,6 +24,8 @@ def write_comparison_report(
     first, *others = results
     sizes = {name: row["train_photos"] for name, row in results[first][0].metrics["per_class"].items()}
     names = sorted(sizes, key=sizes.__getitem__)
+    curves = {arm: mean_curve(runs) for arm, runs in results.items()}
+    fold_changes = {arm: runs[0].metrics["fold_changes"] for arm, runs in results.items()}
     model_of = cache(lambda folder: load(folder, device=device))
     write_page(
         path,
@@ -33,19 +34,16 @@ def write_comparison_report(
         summary=summary,
         first=first,
         sizes=sizes,
-        names=names[:MOST_ROWS],
+        names=names,
         converged=CONVERGED,
         metrics=results[first][0].metrics,
         not_used=results[first][0].trial.split.collection.why_dropped(),
         class_plot=plot_uri(
             by_class(names, {arm: [row["class_f1"][n] for n in names] for arm, row in summary["arms"].items()})
         ),
-        curve_plot=plot_uri(
-            learning_curves(
-                {arm: mean_curve(runs) for arm, runs in results.items()},
-                {arm: runs[0].metrics["fold_changes"] for arm, runs in results.items()},
-            )
-        ),
+        tuned=[arm for arm, runs in results.items() if runs[0].metrics["steps"]],
+        has_folds=any(fold_changes.values()),
+        curve_plots=[plot_uri(plot) for plot in learning_curves(curves, fold_changes)] if any(curves.values()) else [],
         disagreements={
             arm: [_wins(a, b, results, list(sizes), model_of) for a, b in ((first, arm), (arm, first))]
             for arm in others
@@ -71,13 +69,11 @@ def _wins(
     for label in rarest:
         place = one_a_class[label]
         photo = right.trial.split.collection.paths[right.outcome.rows[place]]
-        maps = [_heat_map(model_of(run.folder), photo, int(run.outcome.predictions[place])) for run in (right, wrong)]
-        guess = classes[wrong.outcome.predictions[place]]
-        examples.append({"path": photo, "uri": photo_uri(photo), "label": label, "guess": guess, "maps": maps})
+        pictures = [
+            draw_evidence(model_of(run.folder), photo, int(run.outcome.predictions[place]), side=PICTURE_SIDE)
+            for run in (right, wrong)
+        ]
+        maps = [picture_uri(drawn.heat_map() or drawn.seen) for drawn in pictures]
+        uri, guess = picture_uri(pictures[0].seen), classes[wrong.outcome.predictions[place]]
+        examples.append({"path": photo, "uri": uri, "label": label, "guess": guess, "maps": maps})
     return {"winner": winner, "loser": loser, "counts": counts, "examples": examples}
-
-
-def _heat_map(model: Model, path: str, target: int) -> str:
-    member = model.members[0]
-    pixels, shown = (square_pixels(open_photo(path, side), side) for side in (member.encoder.spec.views.size, 160))
-    return picture_uri(overlay(shown, grad_cam(member, pixels, target)[0]))

@@ -15,7 +15,14 @@ from longleaf.files import write_text
 from longleaf.parallel import map_ahead
 from longleaf.version import __version__
 
-MOST_ROWS = 300  # of a table; the files beside a report hold the rest
+MOST_ROWS = 500  # of a table; the files beside a report hold the rest
+PICTURE_SIDE = 160
+
+
+def _whole_percent(share: float) -> str:
+    """Only a perfect score shows as 100%."""
+    return f"{min(share, 0.99) if share < 1 else 1:.0%}"
+
 
 _environment = Environment(
     loader=PackageLoader("longleaf.report"),
@@ -26,6 +33,7 @@ _environment = Environment(
 )
 _environment.filters |= {
     "percent": lambda share: "not measured" if share is None else f"{share * 100:.1f}%",
+    "whole_percent": _whole_percent,
     "number": lambda value: f"{value:,}",
     "counted": counted,
     "short_path": lambda path: "/".join(Path(path).parts[-2:]),
@@ -52,11 +60,11 @@ def photo_uris(paths: Iterable[str]) -> dict[str, str]:
     return dict(zip(distinct, map_ahead(photo_uri, distinct), strict=True))
 
 
-def photo_uri(path: str, size: int = 160) -> str:
+def photo_uri(path: str) -> str:
     """A small copy of a photo to embed, or nothing if it cannot be read."""
     try:
-        image = open_photo(path, size)
+        image = open_photo(path, PICTURE_SIDE)
     except UnreadablePhoto:
         return ""
-    image.thumbnail((size, size))
+    image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
     return picture_uri(image)

@@ -1,6 +1,7 @@
 """The plots of the reports."""
 
 import io
+import itertools
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -85,47 +86,31 @@ def by_class(names: Sequence[str], series: Mapping[str, Sequence[float | None]],
 @styled
 def learning_curves(
     curves: Mapping[str, Sequence[Mapping[str, Any]]], fold_changes: Mapping[str, Sequence[int]]
-) -> Figure:
-    figure = Figure(figsize=(9, 3.3), layout="constrained")
-    scores, losses = figure.subplots(1, 2)
-    for name, points in curves.items():
-        seen = [point["photos_seen"] for point in points]
-        for axes, key in ((scores, "macro_f1"), (losses, "loss")):
-            values = np.array([point[key] for point in points], float)
-            (line,) = axes.plot(seen, values, marker="o", markersize=3, label=_shown(name, 60))
-            marks = fold_changes.get(name, [])
-            axes.vlines(
-                marks, 0, 1, transform=axes.get_xaxis_transform(), color=line.get_color(), linewidth=0.6, linestyle=":"
-            )
-    for axes, title in ((scores, "Macro-F1 on validation photos"), (losses, "Loss on training photos")):
+) -> list[Figure]:
+    """The score and the loss, each in a figure that fits a phone. An empty curve only uses up its colour."""
+    figures = []
+    for key, title in (("macro_f1", "Macro-F1 on validation photos"), ("loss", "Loss on training photos")):
+        figure = Figure(figsize=(4.2, 3.2), layout="constrained")
+        axes = figure.subplots()
+        for (name, points), colour in zip(curves.items(), itertools.cycle(COLOURS)):
+            if points:
+                seen, values = (np.array([point[part] for point in points], float) for part in ("photos_seen", key))
+                axes.plot(seen, values, color=colour, marker="o", markersize=3, label=_shown(name, 40))
+                marks = fold_changes[name]
+                axes.vlines(marks, 0, 1, colour, ":", transform=axes.get_xaxis_transform(), linewidth=0.6)
         axes.set(title=title, xlabel="photos seen", xlim=(0, None), ylim=(0, None))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    _share_axis(scores)
-    if len(curves) > 1:
-        _legend(figure, scores)
-    return figure
+        if key == "macro_f1":
+            _share_axis(axes)
+        if len(curves) > 1:
+            _legend(figure, axes, columns=1)
+        figures.append(figure)
+    return figures
 
 
-@styled
-def trust_curves(reliability: Sequence[Mapping[str, float]], answered: Sequence[Mapping[str, float]]) -> Figure:
-    figure = Figure(figsize=(9, 3.3), layout="constrained")
-    left, right = figure.subplots(1, 2)
-    left.plot([0, 1], [0, 1], color=COLOURS[-1], linewidth=0.8, linestyle=":")
-    stated, accuracy, share = ([part[key] for part in reliability] for key in ("probability", "accuracy", "share"))
-    left.scatter(stated, accuracy, 8 + 300 * np.array(share), COLOURS[0], alpha=0.8, clip_on=False)
-    left.set(title="Are the probabilities true?", xlabel="probability given", ylabel="right")
-    right.plot([part["share"] for part in answered], [part["accuracy"] for part in answered], marker="o", markersize=3)
-    right.set(title="If only the surest are answered", xlabel="share of photos answered", ylabel="right")
-    for axes in (left, right):
-        _share_axis(axes)
-        axes.set_xlim(0, 1.02)
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-    return figure
-
-
-def _legend(figure: Figure, axes: Axes) -> None:
+def _legend(figure: Figure, axes: Axes, *, columns: int = 3) -> None:
     lines = axes.get_lines()
-    figure.legend(lines, [str(line.get_label()) for line in lines], loc="outside upper center", ncols=3)
+    figure.legend(lines, [str(line.get_label()) for line in lines], loc="outside upper center", ncols=columns)
 
 
 def _share_axis(axes: Axes) -> None:

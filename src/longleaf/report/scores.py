@@ -1,54 +1,58 @@
-"""The report of `train` and `evaluate`."""
+"""The report of `train`, `update` and `evaluate`."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from longleaf.evaluation.class_verdicts import RELIABLE, advise
+from longleaf.evaluation.metrics import fewest_to_show
+from longleaf.report.confusions import PicturedConfusion
+from longleaf.report.page import write_page
 
-from longleaf.collection import Collection
-from longleaf.evaluation import most_in_need
-from longleaf.report.page import photo_uris, write_page
-from longleaf.report.plots import by_class, learning_curves, plot_uri, trust_curves
+_SHARES_ANSWERED = (0.25, 0.5, 0.75, 0.9, 1)
 
 
 def write_score_report(
-    path: Path,
-    metrics: Mapping[str, Any],
-    collection: Collection,
-    predictions: np.ndarray,
-    *,
-    title: str,
-    note: str = "",
+    path: Path, metrics: Mapping[str, Any], confusions: Sequence[PicturedConfusion], *, title: str, note: str = ""
 ) -> None:
-    classes = metrics["per_class"]
-    names = sorted(classes, key=lambda name: classes[name]["train_photos"])
-    series = {label: [classes[name][label.lower()] for name in names] for label in ("F1", "Precision", "Recall")}
-    curve, trust = metrics.get("curve"), metrics["trust"]
-    pairs = [
-        pair | _examples(collection, predictions, pair["label"], pair["predicted"])
-        for pair in metrics["confusions"][:5]
-    ]
+    skipped = defaultdict(list)
+    for row in metrics["skipped"]:
+        skipped[row["reason"]].append(row)
     write_page(
         path,
         "scores.html",
         title=title,
         note=note,
         m=metrics,
-        names=names,
-        largest=classes[names[-1]]["train_photos"],
-        in_need=most_in_need(classes),
-        class_plot=plot_uri(by_class(names, series)) if metrics["support"] else "",
-        curve_plot=plot_uri(learning_curves({"": curve}, {"": metrics["fold_changes"]})) if curve else "",
-        trust_plot=plot_uri(trust_curves(trust["reliability"], trust["answered"])) if trust else "",
-        pairs=pairs,
-        uris=photo_uris(photo for pair in pairs for photo in pair["mistaken"] + pair["real"]),
-        reasons=Counter(row["reason"] for row in metrics["skipped"]).most_common(),
+        advice=advise(metrics["per_class"]),
+        reliable=RELIABLE,
+        fewest_to_rely=fewest_to_show(RELIABLE),
+        mixed_up_with=_mixed_up_with(metrics["confusions"]),
+        confusions=confusions,
+        surest=_surest(metrics["trust"]["answered"]) if metrics["trust"] else [],
+        curve_plots=_curve_plots(metrics) if metrics.get("curve") else [],
+        skipped=sorted(skipped.items(), key=lambda group: -len(group[1])),
     )
 
 
-def _examples(collection: Collection, predictions: np.ndarray, label: str, predicted: str) -> dict[str, list[str]]:
-    mistaken = collection.paths[(collection.labels == label) & (predictions == predicted)]
-    real = collection.paths[(collection.labels == predicted) & collection.usable]
-    return {"mistaken": mistaken[:4].tolist(), "real": real[:2].tolist()}
+def _mixed_up_with(confusions: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """For a class, the one that it is most often confused with, either way. A single mistake shows nothing."""
+    others: dict[str, str] = {}
+    for pair in confusions:
+        if pair["count"] > 1:
+            others.setdefault(pair["label"], pair["predicted"])
+            others.setdefault(pair["predicted"], pair["label"])
+    return others
+
+
+def _surest(answered: Sequence[Mapping[str, float]]) -> list[Mapping[str, float]]:
+    """A few points of the curve, for a table."""
+    nearest = (min(answered, key=lambda point: abs(point["share"] - share)) for share in _SHARES_ANSWERED)
+    return list({point["support"]: point for point in nearest}.values())
+
+
+def _curve_plots(metrics: Mapping[str, Any]) -> list[str]:
+    from longleaf.report.plots import learning_curves, plot_uri  # Matplotlib alone takes longer than the report
+
+    return [plot_uri(figure) for figure in learning_curves({"": metrics["curve"]}, {"": metrics["fold_changes"]})]

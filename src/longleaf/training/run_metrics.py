@@ -44,6 +44,7 @@ def run_metrics(
         **score(targets, predictions, model.train_counts, split.groups[scored]),
         ranks=taxon_scores(targets, predictions, classes, model.taxonomy),
         trust=trust_scores(outcomes, model.train_counts, conformal, even=not model.head.log_prior.any()),
+        doubts_strangers=conformal.ok_up_to < 1,
         strangers_ok=model.calibration.strangers_ok,
         **_course(recipe, split, tuned, int(learned.sum())),
         seconds=Seconds(training=0, validation=0, scoring=0),

@@ -5,16 +5,14 @@ import io
 from typing import Literal
 
 from fastapi import HTTPException
-from PIL import Image
 from pydantic import BaseModel, Field
 
-from longleaf.collection import Collection, square_pixels
-from longleaf.collection.photos.decode import TOO_LARGE, decode
+from longleaf.collection import Collection
+from longleaf.collection.photos.decode import TOO_LARGE
 from longleaf.collection.photos.given import GivenPhotos
-from longleaf.errors import InputError
 from longleaf.inference import Answer, Model
 from longleaf.inference.answers import PhotoPrediction
-from longleaf.inference.gradcam import grad_cam, overlay
+from longleaf.inference.heat_maps import draw_evidence
 from longleaf.report.page import picture_uri
 
 _SHOWN = 320
@@ -81,12 +79,6 @@ def _described(model: Model, answer: Answer, photo: PhotoPrediction, name: str, 
 
 
 def _pictures(model: Model, data: bytes, target: int) -> tuple[str, str | None]:
-    """An ensemble is explained by its first model."""
-    member = model.members[0]
-    image = decode(data, max(_SHOWN, size := member.encoder.spec.views.size))
-    shown = square_pixels(image, _SHOWN)
-    try:
-        heat_map = picture_uri(overlay(shown, grad_cam(member, square_pixels(image, size), target)[0]))
-    except InputError:  # a backbone without a feature map can still answer
-        heat_map = None
-    return picture_uri(Image.fromarray(shown)), heat_map
+    pictures = draw_evidence(model, data, target, side=_SHOWN)
+    heat_map = pictures.heat_map()
+    return picture_uri(pictures.seen), picture_uri(heat_map) if heat_map else None

@@ -205,9 +205,14 @@ def extent(image: Image.Image) -> tuple[float, float, float, float]:
     return image.info.get(_EXTENT, (0, 0, *image.size))
 
 
-def square_pixels(image: Image.Image, size: int) -> np.ndarray:
-    """The central square as `size` by `size` by 3 bytes."""
+def central_square(image: Image.Image) -> tuple[float, float, float, float]:
+    """Left, top, right and bottom."""
     left, top, width, height = extent(image)
     side = min(width, height)
     left, top = left + (width - side) / 2, top + (height - side) / 2
-    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, (left, top, left + side, top + side)))
+    return left, top, left + side, top + side
+
+
+def square_pixels(image: Image.Image, size: int) -> np.ndarray:
+    """The central square as `size` by `size` by 3 bytes."""
+    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, central_square(image)))

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from PIL import Image
 
-from longleaf.collection.photos.decode import extent, square_pixels
+from longleaf.collection.photos.decode import central_square, extent
 
 # Past each of these ratios of the sides, in tenths, a photo gets two more views. A 16:9 photo still has one.
 LONGER_THAN = (18, 36)
@@ -21,19 +21,22 @@ class Views:
 
     def of(self, image: Image.Image) -> np.ndarray:
         """Bytes, views by `size` by `size` by 3."""
+        shape = (self.size, self.size)
+        return np.array([image.resize(shape, Image.Resampling.BICUBIC, box) for box in self.boxes(image)])
+
+    def boxes(self, image: Image.Image) -> list[tuple[float, float, float, float]]:
+        """Left, top, right and bottom of each view, from the first end of the photo to the other."""
         left, top, width, height = extent(image)
         short, long = sorted((width, height))
         count = 1 + 2 * sum(10 * long > tenths * short for tenths in LONGER_THAN) if self.whole else 1
         if count == 1:
-            return square_pixels(image, self.size)[None]
+            return [central_square(image)]
         length = max(short, long / count)  # squeezed, where squares would leave gaps
         starts = np.linspace(0, long - length, count)
         ends = np.minimum(starts + length, long)
         if width > height:
-            boxes = [(left + start, top, left + end, top + height) for start, end in zip(starts, ends, strict=True)]
-        else:
-            boxes = [(left, top + start, left + width, top + end) for start, end in zip(starts, ends, strict=True)]
-        return np.array([image.resize((self.size, self.size), Image.Resampling.BICUBIC, box) for box in boxes])
+            return [(left + start, top, left + end, top + height) for start, end in zip(starts, ends, strict=True)]
+        return [(left, top + start, left + width, top + end) for start, end in zip(starts, ends, strict=True)]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,101 @@
+"""How much each patch of a photo adds to a class's score: its features times their gradient.
+
+In a convolutional network that is Grad-CAM (Selvaraju et al. 2017). A transformer is explained at every block that the
+head reads, with its attention, normalisation and gates held fixed (Ali et al. 2022; Mehri et al. 2025). Their own
+gradients would scatter the evidence over the background.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from longleaf.encoding import Encoder
+from longleaf.encoding.device import to_device
+from longleaf.encoding.view_weights import view_weights
+from longleaf.models import SavedModel
+
+
+@torch.enable_grad()
+def evidence(model: SavedModel, views: np.ndarray, target: int) -> np.ndarray | None:
+    """Views by rows by columns of patches, for the `views` of one photo. None if the backbone has no feature map."""
+    encoder = model.encoder
+    pixels = to_device(views.copy(), encoder.mean.device)
+    shares = view_weights(pixels)
+    embeddings, features = _forward(encoder, pixels.requires_grad_())
+    if features[0].ndim < 3:
+        return None
+    logits = model.head(shares[None] @ embeddings)[0]
+    # Against the mean of the classes, since a softmax ignores whatever all logits share.
+    gradients = torch.autograd.grad(logits[target] - logits.mean(), features)
+    products = sum(feature.detach() * gradient for feature, gradient in zip(features, gradients, strict=True))
+    return _by_patch(encoder, torch.as_tensor(products)).cpu().numpy()
+
+
+def _forward(encoder: Encoder, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """An embedding for each view, and the features to explain it by."""
+    backbone = encoder.backbone
+    if encoder.spec.taps or (hasattr(backbone, "blocks") and getattr(backbone, "num_prefix_tokens", None)):
+        with _held_fixed(encoder), _tokens_read(encoder) as tokens:
+            return encoder(pixels), tokens
+    final = backbone.forward_features(encoder.normalised(pixels))
+    return encoder.neck(backbone.forward_head(final)), [final]
+
+
+@contextmanager
+def _tokens_read(encoder: Encoder) -> Iterator[list[Tensor]]:
+    """Collects the patches as each class token reads them, and as their mean and spread are taken."""
+    blocks = encoder.backbone.blocks
+    taps, fork = encoder.spec.taps or (len(blocks) - 1,), len(blocks) - len(encoder.frozen_blocks)
+    read = [blocks[tap] for tap in taps] + [encoder.frozen_blocks[tap - fork] for tap in taps if tap >= fork]
+    norms = [block.norm1 for block in read] + ([encoder.backbone.norm] if encoder.spec.taps else [])
+    tokens: list[Tensor] = []
+    with ExitStack() as hooks:
+        for block in read:  # so that what a later block reads is not counted again at an earlier one
+            hooks.enter_context(block.register_forward_pre_hook(_cut_off))
+        for norm in norms:
+            hooks.enter_context(norm.register_forward_hook(lambda _module, _inputs, output: tokens.append(output)))
+        yield tokens
+
+
+@contextmanager
+def _held_fixed(encoder: Encoder) -> Iterator[None]:
+    """Within this, the encoder gives the same embeddings, with the gradient of a linear map."""
+    with ExitStack() as hooks:
+        for name, module in encoder.named_modules():
+            if name.endswith((".q_norm", ".k_norm")):
+                hooks.enter_context(module.register_forward_hook(lambda _module, _inputs, output: output.detach()))
+            elif isinstance(module, nn.LayerNorm) and module.elementwise_affine and len(module.normalized_shape) == 1:
+                hooks.enter_context(module.register_forward_hook(_with_fixed_scale))
+            elif isinstance(module, nn.GELU):
+                hooks.enter_context(module.register_forward_hook(_with_fixed_gate))
+        yield
+
+
+def _cut_off(_block: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return (inputs[0].detach().requires_grad_(), *inputs[1:])
+
+
+def _with_fixed_scale(norm: nn.LayerNorm, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+    centred = inputs[0] - inputs[0].mean(-1, keepdim=True)
+    scale = (centred.detach().square().mean(-1, keepdim=True) + norm.eps).rsqrt()
+    return _with_gradient_of(centred * scale * norm.weight, output)
+
+
+def _with_fixed_gate(_gelu: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+    return _with_gradient_of(inputs[0] * torch.special.ndtr(inputs[0].detach()), output)
+
+
+def _with_gradient_of(linear: Tensor, value: Tensor) -> Tensor:
+    return linear + (value - linear).detach()
+
+
+def _by_patch(encoder: Encoder, products: Tensor) -> Tensor:
+    """Sums the channels of tokens, or of a feature map."""
+    if products.ndim == 3:
+        side = math.isqrt(products.shape[1] - getattr(encoder.backbone, "num_prefix_tokens", 0))
+        return products[:, -side * side :].sum(2).unflatten(1, (side, side))
+    return products.sum(3 if getattr(encoder.backbone, "output_fmt", "NCHW") == "NHWC" else 1)
