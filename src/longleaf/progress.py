@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -9,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 # In a notebook, Rich would make a block of HTML of each remark, and draw no bar unless ipywidgets is installed.
 _IN_NOTEBOOK = Console().is_jupyter
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, force_jupyter=False)
+shows_bars = ContextVar("shows_bars", default=True)  # a thread that works in the background turns them off
 
 
 def printable(text: str) -> str:
@@ -23,6 +25,9 @@ def remark(text: str) -> None:
 @contextmanager
 def bar(description: str, total: int, *, done: int = 0) -> Iterator[Callable[[int], object]]:
     """Yield a function that moves a bar on by so many units."""
+    if not shows_bars.get():
+        yield lambda units: None
+        return
     if _IN_NOTEBOOK:
         from tqdm import tqdm  # redraws its line with a carriage return alone, which every notebook understands
 

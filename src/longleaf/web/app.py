@@ -1,8 +1,6 @@
 """The routes."""
 
 import asyncio
-import secrets
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
 
@@ -16,6 +14,7 @@ from longleaf.field import MOST_PHOTOS, media_type, page_files, page_html, page_
 from longleaf.inference import Model
 from longleaf.version import __version__
 from longleaf.web.guard import MOST_BYTES, Guard
+from longleaf.web.policy import page_response
 from longleaf.web.replies import Reply, reply
 
 MultiPartParser.spool_max_size = MOST_BYTES  # or Starlette writes an upload past 1 MB to a temporary file
@@ -49,7 +48,7 @@ def create_app(model: Model, *, token: str | None = None) -> FastAPI:
 
     @app.get("/", include_in_schema=False)
     async def page() -> HTMLResponse:
-        return _page(lambda nonce: page_html(settings, token=token, nonce=nonce))
+        return page_response(lambda nonce: page_html(settings, token=token, nonce=nonce))
 
     @app.get("/page/{name}", include_in_schema=False)
     async def page_file(name: str) -> Response:
@@ -59,7 +58,7 @@ def create_app(model: Model, *, token: str | None = None) -> FastAPI:
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> HTMLResponse:
-        return _page(
+        return page_response(
             lambda nonce: _templates.get_template("docs.html").render(api=app.openapi(), token=token, nonce=nonce)
         )
 
@@ -86,13 +85,3 @@ def create_app(model: Model, *, token: str | None = None) -> FastAPI:
         return await asyncio.wrap_future(worker.submit(reply, model, names, contents, plant=plant, heat_maps=heat_maps))
 
     return app
-
-
-def _page(render: Callable[[str], str]) -> HTMLResponse:
-    """`render` is given the nonce that lets the page's inline parts through."""
-    nonce = secrets.token_urlsafe()
-    policy = (
-        f"default-src 'none'; script-src 'self' 'nonce-{nonce}'; style-src 'self' 'nonce-{nonce}'; "
-        "img-src data: blob:; connect-src 'self'; base-uri 'none'; frame-ancestors 'none'"
-    )
-    return HTMLResponse(render(nonce), headers={"Content-Security-Policy": policy})

@@ -16,6 +16,7 @@ PAUSE_SECONDS, UPLOAD_SECONDS = 20, 300
 _TOO_BIG = f"The upload is larger than {MOST_BYTES // 10**6} MB. Send fewer or smaller photos at a time."
 _HEADERS = [
     (b"cache-control", b"no-store"),
+    (b"cross-origin-resource-policy", b"same-origin"),
     (b"referrer-policy", b"same-origin"),
     (b"x-content-type-options", b"nosniff"),
 ]
@@ -56,9 +57,7 @@ class Guard:
             scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
             given = bearer if scheme.lower() == "bearer" else request.query_params.get("token", "")
             if not hmac.compare_digest(given.encode(), self.token.encode()):
-                return _refusal(
-                    401, "Open the whole link that `longleaf serve` printed.", {"WWW-Authenticate": "Bearer"}
-                )
+                return _refusal(401, "Open the whole link that Longleaf printed.", {"WWW-Authenticate": "Bearer"})
             return None
         host = request.headers.get("host", "")
         if not is_loopback(re.sub(r":[0-9]+$", "", host)):
