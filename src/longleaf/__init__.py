@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from longleaf.jobs.evaluate import evaluate
     from longleaf.jobs.explain import explain
     from longleaf.jobs.export import export
+    from longleaf.jobs.find import find
     from longleaf.jobs.plan import plan
     from longleaf.jobs.predict import predict
     from longleaf.jobs.runs import Run
@@ -43,6 +44,7 @@ __all__ = [
     "evaluate",
     "explain",
     "export",
+    "find",
     "load",
     "load_recipe",
     "plan",

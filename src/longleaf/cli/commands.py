@@ -100,12 +100,22 @@ def predict(
     model: o.ModelPath,
     photos: o.Photos,
     out: Annotated[
-        Path | None, Option(help="A .csv, .tsv or .jsonl file, or .txt for a PlantCLEF run. Else CSV is printed.")
+        Path | None,
+        Option(
+            help="A .csv, .xlsx, .tsv or .jsonl file, .geojson for a map, or .txt for PlantCLEF. Else CSV is printed."
+        ),
     ] = None,
-    format: Annotated[str | None, Option(help="csv, tsv, jsonl or plantclef, whatever the file is called.")] = None,
+    format: Annotated[
+        str | None, Option(help="csv, xlsx, tsv, jsonl, geojson or plantclef, whatever the file is called.")
+    ] = None,
     top_k: Annotated[int | None, Option(help="Give so many candidates. A run file has 100 by default.")] = None,
     all_probabilities: Annotated[bool, Option("--all-probabilities", help="Add a column for each class.")] = False,
     embeddings: Annotated[bool, Option("--embeddings", help="Add the backbone's features.")] = False,
+    places: o.Places = False,
+    counts: o.Counts = None,
+    sort_into: o.SortInto = None,
+    must_find: o.MustFind = None,
+    recall: o.Recall = None,
     prior: o.Prior = None,
     only: o.Only = None,
     coverage: o.Coverage = 0.9,
@@ -126,8 +136,30 @@ def predict(
     if as_json and out is None:
         raise longleaf.InputError("--json prints a tally, so the answers need --out FILE. Or use --format jsonl.")
     tally = longleaf.predict(**arguments)
-    if out is not None:
-        summaries.show(tally, as_json, summaries.predicted(tally, out))
+    summaries.show(tally, as_json, summaries.predicted(tally, out, counts, sort_into), aside=out is None)
+
+
+@app.command()
+def find(
+    model: o.ModelPath,
+    photos: o.Photos,
+    out: Annotated[Path, Option(help="A .csv or .xlsx file for the ranking.")],
+    like: Annotated[
+        list[Path] | None, Option(metavar="PHOTO", help="A photo of the plant, or a folder of them. May be repeated.")
+    ] = None,
+    label: Annotated[str | None, Option(metavar="CLASS", help="Instead of --like: one of the model's classes.")] = None,
+    top: Annotated[int | None, Option(metavar="N", help="Write only the best so many.")] = None,
+    with_models: o.With = None,
+    path_column: o.PathColumn = None,
+    root: o.Root = None,
+    device: o.Device = "auto",
+    cache_gb: o.CacheGb = None,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+) -> None:
+    """Search photos for a plant, even one that the model never learned."""
+    search = longleaf.find(**o.keywords(locals()))
+    summaries.show(search, as_json, summaries.searched(search, out))
 
 
 @app.command()
@@ -140,6 +172,8 @@ def evaluate(
         Path | None, Option(metavar="MODEL", help="Score this model too, and give the difference.")
     ] = None,
     rename: o.Rename = None,
+    must_find: o.MustFind = None,
+    recall: o.Recall = None,
     prior: o.Prior = None,
     only: o.Only = None,
     coverage: o.Coverage = 0.9,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 _TRAINING, _TABLES, _CLEANING, _POOLING = "Training", "Tables", "Cleaning", "Ensembles and observations"
-_ANSWERS = "Answers"
+_ANSWERS, _SURVEY = "Answers", "Survey"
 STRATEGY_HELP = "natural, ymuft, min-threshold, smoothed or balanced."
 LOSS_HELP = "logit-adjusted, cross-entropy, class-weighted or focal."
 RECIPE_HELP = "fast, default, accurate, ymuft-paper, plantclef-paper, or a TOML file."
@@ -76,6 +76,17 @@ Only = Annotated[Path | None, _option("Answer only with the classes in this list
 Coverage = Annotated[float, _option("How often the candidates should hold the truth.", _ANSWERS)]
 ClosedList = Annotated[
     bool | None, _option("Every plant is of one of the classes, so more answers can be ok.", _ANSWERS, "--closed-list")
+]
+MustFind = Annotated[
+    list[str] | None, _option("Flag every photo that may show this class. May be repeated.", _ANSWERS, metavar="CLASS")
+]
+Recall = Annotated[float | None, _option("The share of those classes' photos to flag: 0.95 by default.", _ANSWERS)]
+Places = Annotated[bool, _option("Add latitude and longitude, from the table or EXIF.", _SURVEY, "--places")]
+Counts = Annotated[
+    Path | None, _option("Also write counts by class, plot and day: .csv or .xlsx.", _SURVEY, metavar="FILE")
+]
+SortInto = Annotated[
+    Path | None, _option("Also copy the photos into a folder for each answer.", _SURVEY, metavar="DIR")
 ]
 CacheGb = Annotated[float | None, _option("Disk space for the cache; by default as in training. 0 stores nothing.")]
 Rename = Annotated[

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,15 +13,19 @@ from longleaf.errors import counted, listed
 
 if TYPE_CHECKING:
     from longleaf import Run
+    from longleaf.inference.survey import Tally
+    from longleaf.jobs.find import Search
 
 Lines = Iterator[str]
-_MOST_ROWS, _MOST_NAMES = 40, 3
+_MOST_ROWS, _MOST_NAMES, _MOST_CLASSES, _MATCHES_SHOWN = 40, 3, 20, 5
 
 
-def show(result: Mapping[str, Any], as_json: bool, lines: Lines) -> None:
+def show(result: Mapping[str, Any], as_json: bool, lines: Lines, *, aside: bool = False) -> None:
+    """`aside` prints on standard error, where standard output holds the results themselves."""
     from longleaf.progress import printable
 
-    print(json.dumps(result) if as_json else printable("\n".join(lines)), flush=True)
+    text = json.dumps(result) if as_json else printable("\n".join(lines))
+    print(text, file=sys.stderr if aside else sys.stdout, flush=True)
 
 
 def trained(run: "Run") -> Lines:
@@ -44,6 +49,8 @@ def demonstrated(run: "Run") -> Lines:
 def evaluated(metrics: Mapping[str, Any], out: Path | None) -> Lines:
     yield from _scores(metrics)
     yield "Top-1 {top1:.1%}, top-3 {top3:.1%}, top-5 {top5:.1%}, mean reciprocal rank {mrr:.3f}.".format(**metrics)
+    if must_find := metrics.get("must_find"):
+        yield from _must_find(must_find, metrics["unit"])
     if against := metrics.get("against"):
         yield f"Against the other model, whose macro-F1 is {against['scores']['macro_f1']:.1%}, in points:"
         titles = {"macro_f1": "Macro-F1", "accuracy": "Accuracy", "few_f1": "Few-photo F1"}
@@ -57,6 +64,23 @@ def evaluated(metrics: Mapping[str, Any], out: Path | None) -> Lines:
         yield f"Reasons for not scoring: {listed(dict.fromkeys(row['reason'] for row in metrics['skipped']))}."
     if out:
         yield f"Report: {_written(metrics.get('kept_as'), out / 'report.html' if out.is_dir() else out)}"
+
+
+def _must_find(scores: Mapping[str, Any], unit: str) -> Lines:
+    if scores["support"]:
+        low, high = scores["found_interval"]
+        yield (
+            f"Must find: flagged {scores['found']:.1%} ({low:.1%} to {high:.1%}) of {counted(scores['support'], unit)} "
+            f"of those classes, and missed {scores['missed']:,}. The aim was {100 * scores['wanted_recall']:g}%."
+        )
+    else:
+        yield f"Must find: not measured, for want of a new {unit} of those classes."
+    if scores["cleared"] is not None:
+        yield "A person must look at {flagged:.1%} of all. Of the other classes, {cleared:.1%} are cleared.".format(
+            **scores
+        )
+    if scores["note"]:
+        yield scores["note"]
 
 
 def _scores(metrics: Mapping[str, Any]) -> Lines:
@@ -97,11 +121,36 @@ def _verdict(per_class: Mapping[str, Any]) -> Lines:
         yield f"{undecided}Photograph next: {listed(advice.to_photograph[:_MOST_NAMES])}."
 
 
-def predicted(tally: dict[str, Any], out: Path) -> Lines:
-    yield f"Wrote answers for {counted(tally['photos'], 'photo')} to {_written(tally.get('kept_as'), out)}."
-    yield from _columns((name, f"{count:,}") for name, count in [*tally["labels"].items()][:10])
-    statuses = (name for name in ("ok", "unsure", "unknown", "unreadable") if tally[name])
-    yield f"Status: {', '.join(f'{tally[name]:,} {name}' for name in statuses)}."
+def predicted(tally: "Tally", out: Path | None, counts: Path | None, sort_into: Path | None) -> Lines:
+    photos, kept_as = counted(tally["photos"], "photo"), tally.get("kept_as")
+    yield f"Wrote answers for {photos} to {_written(kept_as, out)}." if out else f"Answered {photos}."
+    rows = [(name, row["ok"], row["unsure"]) for name, row in tally["per_class"].items()]
+    if len(rest := rows[_MOST_CLASSES:]) > 1:
+        rows[_MOST_CLASSES:] = [(f"({len(rest):,} more)", sum(row[1] for row in rest), sum(row[2] for row in rest))]
+    if rows:
+        yield from _columns(
+            [("Class", "ok", "unsure"), *((name, f"{ok:,}", f"{unsure:,}") for name, ok, unsure in rows)]
+        )
+    statuses = (f"{count:,} {name}" for name in ("ok", "unsure", "unknown", "unreadable") if (count := tally.get(name)))
+    yield f"Status: {', '.join(statuses)}."
+    if "flagged" in tally:
+        share = tally["flagged"] / tally["photos"]
+        yield f"Flagged {tally['flagged']:,} of {photos} ({share:.0%}) for a person to look at."
+    if counts:
+        yield f"Wrote the counts to {_written(kept_as, counts)}."
+    if sort_into:
+        yield f"Copied {counted(tally['copied'], 'photo')} into {sort_into}."
+    yield from tally["remarks"]
+
+
+def searched(search: "Search", out: Path) -> Lines:
+    matches, photos = search["matches"], counted(search["photos"], "photo")
+    yield f"Wrote {len(matches):,} of {photos} to {_written(search.get('kept_as'), out)}, the best first."
+    yield from (f"  {match['score']:6.3f}  {match['path']}" for match in matches[:_MATCHES_SHOWN])
+    if search["unreadable"]:
+        yield f"Could not read {counted(search['unreadable'], 'file')}."
+    if matches:
+        yield "Some photo comes first even if none shows the plant, so look at them."
 
 
 def exported(result: Mapping[str, Any]) -> Lines:

@@ -56,9 +56,12 @@ class Novelty(nn.Module):
             self.register_buffer(name, torch.tensor(arrays[name], dtype=torch.float32).contiguous())
         return self
 
-    def forward(self, embeddings: Tensor) -> Tensor:
+    def whitened(self, embeddings: Tensor) -> Tensor:
         standard = (embeddings - self.centre) * self.scale
-        white = standard - (standard @ self.directions * self.damping) @ self.directions.T
+        return standard - (standard @ self.directions * self.damping) @ self.directions.T
+
+    def forward(self, embeddings: Tensor) -> Tensor:
+        white = self.whitened(embeddings)
         lengths = torch.linalg.vector_norm(self.means, dim=1) ** 2
         squares = white.square().sum(1, keepdim=True) - 2 * white @ self.means.T + lengths
         return (squares / self.slack).amin(1).clamp_min(1e-12).sqrt()

@@ -13,12 +13,14 @@ from longleaf.collection.photos.views import PhotoSource, Views
 from longleaf.collection.scan import scan
 from longleaf.errors import InputError, listed
 from longleaf.evaluation import paired
+from longleaf.evaluation.found import must_find_scores
 from longleaf.evaluation.metrics import rank_scores, score, taxon_scores
 from longleaf.evaluation.results import Against, EvaluationMetrics
 from longleaf.evaluation.trust import Outcome, outcome, trust_scores
 from longleaf.evaluation.unseen import SEEN, drop_seen
 from longleaf.inference import Model
 from longleaf.inference.model import Sources, files_of
+from longleaf.inference.must_find import MustFind
 from longleaf.inference.output import MOST_RANKS
 
 UNKNOWN_LABEL = "the model does not know its label"
@@ -40,6 +42,7 @@ class _Answered:
     predictions: np.ndarray
     ranks: list[float]
     outcomes: list[Outcome]
+    flagged: list[bool]  # beside the outcomes, where classes must be found
     names: np.ndarray
     photo_hits: list[bool]
 
@@ -51,6 +54,7 @@ def evaluate_model(
     split: str | None = None,
     against: Model | None = None,
     renames: Mapping[str, str] | None = None,
+    must_find: MustFind | None = None,
 ) -> Evaluation:
     """Score the rows of `split`, or all. The other rows still tell what is related to a training photo.
 
@@ -83,7 +87,7 @@ def evaluate_model(
 
     # The model's owner may score with the photos that set its calibration, but not the calibration itself.
     calibrating = among(cache.digests, np.concatenate([member.calibration_digests for member in model.members]))
-    answered = _answer(model, collection, sources, rows, targets, calibrating)
+    answered = _answer(model, collection, sources, rows, targets, calibrating, must_find=must_find)
     # PlantCLEF counts an observation that got no answer as wrong.
     lost = set(collection.observations[asked]) - set(collection.observations[readable])
     unanswered = len(lost - {""}) if pooled else 0
@@ -104,6 +108,9 @@ def evaluate_model(
         unknown_labels=unknown,
         skipped=collection.take(wanted & (collection.reasons != SEEN)).skipped(),
     )
+    if must_find:
+        judged = np.array([one.target for one in answered.outcomes], int)
+        metrics["must_find"] = must_find_scores(must_find, judged, np.array(answered.flagged, bool))
     if against:
         names = _answer(against, collection, sources, rows, targets, calibrating, trusting=False).names[answered.rows]
         metrics["against"] = _against(model, answered, truths, groups, against, names, renames)
@@ -120,8 +127,9 @@ def _answer(
     calibrating: np.ndarray,
     *,
     trusting: bool = True,
+    must_find: MustFind | None = None,
 ) -> _Answered:
-    first_rows, predictions, ranks, outcomes, photo_hits = [], [], [], [], []
+    first_rows, predictions, ranks, outcomes, flagged, photo_hits = [], [], [], [], [], []
     names = np.full(len(collection), "", object)
     for answer in model.answers(collection, sources, rows.tolist()):
         together = [photo.row for photo in answer.photos]
@@ -135,11 +143,14 @@ def _answer(
         photo_hits += [photo.scores.argmax() == target for photo in answer.photos if not photo.problem]
         if trusting and not calibrating[together].any():
             outcomes.append(outcome(target, verdict, model.conformal))
+            if must_find:
+                flagged.append(must_find.flags(answer))
     return _Answered(
         rows=np.array(first_rows),
         predictions=np.array(predictions),
         ranks=ranks,
         outcomes=outcomes,
+        flagged=flagged,
         names=names,
         photo_hits=photo_hits,
     )

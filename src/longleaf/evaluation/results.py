@@ -100,6 +100,21 @@ class Against(TypedDict):
     only_other_right: int
 
 
+class Found(TypedDict):
+    support: int
+    missed: int
+    found: float | None  # the share that was flagged
+    found_interval: Interval | None
+
+
+class MustFindScores(Found):
+    wanted_recall: float
+    per_class: dict[str, Found]
+    flagged: float | None  # the share of all that a person must look at
+    cleared: float | None  # the share of the other classes that is not flagged
+    note: str
+
+
 class EvaluationMetrics(Metrics, RankScores):
     unit: Literal["photo", "observation"]
     photos: int
@@ -108,6 +123,7 @@ class EvaluationMetrics(Metrics, RankScores):
     left_out_as_seen: int
     unknown_labels: dict[str, int]
     against: NotRequired[Against]
+    must_find: NotRequired[MustFindScores]
     kept_as: NotRequired[dict[str, str]]
 
 

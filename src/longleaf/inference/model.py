@@ -20,10 +20,12 @@ from longleaf.errors import InputError, listed, unknown_name
 from longleaf.files import PathLike
 from longleaf.inference.answers import Answer, PhotoPrediction
 from longleaf.inference.conformal import COVERAGE, ConformalPredictor
+from longleaf.inference.must_find import RECALL, ClassNames, MustFind
 from longleaf.inference.output import Layout
 from longleaf.inference.pooling import POOLINGS, pool
 from longleaf.inference.prior import Only, Prior, read_prior
 from longleaf.inference.scorer import Scorer
+from longleaf.inference.survey import Extras, Findings, Survey
 from longleaf.models import SavedModel, load_model
 from longleaf.progress import bar, remark
 from longleaf.store import DEFAULT_BUDGET_GB, Store
@@ -98,27 +100,38 @@ class Model:
         top_k: int = 1,
         all_probabilities: bool = False,
         embeddings: bool = False,
+        must_find: ClassNames = (),
+        recall: float | None = None,
+        places: bool = False,
+        counts: PathLike | None = None,
+        sort_into: PathLike | None = None,
+        overwrite: bool = False,
         path_column: str | None = None,
         observation_column: str | None = None,
         root: PathLike | None = None,
     ) -> pd.DataFrame:
-        """A row for each photo, with the columns of `longleaf predict`'s CSV.
+        """A row for each photo. The columns and the options are those of `longleaf.predict`.
 
         `photos` are paths, folders or a table; or PIL images, RGB arrays of uint8 or the bytes of files, alone or in a
         list. A photo in memory stands under `photo 1`, `photo 2` and so on, and nothing of it is stored.
         """
-        table, sources = _read(
-            photos, Columns(path_column=path_column, observation_column=observation_column, root=root)
-        )
+        table, held = _read(photos, Columns(path_column=path_column, observation_column=observation_column, root=root))
+        if held and sort_into is not None:
+            raise InputError("sort_into copies files, so it cannot take photos that are in memory.")
+        extras = Extras(counts=counts, sort_into=sort_into, overwrite=overwrite, inputs=[*table.sources, *table.paths])
         layout = self.layout(table, top_k=top_k, all_probabilities=all_probabilities, embeddings=embeddings)
-        return pd.DataFrame(layout.rows(self.answers(table, sources)), columns=layout.header())
+        survey = self.survey(layout, held, must_find=must_find, recall=recall, places=places)
+        answers = pd.DataFrame(survey.rows(), columns=survey.header)
+        for sentence in (*table.remarks, *extras.finish(survey)["remarks"]):
+            remark(sentence)
+        return answers
 
     def embed(self, photos: Photos, *, path_column: str | None = None, root: PathLike | None = None) -> np.ndarray:
         """Float32, a row for each of `photos` in the order of `predict`. That of an unreadable one is NaN."""
-        table, sources = _read(photos, Columns(path_column=path_column, root=root))
+        table, held = _read(photos, Columns(path_column=path_column, root=root))
         embeddings = np.full((len(table), self.width), np.nan, np.float32)
         with bar("Embedding", len(table)) as advance:
-            for photo in self.predictions(sources, range(len(table))):
+            for photo in self.predictions(files_of(table, held), range(len(table))):
                 if not photo.problem:
                     embeddings[photo.row] = photo.embedding
                 advance(1)
@@ -131,6 +144,29 @@ class Model:
             raise InputError(f"--top-k must be at least 1, not {top_k}.")
         observed, ranks = bool((table.observations != "").any()), min(top_k, int(self.allowed.sum()))
         return Layout(table, self.conformal, observed, ranks, all_probabilities, self.width if embeddings else 0)
+
+    def must_find(self, classes: ClassNames, recall: float | None = None) -> MustFind | None:
+        """What flags the photos of these classes. None if there are none."""
+        if names := [classes] if isinstance(classes, str) else list(classes):
+            recall = RECALL if recall is None else recall
+            return MustFind(self.members, names, recall, log_prior=self.conformal.log_prior, allowed=self.allowed)
+        if recall is not None:
+            raise InputError("--recall is the share of the --must-find classes to flag, so name at least one of them.")
+        return None
+
+    def survey(
+        self,
+        layout: Layout,
+        held: Sequence[Photo] | None = None,
+        *,
+        must_find: ClassNames = (),
+        recall: float | None = None,
+        places: bool = False,
+    ) -> Survey:
+        """Of the layout's table, with no photo opened yet. `held` are photos in memory, which stand for its files."""
+        table, wanted = layout.table, self.must_find(must_find, recall)
+        findings = Findings(table, held or table.paths.tolist(), self.classes, wanted, places=places)
+        return Survey(layout, findings, self.answers(table, files_of(table, held)), self.members[0])
 
     def answers(
         self, table: Collection, sources: Sources | None = None, rows: Iterable[int] | None = None
@@ -179,18 +215,18 @@ class Model:
         ]
 
 
-def files_of(table: Collection) -> Sources:
-    return lambda views: GivenPhotos(table.paths.tolist(), views, table.reasons.tolist())
+def files_of(table: Collection, held: Sequence[Photo] | None = None) -> Sources:
+    """Or the photos `held` in memory for its rows."""
+    return lambda views: GivenPhotos(held or table.paths.tolist(), views, table.reasons.tolist())
 
 
-def _read(photos: Photos, columns: Columns) -> tuple[Collection, Sources]:
+def _read(photos: Photos, columns: Columns) -> tuple[Collection, list[Photo] | None]:
     if isinstance(photos, Iterable) and not isinstance(photos, str | HeldPhoto | pd.DataFrame | io.IOBase):
         photos = list(photos)
     if (held := held_photos(photos)) is None:
-        table = read_photos(photos, columns)
-        return table, files_of(table)
+        return read_photos(photos, columns), None
     names = (os.fspath(p) if isinstance(p, str | os.PathLike) else f"photo {n}" for n, p in enumerate(held, 1))
-    return Collection.of(names), lambda views: GivenPhotos(held, views)
+    return Collection.of(names), held
 
 
 def load(model: PathLike, *more: PathLike, **options: Unpack[LoadOptions]) -> Model:

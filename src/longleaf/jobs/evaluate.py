@@ -1,5 +1,6 @@
 """`longleaf evaluate`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -9,18 +10,15 @@ from longleaf.errors import InputError
 from longleaf.evaluation import Evaluation, evaluate_model
 from longleaf.evaluation.results import EvaluationMetrics
 from longleaf.files import PathLike, write_json
-from longleaf.inference.model import LoadOptions, Model, ModelSource, as_model
-from longleaf.jobs.inputs import model_files
-from longleaf.jobs.keywords import TableOptions, columns_and_settings
+from longleaf.inference.model import Model, ModelSource, as_model
+from longleaf.inference.must_find import ClassNames
+from longleaf.jobs.inputs import AnswerOptions, model_files
+from longleaf.jobs.keywords import columns_and_settings
 from longleaf.outputs import writing_to
 from longleaf.progress import remark
 from longleaf.report.confusions import pictured_confusions
 from longleaf.report.scores import write_score_report
 from longleaf.updating.classes import Renames, read_renames
-
-
-class EvaluateOptions(TableOptions, LoadOptions, total=False):
-    pass
 
 
 def evaluate(
@@ -31,14 +29,17 @@ def evaluate(
     split: str | None = None,
     against: ModelSource | None = None,
     rename: Renames = (),
+    must_find: ClassNames = (),
+    recall: float | None = None,
     overwrite: bool = False,
-    **options: Unpack[EvaluateOptions],
+    **options: Unpack[AnswerOptions],
 ) -> EvaluationMetrics:
     """Score a model, or a list of them as an ensemble, on labelled photos that it has not learned from.
 
     `out` is a folder for `report.html` and `metrics.json`, or the name of an HTML file. `split` takes only that
     part of the collection. `against` is a second model, to score on the same photos. `rename` turns names in `data`,
-    and those of `against`, into the model's. `options` are the table options, and those of `load`.
+    and those of `against`, into the model's. `must_find` and `recall` are those of `predict`, whose flags are then
+    scored. `options` are the table options, and those of `load`.
     """
     columns, answering = columns_and_settings(options)
     collection = read_collection(data, columns, merge_names=False)  # names are matched to the model's instead
@@ -46,12 +47,13 @@ def evaluate(
         raise InputError(f"{short_name(data)} has no photos in a split called '{split}'.")
     for sentence in collection.remarks:
         remark(sentence)
+    scored = partial(_evaluation, model, collection, split, against, rename, must_find, recall, answering)
     if out is None:
-        return _evaluation(model, collection, split, against, rename, answering).metrics
+        return scored().metrics
     folder, (report, *figures) = _targets(Path(out).expanduser())
     inputs = [data, *collection.sources, *model_files(model, answering), *model_files(against or [], {})]
     with writing_to(folder, [report, *figures], command="evaluate", overwrite=overwrite, inputs=inputs) as outputs:
-        evaluation = _evaluation(model, collection, split, against, rename, answering)
+        evaluation = scored()
         metrics = evaluation.metrics
         with outputs.writing(report) as file:
             confusions = pictured_confusions(metrics, evaluation.collection, evaluation.predictions, evaluation.pixels)
@@ -70,6 +72,8 @@ def _evaluation(
     split: str | None,
     against: ModelSource | None,
     rename: Renames,
+    must_find: ClassNames,
+    recall: float | None,
     answering: dict[str, Any],
 ) -> Evaluation:
     loaded, other = as_model(model, **answering), None
@@ -82,7 +86,12 @@ def _evaluation(
         raise InputError("Both models must answer by photo, or both by observation. Load them with one pool_photos.")
     names = list(dict.fromkeys([*collection.class_sizes(), *(other.classes if other else ())]))
     return evaluate_model(
-        loaded, collection, split=split and split.lower(), against=other, renames=read_renames(rename, names)
+        loaded,
+        collection,
+        split=split and split.lower(),
+        against=other,
+        renames=read_renames(rename, names),
+        must_find=loaded.must_find(must_find, recall),
     )
 
 

@@ -1,11 +1,16 @@
-"""The files that a command reads, which none of its outputs may replace."""
+"""What a command that uses a model is given: its options, and the files that none of its outputs may replace."""
 
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from longleaf.inference.model import Model, ModelSource
+from longleaf.inference.model import LoadOptions, Model, ModelSource
+from longleaf.jobs.keywords import TableOptions
 from longleaf.models.file import model_path
+
+
+class AnswerOptions(TableOptions, LoadOptions, total=False):
+    """How to read the photos, and how the model answers."""
 
 
 def model_files(model: ModelSource, options: Mapping[str, Any]) -> Iterator[object]:

@@ -1,24 +1,24 @@
 """`longleaf predict`."""
 
 import itertools
+import os
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Unpack
 
-from longleaf.collection import Collection, Data, read_photos
+from longleaf.collection import Data, read_photos
 from longleaf.collection.tables.read import as_sources
-from longleaf.collection.tables.walk import is_photo_name
 from longleaf.errors import InputError
-from longleaf.files import PathLike, atomic_text, spreadsheet_text
-from longleaf.inference import Answer
-from longleaf.inference.model import Model, ModelSource, as_model
-from longleaf.inference.output import MOST_RANKS, output_format
-from longleaf.jobs.inputs import model_files
+from longleaf.files import PathLike
+from longleaf.inference.model import ModelSource, as_model
+from longleaf.inference.must_find import ClassNames
+from longleaf.inference.output import MOST_RANKS, output_format, write_stream
+from longleaf.inference.output.run_file import run_lines
+from longleaf.inference.output.table_file import TableFile
+from longleaf.inference.survey import Extras, Tally
+from longleaf.jobs.inputs import AnswerOptions, model_files
 from longleaf.jobs.keywords import columns_and_settings
-from longleaf.outputs import writing_to
 from longleaf.progress import remark
 
 
@@ -31,56 +31,54 @@ def predict(
     top_k: int | None = None,
     all_probabilities: bool = False,
     embeddings: bool = False,
+    must_find: ClassNames = (),
+    recall: float | None = None,
+    places: bool = False,
+    counts: PathLike | None = None,
+    sort_into: PathLike | None = None,
     overwrite: bool = False,
-    **options: Any,
-) -> dict[str, Any]:
+    **options: Unpack[AnswerOptions],
+) -> Tally:
     """Write an answer for each photo to `out`, or else to standard output, and return their tally.
+
+    `must_find` names classes of which a share `recall`, 0.95 by default, is to be `flagged`. `places` adds each
+    photo's position, which GeoJSON always has. `counts` is a file for the counts by class, plot and day, and
+    `sort_into` a folder for copies of the photos. `options` are the table options, and those of `load`.
 
     For a data frame instead, use `longleaf.load(model).predict(photos)`.
     """
     target, sources = None if out is None else Path(out).expanduser(), as_sources(photos)
     kind = output_format(target, format)
-    columns, options = columns_and_settings(options)
+    _check_apart({"--out": out, "--counts": counts, "--sort-into": sort_into})
+    columns, answering = columns_and_settings(options)
     table = read_photos(sources, columns)
     for sentence in table.remarks:
         remark(sentence)
-    write = partial(_write_answers, kind=kind, top_k=top_k, all_probabilities=all_probabilities, embeddings=embeddings)
-    if target is None:
-        return write(as_model(model, **options), table, sys.stdout)
-    if is_photo_name(target.name):
-        raise InputError(f"{target} has the name of a photo, so Longleaf will not overwrite or make it.")
-    inputs = itertools.chain(sources, table.sources, table.paths, model_files(model, options))
-    with writing_to(target.parent, [target.name], command="predict", overwrite=overwrite, inputs=inputs) as outputs:
-        loaded = as_model(model, **options)
-        text = spreadsheet_text if kind in ("csv", "tsv") else atomic_text
-        with outputs.writing(target.name) as file, text(file) as stream:
-            tally = write(loaded, table, stream)
-    return tally | outputs.summary()
+    inputs = [*sources, *table.sources, *table.paths, *model_files(model, answering)]
+    file = target and TableFile(target, kind, command="predict", overwrite=overwrite, inputs=inputs)
+    extras = Extras(counts=counts, sort_into=sort_into, overwrite=overwrite, inputs=inputs)
 
-
-def _write_answers(
-    loaded: Model,
-    table: Collection,
-    stream: TextIO,
-    *,
-    kind: str,
-    top_k: int | None,
-    all_probabilities: bool,
-    embeddings: bool,
-) -> dict[str, Any]:
-    top_k = top_k if top_k is not None else MOST_RANKS if kind == "plantclef" else 1
+    loaded = as_model(model, **answering)
+    if top_k is None:
+        top_k = MOST_RANKS if kind == "plantclef" else 1
     layout = loaded.layout(table, top_k=top_k, all_probabilities=all_probabilities, embeddings=embeddings)
-    labels: Counter[str] = Counter()
-    statuses = dict.fromkeys(("ok", "unsure", "unknown"), 0)
+    survey = loaded.survey(layout, must_find=must_find, recall=recall, places=places or kind == "geojson")
+    rows = run_lines(layout, survey.noted()) if kind == "plantclef" else survey.rows()
+    if file:
+        file.check_size(len(table), len(survey.header))
+        file.write(survey.header, rows, title="Answers", date_column="taken_at")
+    else:
+        write_stream(sys.stdout, kind, survey.header, rows)
+        sys.stdout.flush()
 
-    def tallied() -> Iterator[Answer]:
-        for answer in loaded.answers(table):
-            if verdict := answer.verdict:
-                readable = sum(not photo.problem for photo in answer.photos)
-                labels[loaded.classes[verdict.candidates[0]]] += readable
-                statuses[verdict.status] += readable
-            yield answer
+    tally = extras.finish(survey)
+    if file and file.kept_as:
+        tally["kept_as"] = file.kept_as | tally.get("kept_as", {})
+    return tally
 
-    layout.write(tallied(), stream, kind)
-    tally = {"photos": len(table), **statuses, "unreadable": len(table) - labels.total()}
-    return tally | {"labels": dict(labels.most_common()), "note": loaded.conformal.caveat}
+
+def _check_apart(outputs: dict[str, PathLike | None]) -> None:
+    given = {option: os.path.realpath(Path(path).expanduser()) for option, path in outputs.items() if path is not None}
+    for one, other in itertools.combinations(given, 2):
+        if given[one].casefold() == given[other].casefold():
+            raise InputError(f"{one} and {other} both name {outputs[one]}. Give each a name of its own.")

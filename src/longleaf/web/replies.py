@@ -1,6 +1,5 @@
 """From uploaded photos to the API's reply."""
 
-import dataclasses
 import io
 from typing import Literal
 
@@ -13,6 +12,7 @@ from longleaf.collection.photos.given import GivenPhotos
 from longleaf.inference import Answer, Model
 from longleaf.inference.answers import PhotoPrediction
 from longleaf.inference.heat_maps import draw_evidence
+from longleaf.inference.output import Layout, write_stream
 from longleaf.report.page import picture_uri
 
 _SHOWN = 320
@@ -40,7 +40,7 @@ class PhotoAnswer(BaseModel):
 class Reply(BaseModel):
     answers: list[PhotoAnswer] = Field(description="One for each photo, in order.")
     note: str = Field(description="Says so if too few photos were held out to support the candidates.")
-    csv: str = Field(description="The same answers as the predict command writes them.")
+    csv: str = Field(description="The same answers, in the first columns of the predict command.")
 
 
 def reply(model: Model, names: list[str], contents: list[bytes], *, plant: str, heat_maps: bool) -> Reply:
@@ -54,8 +54,8 @@ def reply(model: Model, names: list[str], contents: list[bytes], *, plant: str, 
         for answer in answers
         for photo in answer.photos
     ]
-    layout = model.layout(Collection.of(names, observations=[plant] * len(names)))
-    dataclasses.replace(layout, observations=True).write(answers, text := io.StringIO(), "csv")
+    layout = Layout(Collection.of(names, observations=[plant] * len(names)), model.conformal, observations=True)
+    write_stream(text := io.StringIO(), "csv", layout.header(), layout.rows(answers))
     return Reply(answers=described, note=model.conformal.caveat, csv=text.getvalue())
 
 

@@ -1,7 +1,9 @@
 """When, with what and where a photo was taken, from its EXIF tags."""
 
 import io
+import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -23,12 +25,17 @@ class Capture:
     longitude: float | None = None  # degrees east
 
 
-def read_capture(data: bytes) -> Capture:
-    """Read a photo file's header, and no pixels. What is missing or broken is left empty."""
+def read_capture(photo: object) -> Capture:
+    """From the header of a file, given by its path or bytes, or of a PIL image. What is missing or broken is empty."""
     try:
-        # Not the PNG reader's own method, which decodes the whole picture in search of tags.
-        exif = Image.Image.getexif(image := identify(io.BytesIO(data)))
-        with image:
+        with ExitStack() as opened:
+            if isinstance(photo, str | os.PathLike) and os.path.isfile(photo):
+                photo = opened.enter_context(identify(opened.enter_context(open(photo, "rb"))))
+            elif isinstance(photo, bytes | bytearray | memoryview):
+                photo = opened.enter_context(identify(io.BytesIO(photo)))
+            if not isinstance(photo, Image.Image):
+                return Capture()
+            exif = Image.Image.getexif(photo)  # not the PNG reader's own method, which decodes the whole picture
             tags = {**exif, **exif.get_ifd(IFD.Exif)}
             place = exif.get_ifd(IFD.GPSInfo)
     except Exception:  # broken tags fail in many ways, and the photo is still good

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from longleaf.collection.names import name_key
-from longleaf.collection.table import Collection
+from longleaf.collection.table import Collection, text_array
 from longleaf.collection.tables.cells import first_name, is_placeholder, unescape
-from longleaf.collection.tables.columns import columns_named
+from longleaf.collection.tables.columns import columns_named, names_role
 from longleaf.collection.tables.sheets import Sheet
 from longleaf.errors import counted, listed
 
@@ -39,6 +39,12 @@ def model_columns(sheet: Sheet) -> list[int]:
     return [column for column, name in enumerate(sheet.header) if _OF_THE_MODEL.fullmatch(name.lower())]
 
 
+def speaks_for_an_answer(header: str) -> bool:
+    """Whether such a column beside the answers would be read as the model's, or as a person's check of its label."""
+    is_the_models = _OF_THE_MODEL.fullmatch(header.lower()) and not header.lower().startswith(("p_", "picture"))
+    return bool(is_the_models) or names_role(header, "checked") or names_role(header, "checked_by")
+
+
 def without_unchecked(collection: Collection, sheet: Sheet, label: int) -> Collection:
     """Drop the model's word, from a collection with the rows of `sheet` and the labels of its column `label`."""
     checked, unclear = _checked(sheet)
@@ -63,6 +69,15 @@ def without_unchecked(collection: Collection, sheet: Sheet, label: int) -> Colle
         )
     labels = np.where(unchecked, "", collection.labels)
     return collection.with_labels(labels).with_remarks(remarks)
+
+
+def decided_labels(collection: Collection, sheet: Sheet) -> dict[str, np.ndarray]:
+    """The names that a person gave or checked, if there are any, as a column of their own."""
+    if "label" not in sheet.keys:
+        return {}
+    label = sheet.keys.index("label")
+    labels = without_unchecked(collection.with_labels(text_array(sheet.cells(label))), sheet, label).labels
+    return {"label": labels} if (labels != "").any() else {}
 
 
 def _checked(sheet: Sheet) -> tuple[np.ndarray, list[str]]:

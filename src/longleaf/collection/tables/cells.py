@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)?")
 _SPREADSHEET_ERROR = r"#(n/?a|n/?v|n/?d|ref!|value!|name\?|null!|num!|div/0!)"
 _PLACEHOLDER = re.compile(
     rf"{_SPREADSHEET_ERROR}|-(1|9{{2,}})([.,]0+)?|\\n|[\W_]*+(n[./ ]?a|n[./]d|nan|nat|nil|none|null|unk|unknown"
@@ -68,7 +69,8 @@ def first_name(cell: str) -> str:
 
 def escape(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets an apostrophe."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    is_formula = isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value)
+    return f"'{value}" if is_formula else value
 
 
 def unescape(cell: str) -> str:

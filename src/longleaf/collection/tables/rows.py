@@ -56,8 +56,10 @@ def sheet_collection(sheet: Sheet, locator: Locator, columns: Columns, *, labell
     if labelled:
         collection, split_columns = _with_splits(collection, sheet, columns)
         used |= split_columns
+    decided = {}
     if answers.holds_answers(sheet):
         used.update(answers.model_columns(sheet))
+        decided = {} if labelled else answers.decided_labels(collection, sheet)
         if labelled and sheet.keys[labels.columns[0]] == "label":
             collection = answers.without_unchecked(collection, sheet, labels.columns[0])
         elif labelled and labels.columns[0] in answers.model_columns(sheet):
@@ -66,7 +68,7 @@ def sheet_collection(sheet: Sheet, locator: Locator, columns: Columns, *, labell
     if columns.group_column is None:
         collection = _with_sites(collection, sheet, used)
     collection = _with_positions(_with_dates(collection, sheet, used), sheet, used)
-    return replace(collection, own_columns=_own_columns(sheet, used))
+    return replace(collection, own_columns=decided | _own_columns(sheet, used))
 
 
 def _likely_labels(sheet: Sheet) -> list[str]:

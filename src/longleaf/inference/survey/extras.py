@@ -1,0 +1,43 @@
+"""What a survey writes beside its answers: `--counts` and `--sort-into`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from longleaf.files import PathLike
+from longleaf.inference.output.formats import format_of
+from longleaf.inference.output.table_file import TableFile
+from longleaf.inference.survey.counts import DATE_COLUMN, count_table
+from longleaf.inference.survey.sorting import sort_photos
+from longleaf.inference.survey.survey import Survey
+from longleaf.inference.survey.tally import Tally, tally_of
+from longleaf.outputs import Outputs
+
+
+class Extras:
+    """Made before the work, so that what cannot be written is refused at once."""
+
+    def __init__(
+        self, *, counts: PathLike | None, sort_into: PathLike | None, overwrite: bool, inputs: Sequence[object]
+    ) -> None:
+        self._counts = self._sorted = None
+        if counts is not None:
+            path = Path(counts).expanduser()
+            self._counts = TableFile(path, format_of(path), command="predict", overwrite=overwrite, inputs=inputs)
+        if sort_into is not None:
+            self._sorted = Outputs(Path(sort_into).expanduser(), "predict", overwrite=False)
+            self._sorted.reserve([])
+
+    def finish(self, survey: Survey) -> Tally:
+        """Write them from a survey that has been worked through, and return its tally."""
+        conformal = survey.layout.conformal
+        tally = tally_of(survey.findings, note=conformal.caveat)
+        if self._counts:
+            header, rows = count_table(survey.findings)
+            self._counts.check_size(len(rows), len(header))
+            self._counts.write(header, rows, title="Counts", date_column=DATE_COLUMN)
+            if self._counts.kept_as:
+                tally["kept_as"] = self._counts.kept_as
+        if self._sorted:
+            tally["copied"], remarks = sort_photos(survey.findings, conformal.classes, self._sorted)
+            tally["remarks"] += remarks
+        return tally

@@ -1,0 +1,99 @@
+"""Copying photos into a folder for each answer."""
+
+import itertools
+import os
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from longleaf.collection.names import name_key
+from longleaf.collection.tables.walk import is_clutter
+from longleaf.errors import counted
+from longleaf.inference.survey.findings import Findings
+from longleaf.outputs import Outputs, own_outputs
+from longleaf.outputs.record import file_digest, read_record
+from longleaf.progress import bar
+
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]')  # on any system, since the folder may be on a memory stick
+_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
+_MOST_BYTES = 200  # of a name, which leaves room for what tells two apart
+
+
+def sort_photos(findings: Findings, classes: Sequence[str], outputs: Outputs) -> tuple[int, list[str]]:
+    """Into `CLASS`, `unsure/CLASS` and `unknown`. Returns how many photos now have a copy there, and any remarks."""
+    unsure, unknown, *names = folder_names(["unsure", "unknown", *classes], _users_own(outputs.folder))
+    folder_of, earlier = dict(zip(classes, names, strict=True)), read_record(outputs.folder)
+    copies, digests, failures = set(), set(), []
+    with bar("Copying", len(findings.table)) as advance:
+        for path, label, status in zip(findings.table.paths, findings.labels, findings.statuses, strict=True):
+            advance(1)
+            if status == "unreadable":
+                continue
+            try:
+                digest = file_digest(Path(path))
+            except OSError:
+                failures.append(path)
+                continue
+            folder = {"ok": folder_of[label], "unsure": f"{unsure}/{folder_of[label]}", "unknown": unknown}[status]
+            copies.add(_copy(Path(path), digest, folder, outputs))
+            digests.add(digest)
+
+    remarks = [f"Could no longer read {counted(len(failures), 'photo')} to copy, as {failures[0]}."] if failures else []
+    elsewhere = {entry.name for entry in earlier if entry.digest in digests} - copies
+    if stale := sum((outputs.folder / name).exists() for name in elsewhere):
+        remarks.append(
+            f"{outputs.folder} also holds {counted(stale, 'photo')} of these under an earlier answer. Longleaf "
+            "deletes no photo, so sort into a new folder to see only the new answers."
+        )
+    return len(copies), remarks
+
+
+def folder_names(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """A name of one visible folder for each, unlike the others and those `taken` even where letter case is ignored.
+
+    >>> folder_names(["unknown", "Unknown", "../etc", "a/b", "NUL", "Rubus sp."], [])
+    ['unknown', 'Unknown (2)', '_etc', 'a_b', '_NUL', 'Rubus sp']
+    """
+    used, folders = set(map(name_key, taken)), []
+    for name in names:
+        safe = _shortened(_UNSAFE.sub("_", name)).strip(". ") or "_"
+        if _DEVICE.fullmatch(safe) or is_clutter(safe):
+            safe = f"_{safe}"
+        choices = itertools.chain([safe], (f"{safe} ({number})" for number in itertools.count(2)))
+        folders.append(next(choice for choice in choices if name_key(choice) not in used))
+        used.add(name_key(folders[-1]))
+    return folders
+
+
+def _users_own(folder: Path) -> list[str]:
+    """No guess of the model's may get in among photos that a person has sorted, nor follow a link out of the folder."""
+    names = os.listdir(folder) if folder.exists() else []
+    ours = own_outputs(folder, names)
+
+    def is_free(name: str) -> bool:
+        path = folder / name
+        return path.is_dir() and not path.is_symlink() and (name in ours or not any(path.iterdir()))
+
+    return [name for name in names if not is_free(name)]
+
+
+def _copy(photo: Path, digest: str, folder: str, outputs: Outputs) -> str:
+    """The name of the copy, which may be there already. Cameras repeat names, so the content tells them apart."""
+    stem = _shortened(_UNSAFE.sub("_", photo.stem))
+    tags = itertools.chain(["", f"-{digest[:8]}"], (f"-{digest[:8]}-{number}" for number in itertools.count(2)))
+    for tag in tags:
+        name = f"{folder}/{stem}{tag}{photo.suffix}"
+        there = outputs.folder / name
+        if not os.path.lexists(there):
+            with outputs.writing(name) as file:
+                shutil.copyfile(photo, file)
+                os.utime(file, (photo.stat().st_mtime,) * 2)
+            break
+        if there.is_file() and file_digest(there) == digest:
+            break
+    return name
+
+
+def _shortened(name: str) -> str:
+    return name.encode(errors="ignore")[:_MOST_BYTES].decode(errors="ignore")
