@@ -34,7 +34,7 @@ def test_a_class_is_judged_by_its_intervals():
     assert advice.reliable == ["a"]
     assert advice.unreliable == ["d", "c"]  # d is missed, and c's name is given to it
     assert (set(advice.undecided), advice.promising) == ({"b", "e", "z"}, ["b"])
-    assert advice.to_photograph == ["z", "e", "b", "d", "c"]
+    assert advice.to_photograph == ["z", "e", "b"]
 
 
 def test_many_photos_of_a_few_plants_make_no_class_reliable():
@@ -60,14 +60,14 @@ def test_the_report_and_the_summary_open_with_the_same_verdict(run, tmp_path):
     assert "Photograph next: 'blue', 'green'." in printed
     page = text_of(tmp_path / "out/report.html")
     assert page.index("Rely on 1 of the 3 classes: red.") < page.index("Do not rely on 2") < page.index("Macro-F1")
-    assert "blue taken for green" in page and "To compare: green one.jpg" in page.replace("green/", "")
+    assert "blue taken for green" in page and "To compare: green one.jpg" in page
     assert "cannot tell the two models apart" in page and "cross-validation" not in page
 
 
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"strangers_ok": 0.123}, "estimates that 12% would pass as ok"),
+        ({"strangers_ok": 0.123}, "estimates that about 12% would pass as ok"),
         ({"strangers_ok": None}, "How often is not known"),
         ({"strangers_ok": None, "doubts_strangers": False, "recipe": {"closed_list": True}}, "declared closed"),
         ({"strangers_ok": None, "doubts_strangers": False, "recipe": None}, "from before Longleaf 0.3"),

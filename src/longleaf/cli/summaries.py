@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from longleaf.jobs.find import Search
 
 Lines = Iterator[str]
-_MOST_ROWS, _MOST_NAMES, _MOST_CLASSES, _MATCHES_SHOWN = 40, 3, 20, 5
+_MOST_ROWS, _MOST_NAMES, _MOST_CLASSES, _MATCHES_SHOWN = 40, 4, 20, 5
 
 
 def show(result: Mapping[str, Any], as_json: bool, lines: Lines, *, aside: bool = False) -> None:
@@ -105,7 +105,8 @@ def _trust(metrics: Mapping[str, Any]) -> Lines:
             yield f"{ok['share']:.0%} of answers are ok, and {ok['accuracy']:.1%} of those are right."
         yield f"The candidates hold the truth for {trust['coverage']:.1%}. {trust['note']}".rstrip()
     if metrics["strangers_ok"] is not None:
-        yield f"Of the photos of a species that it never learned, about {metrics['strangers_ok']:.0%} would pass as ok."
+        passing = max(metrics["strangers_ok"], 0.01)  # none of a few strangers does not mean never
+        yield f"Of the photos of a species that it never learned, about {passing:.0%} would pass as ok."
 
 
 def _verdict(per_class: Mapping[str, Any]) -> Lines:

@@ -47,12 +47,13 @@ def advise(per_class: Mapping[str, ClassScores]) -> Advice:
         return (1 - quality[name]) / math.sqrt(per_class[name]["train_photos"])
 
     unreliable, undecided = judged("unreliable"), judged("undecided")
+    most = min(_MOST_TO_PHOTOGRAPH, math.ceil(len(per_class) / 2))  # naming nearly all would be no advice
     return Advice(
         reliable=judged("reliable")[::-1],
         unreliable=unreliable,
         undecided=undecided,
         promising=[name for name in undecided if _looks_reliable(per_class[name])],
-        to_photograph=sorted(unreliable + undecided, key=gain_of_a_photo, reverse=True)[:_MOST_TO_PHOTOGRAPH],
+        to_photograph=sorted(unreliable + undecided, key=gain_of_a_photo, reverse=True)[:most],
     )
 
 

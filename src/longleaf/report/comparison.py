@@ -24,6 +24,7 @@ def write_comparison_report(
     first, *others = results
     sizes = {name: row["train_photos"] for name, row in results[first][0].metrics["per_class"].items()}
     names = sorted(sizes, key=sizes.__getitem__)
+    class_f1 = {arm: [row["class_f1"][name] for name in names] for arm, row in summary["arms"].items()}
     curves = {arm: mean_curve(runs) for arm, runs in results.items()}
     fold_changes = {arm: runs[0].metrics["fold_changes"] for arm, runs in results.items()}
     model_of = cache(lambda folder: load(folder, device=device))
@@ -38,9 +39,8 @@ def write_comparison_report(
         converged=CONVERGED,
         metrics=results[first][0].metrics,
         not_used=results[first][0].trial.split.collection.why_dropped(),
-        class_plot=plot_uri(
-            by_class(names, {arm: [row["class_f1"][n] for n in names] for arm, row in summary["arms"].items()})
-        ),
+        class_plot=plot_uri(by_class(names, class_f1)),
+        narrow_class_plot=plot_uri(by_class(names, class_f1, narrow=True)),
         tuned=[arm for arm, runs in results.items() if runs[0].metrics["steps"]],
         has_folds=any(fold_changes.values()),
         curve_plots=[plot_uri(plot) for plot in learning_curves(curves, fold_changes)] if any(curves.values()) else [],

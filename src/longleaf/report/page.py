@@ -28,14 +28,13 @@ _environment = Environment(
     loader=PackageLoader("longleaf.report"),
     autoescape=True,
     undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
 )
 _environment.filters |= {
     "percent": lambda share: "not measured" if share is None else f"{share * 100:.1f}%",
     "whole_percent": _whole_percent,
     "number": lambda value: f"{value:,}",
     "counted": counted,
+    "file_name": lambda path: Path(path).name,
     "short_path": lambda path: "/".join(Path(path).parts[-2:]),
 }
 

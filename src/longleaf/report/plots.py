@@ -16,7 +16,8 @@ from matplotlib.ticker import EngFormatter, PercentFormatter, StrMethodFormatter
 from longleaf.report.page import data_uri
 
 COLOURS = ("#1b7837", "#e08214", "#4575b4", "#b2182b", "#762a83", "#35978f", "#8c510a", "#666666")
-_MOST_NAMES, _MOST_POINTS = 40, 120
+_WIDE, _NARROW = 9, 4.2  # inches; a narrow figure fits a phone
+_NAMES_AN_INCH, _MOST_POINTS = 4.5, 120
 _STYLE: Any = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
@@ -47,9 +48,13 @@ def plot_uri(figure: Figure) -> str:
 
 
 @styled
-def by_class(names: Sequence[str], series: Mapping[str, Sequence[float | None]], *, counts: bool = False) -> Figure:
+def by_class(
+    names: Sequence[str], series: Mapping[str, Sequence[float | None]], *, counts: bool = False, narrow: bool = False
+) -> Figure:
     """Shares, or else photo counts, of classes that are ordered from the rarest to the commonest."""
-    figure = Figure(figsize=(9, 3.8 if len(names) <= _MOST_NAMES else 3), layout="constrained")
+    width = _NARROW if narrow else _WIDE
+    is_named = len(names) <= _NAMES_AN_INCH * width
+    figure = Figure(figsize=(width, 3.8 if is_named else 3), layout="constrained")
     axes = figure.subplots()
     # Thousands of classes become the means of neighbours.
     bins = np.array_split(np.arange(len(names)), min(len(names), _MOST_POINTS))
@@ -62,12 +67,12 @@ def by_class(names: Sequence[str], series: Mapping[str, Sequence[float | None]],
             marker=marker,
             markersize=4,
             linewidth=1.2,
-            label=_shown(label, 60),
+            label=_shown(label, 40),
         )
-    if len(names) <= _MOST_NAMES:
+    if is_named:
         axes.set_xticks(
             range(1, len(names) + 1),
-            [_shown(name, 26) for name in names],
+            [_shown(name, 18 if narrow else 26) for name in names],
             rotation=40,
             ha="right",
             rotation_mode="anchor",
@@ -79,7 +84,7 @@ def by_class(names: Sequence[str], series: Mapping[str, Sequence[float | None]],
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     else:
         _share_axis(axes)
-    _legend(figure, axes)
+    _legend(figure, axes, columns=1 if narrow else 3)
     return figure
 
 
@@ -90,7 +95,7 @@ def learning_curves(
     """The score and the loss, each in a figure that fits a phone. An empty curve only uses up its colour."""
     figures = []
     for key, title in (("macro_f1", "Macro-F1 on validation photos"), ("loss", "Loss on training photos")):
-        figure = Figure(figsize=(4.2, 3.2), layout="constrained")
+        figure = Figure(figsize=(_NARROW, 3.2), layout="constrained")
         axes = figure.subplots()
         for (name, points), colour in zip(curves.items(), itertools.cycle(COLOURS)):
             if points:
@@ -108,7 +113,7 @@ def learning_curves(
     return figures
 
 
-def _legend(figure: Figure, axes: Axes, *, columns: int = 3) -> None:
+def _legend(figure: Figure, axes: Axes, *, columns: int) -> None:
     lines = axes.get_lines()
     figure.legend(lines, [str(line.get_label()) for line in lines], loc="outside upper center", ncols=columns)
 
