@@ -132,7 +132,7 @@ def test_every_report_fits_a_phone(tmp_path):
     frozen = {"recipe": "fast", **TINY}
     run = longleaf.train(photos, tmp_path / "train", **frozen)
     new = draw_folders(tmp_path / "new", dict.fromkeys([*LONG[::-1], LONG[0] + "_unknown"], 2), start=500)
-    longleaf.evaluate(run, new, tmp_path / "evaluate", against=run)
+    longleaf.evaluate(run, new, tmp_path / "evaluate", against=run, must_find=LONG)
     longleaf.audit(photos, tmp_path / "audit", **TINY)
     longleaf.compare(photos, tmp_path / "frozen", arms=["class_layer_penalty=0.123456789"], seeds=2, **frozen)
     longleaf.compare(photos, tmp_path / "mixed", arms=["optimiser=adamw"], seeds=1, **frozen)

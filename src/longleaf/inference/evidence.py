@@ -1,7 +1,7 @@
 """How much each patch of a photo adds to a class's score: its features times their gradient.
 
 In a convolutional network that is Grad-CAM (Selvaraju et al. 2017). A transformer is explained at every block that the
-head reads, with its attention, normalisation and gates held fixed (Ali et al. 2022; Mehri et al. 2025). Their own
+head reads, with its attention, normalisation and gates held fixed (after Ali et al. 2022). Their own
 gradients would scatter the evidence over the background.
 """
 
