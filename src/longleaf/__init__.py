@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from longleaf.jobs.find import find
     from longleaf.jobs.plan import plan
     from longleaf.jobs.predict import predict
+    from longleaf.jobs.review import review
     from longleaf.jobs.runs import Run
     from longleaf.jobs.serve import serve
     from longleaf.jobs.train import train
@@ -49,6 +50,7 @@ __all__ = [
     "load_recipe",
     "plan",
     "predict",
+    "review",
     "serve",
     "train",
     "update",

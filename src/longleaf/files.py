@@ -3,7 +3,9 @@
 import codecs
 import json
 import os
+import shlex
 import shutil
+import subprocess
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +22,11 @@ def existing(source: PathLike) -> Path:
     if not os.fspath(source) or not os.path.exists(path):
         raise InputError(f"'{source}' does not exist.")
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def shell_words(*words: PathLike) -> str:
+    """As they must be typed into this system's terminal."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(os.fspath(word) for word in words)
 
 
 def read_bytes(path: Path, *, most_mb: int) -> bytes:

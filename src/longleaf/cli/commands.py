@@ -357,6 +357,31 @@ def serve(
 
 
 @app.command()
+def review(
+    photos: o.Photos,
+    labels: Annotated[Path, Option(metavar="FILE", help="The CSV file for your names. If it exists, it is added to.")],
+    run: Annotated[Path | None, Option(help="Start from what this run knows.", metavar="FOLDER")] = None,
+    recipe: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="Without a run, whose encoder to use: fast by default.")
+    ] = None,
+    host: Annotated[str, Option(help="0.0.0.0 lets a tablet on your network in, with a token.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="0 takes any free port.", min=0, max=65535)] = 8001,
+    path_column: o.PathColumn = None,
+    observation_column: o.ObservationColumn = None,
+    root: o.Root = None,
+    label_column: o.LabelColumn = None,
+    device: o.Device = "auto",
+    as_json: o.Json = False,
+) -> None:
+    """Name a pile of photos on a local page, which proposes names and asks about those that teach it most."""
+    result = longleaf.review(
+        **o.keywords(locals()), ready=lambda url: summaries.show({"url": url}, as_json, summaries.reviewing(url))
+    )
+    if not as_json:
+        summaries.show(result, as_json, summaries.reviewed(result))
+
+
+@app.command()
 def demo(
     out: Annotated[Path | None, Option(help="The folder to write: longleaf-demo by default.")] = None,
     recipe: o.RecipeName = "fast",

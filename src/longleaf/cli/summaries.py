@@ -1,15 +1,13 @@
 """What each command prints when it is done."""
 
 import json
-import os
-import shlex
-import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from longleaf.errors import counted, listed
+from longleaf.files import shell_words
 
 if TYPE_CHECKING:
     from longleaf import Run
@@ -35,7 +33,7 @@ def trained(run: "Run") -> Lines:
     if dropped := len(metrics["skipped"]):
         yield f"Skipped {counted(dropped, 'file')}; the report says why."
     yield f"Report: {_written(run.kept_as, run.folder / 'report.html')}"
-    yield f"Next:   longleaf predict {_quoted(Path(run))} PHOTOS --out answers.csv"
+    yield f"Next:   longleaf predict {shell_words(Path(run))} PHOTOS --out answers.csv"
 
 
 def demonstrated(run: "Run") -> Lines:
@@ -163,6 +161,19 @@ def exported(result: Mapping[str, Any]) -> Lines:
         yield "Its input is one RGB photo as uint8, height by width by 3; its first output is the probabilities."
 
 
+def reviewing(url: str) -> Lines:
+    yield f"Open {url}"
+    if "token=" in url:
+        yield "Anyone with this link can see the photos and name them, and the connection is not encrypted."
+    yield "Each decision is saved at once. Ctrl-C stops the review."
+
+
+def reviewed(result: Mapping[str, Any]) -> Lines:
+    yield f"{result['labels']} names {counted(result['named'], 'photo')}."
+    if result["classes"] > 1:
+        yield from (f"Next:   {command}" for command in result["next"])
+
+
 def served(url: str) -> Lines:
     yield f"Open {url}"
     if "token=" in url:
@@ -186,7 +197,7 @@ def audited(result: dict[str, Any], out: Path) -> Lines:
     if "conflict" in result["findings"]:
         yield "Some photos stand under several classes. The report shows them, and how to keep the right label."
     yield f"Report: {_written(result.get('kept_as'), out / 'report.html')}"
-    yield f"Next:   longleaf train {_quoted(_written(result.get('kept_as'), out / 'clean.csv'))} --out run"
+    yield f"Next:   longleaf train {shell_words(_written(result.get('kept_as'), out / 'clean.csv'))} --out run"
 
 
 def planned(plan: dict[str, Any]) -> Lines:
@@ -242,7 +253,3 @@ def _columns(rows: Iterable[Sequence[str]]) -> Lines:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for name, *cells in table:
         yield "  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
-
-
-def _quoted(path: Path) -> str:
-    return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(str(path))

@@ -1,0 +1,121 @@
+"""One review. All that must outlast it is in the file of labels."""
+
+import os
+import threading
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from longleaf.collection.names import as_known_names, tidy_name
+from longleaf.reviewing.background import Latest
+from longleaf.reviewing.estimate import Estimator
+from longleaf.reviewing.label_file import UNDECIDED, Decision, LabelFile
+from longleaf.reviewing.names import Names
+from longleaf.reviewing.pile import Pile
+from longleaf.reviewing.proposals import propose
+from longleaf.reviewing.screens import Screen, next_screen, skipped_screen
+from longleaf.store import Store
+
+_WAIT_FOR_FIT = 0.45  # seconds; past them a screen goes by the fit before
+_WAIT_FOR_FIRST_FIT = 5
+_EXAMPLES = 6
+
+
+class Session:
+    """Embeds, refits and estimates in threads of its own, from entering the block to leaving it."""
+
+    def __init__(self, pile: Pile, file: LabelFile, store: Store) -> None:
+        self.pile, self.file, self._estimator = pile, file, Estimator(pile, store)
+        self._lock, self._stop = threading.RLock(), threading.Event()
+        self._names = Names.of(pile, file)
+        self._names_at, self._fitted_at, self._estimated_on = (file.version, pile.waiting), (-1, -1), np.zeros(0)
+
+    def __enter__(self) -> Self:
+        named = self._names.places >= 0
+        self.embedding = Latest("Embedding", lambda: self.pile.embed(named, self._stop))
+        self.proposals = Latest("The fit", lambda: propose(self.pile, self._names))
+        self.estimate = Latest("The estimate", lambda: self._estimator.estimate(self._names), rest=2)
+        self.embedding.renew()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        for work in (self.embedding, self.proposals, self.estimate):
+            work.stop()
+
+    @property
+    def failures(self) -> list[str]:
+        return [work.failure for work in (self.embedding, self.proposals, self.estimate) if work.failure]
+
+    def names(self) -> Names:
+        """As the file and the embeddings were when they were last looked at."""
+        with self._lock:
+            if (now := (self.file.version, self.pile.waiting)) != self._names_at:
+                self._names, self._names_at = Names.of(self.pile, self.file), now
+            if not np.array_equal(self._names.targets, self._estimated_on):
+                self._estimated_on = self._names.targets
+                self.estimate.renew()
+            return self._names
+
+    def refresh(self) -> None:
+        with self._lock:
+            self.file.refresh()
+
+    def screen(self) -> Screen:
+        self._refit()
+        proposals = self.proposals.within(_WAIT_FOR_FIT if self.proposals.result else _WAIT_FOR_FIRST_FIT)
+        return next_screen(self.pile, self.names(), proposals)
+
+    def skipped(self, after: int | None) -> Screen:
+        return skipped_screen(self.pile, self.names(), after)
+
+    def decision(self, row: int) -> Decision:
+        return self.file.of(self.pile.paths[row])
+
+    def decide(self, changes: Mapping[int, tuple[Decision, Decision]]) -> list[int]:
+        """Save each row's change from one decision to another, and give the rows that were decided otherwise since."""
+        with self._lock:
+            self.file.refresh()
+            spelling = as_known_names({tidy_name(new.label) for _, new in changes.values()}, self.names().classes)
+            decisions, overtaken = {}, []
+            for row, (old, new) in changes.items():
+                new = Decision(spelling[tidy_name(new.label)]) if new.label.strip() else Decision("", new.aside)
+                if not any(map(self.decision(row).means, (old, new, UNDECIDED))):
+                    overtaken.append(row)
+                elif not self.decision(row).means(new):
+                    decisions[self.pile.paths[row]] = new
+            self._save(decisions)
+        return overtaken
+
+    def vanished(self) -> int:
+        with self._lock:
+            return len(self.file.vanished())
+
+    def settle_vanished(self, *, restoring: bool) -> None:
+        with self._lock:
+            self.file.refresh()
+            if restoring:
+                self._save(self.file.vanished())
+            self.file.forget_vanished()
+
+    def examples(self, label: str, like: int) -> list[int]:
+        """Rows of a class whose photos are at hand: those most like one photo, and then a few others."""
+        names = self.names()
+        number = names.classes.index(label) if label in names.classes else -2
+        rows = np.setdiff1d(np.flatnonzero(names.targets == number), [like])
+        rows = rows[np.argsort(-self.pile.likeness(like, rows))]
+        near, rest = np.split(rows, [_EXAMPLES // 2])
+        spread = rest[:: max(1, len(rest) // _EXAMPLES)]
+        return [int(row) for row in (*near, *spread) if os.path.isfile(self.pile.paths[row])][:_EXAMPLES]
+
+    def _save(self, decisions: Mapping[str, Decision]) -> None:
+        if decisions:
+            self.file.save(decisions, {photo: self.pile.cells(self.pile.row_of_path[photo]) for photo in decisions})
+
+    def _refit(self) -> None:
+        with self._lock:
+            self.names()
+            if self._fitted_at != self._names_at:
+                self._fitted_at = self._names_at
+                self.proposals.renew()

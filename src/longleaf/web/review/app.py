@@ -1,0 +1,119 @@
+"""The routes of the review page."""
+
+import hashlib
+import io
+import os
+from contextlib import suppress
+from functools import lru_cache
+from importlib.resources import files
+from typing import Literal
+
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+from jinja2 import Environment, PackageLoader
+
+from longleaf.collection.photos.decode import UnreadablePhoto, open_photo
+from longleaf.field import media_type
+from longleaf.reviewing.label_file import FileUnavailable, RefusedName
+from longleaf.reviewing.session import Session
+from longleaf.web.guard import Guard
+from longleaf.web.policy import page_response
+from longleaf.web.review.messages import LONGEST_NAME, Changes, Photo, Progress, Saved, Shown
+
+_SMALL, _LARGE = 480, 2000  # the longer side, in pixels
+_templates = Environment(loader=PackageLoader("longleaf.web.review", "."), autoescape=True)
+
+
+def create_review_app(session: Session, commands: list[str], *, token: str | None = None) -> FastAPI:
+    """`commands` are those to run once the person stops."""
+    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
+    app.add_middleware(Guard, token=token)
+    pile, query = session.pile, f"?token={token}" if token else ""
+    page_files = {file.name: file.read_bytes() for file in (files("longleaf.web.review") / "page").iterdir()}
+    file_id = hashlib.sha256(os.fsencode(session.file.path)).hexdigest()[:16]
+    small_picture = lru_cache(512)(lambda row: _picture(pile.paths[row], _SMALL))
+
+    def row_of(photo: str) -> int:
+        if photo not in pile.row_of_id:
+            raise HTTPException(404, "That photo is not in this review. Reload the page.")
+        return pile.row_of_id[photo]
+
+    @app.exception_handler(FileUnavailable)
+    @app.exception_handler(RefusedName)
+    async def not_saved(_: Request, error: Exception) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 503 if isinstance(error, FileUnavailable) else 422)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        fault = error.errors()[0]
+        return JSONResponse({"detail": f"{fault['loc'][-1]}: {fault['msg']}."}, 422)
+
+    @app.get("/")
+    def page() -> HTMLResponse:
+        fields = {
+            "settings": {"file": file_id, "token": token},
+            "imports": {f"./page/{name}": f"./page/{name}{query}" for name in page_files},
+            "file_name": session.file.path.name,
+            "longest_name": LONGEST_NAME,
+        }
+        template = _templates.get_template("index.html")
+        return page_response(lambda nonce: template.render(fields, commands=commands, query=query, nonce=nonce))
+
+    @app.get("/page/{name}")
+    async def page_file(name: str) -> Response:
+        if name not in page_files:
+            raise HTTPException(404)
+        return Response(page_files[name], media_type=media_type(name))
+
+    @app.get("/photos/{photo}")
+    def picture(photo: str, size: Literal["small", "large"] = "small") -> Response:
+        row = row_of(photo)
+        try:
+            content = small_picture(row) if size == "small" else _picture(pile.paths[row], _LARGE)
+        except UnreadablePhoto as problem:
+            raise HTTPException(404, str(problem)) from None
+        return Response(content, media_type="image/jpeg")
+
+    @app.get("/api/screen")
+    def screen(skipped: bool = False, after: str = "") -> Shown:
+        with suppress(FileUnavailable):  # the progress tells of it
+            session.refresh()
+        shown = session.skipped(row_of(after) if after else None) if skipped else session.screen()
+        photos = [Photo.of(session, row) for row in shown.rows]
+        return Shown(kind=shown.kind, photos=photos, progress=Progress.of(session))
+
+    @app.get("/api/progress")
+    def progress() -> Progress:
+        return Progress.of(session)
+
+    @app.get("/api/examples")
+    def examples(label: str, like: str) -> list[str]:
+        return [pile.ids[row] for row in session.examples(label, row_of(like))]
+
+    @app.post("/api/decisions")
+    def decide(sent: Changes) -> Saved:
+        if sent.file != file_id:
+            raise HTTPException(409, "This server writes to another file. Start the earlier review again.")
+        changes = {row_of(change.id): (change.old, change.new.decision()) for change in sent.changes}
+        if any(row >= len(pile.photos) for row in changes):
+            raise HTTPException(422, "That photo is one of the run's own.")
+        overtaken = [pile.ids[row] for row in session.decide(changes)]
+        saved = {pile.ids[row]: session.decision(row) for row in changes}
+        return Saved(saved=saved, overtaken=overtaken, progress=Progress.of(session))
+
+    @app.post("/api/vanished")
+    def vanished(restoring: bool) -> Progress:
+        session.settle_vanished(restoring=restoring)
+        return Progress.of(session)
+
+    return app
+
+
+def _picture(path: str, side: int) -> bytes:
+    """A JPEG without the photo's EXIF, and so without its place."""
+    image = open_photo(path, side // 2)
+    image.thumbnail((side, side))
+    image.info.clear()
+    image.save(content := io.BytesIO(), "JPEG", quality=85)
+    return content.getvalue()

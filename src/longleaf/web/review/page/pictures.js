@@ -1,0 +1,36 @@
+// Examples of a class beside the grid, and a photo at full size.
+import { ask, pictureOf } from "./server.js";
+
+const examples = document.querySelector("#examples");
+export const enlarged = document.querySelector("#enlarged");
+let shownLabel = "";
+
+export const thumbnail = (id, alt = "") => Object.assign(new Image(), { src: pictureOf(id), alt });
+
+export function enlarge(id, caption) {
+  const picture = Object.assign(new Image(), { src: pictureOf(id, "large"), alt: caption });
+  enlarged.querySelector("img").replaceWith(picture);
+  enlarged.querySelector("span").textContent = caption;
+  if (!enlarged.open) enlarged.showModal();
+}
+
+export function forgetExamples() {
+  shownLabel = "";
+  examples.hidden = true;
+}
+
+export async function showExamples(label, like) {
+  if (label === shownLabel) return;
+  forgetExamples();
+  shownLabel = label;
+  const ids = label ? await ask("examples", { label, like }).catch(() => []) : [];
+  if (label !== shownLabel) return;
+  const buttons = ids.map((id) => {
+    const button = Object.assign(document.createElement("button"), { onclick: () => enlarge(id, label) });
+    button.append(thumbnail(id, `An example of ${label}`));
+    return button;
+  });
+  examples.querySelector("span").textContent = label;
+  examples.querySelector("div").replaceChildren(...buttons);
+  examples.hidden = !ids.length;
+}

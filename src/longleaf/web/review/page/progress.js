@@ -1,0 +1,28 @@
+// The counts, the estimate and the notices.
+import * as words from "./words.js";
+
+export let progress = { classes: {}, skipped: 0, named: 0, vanished: 0 };
+
+export function say(selector, text) {
+  const element = document.querySelector(selector);
+  if (element.textContent !== text) element.textContent = text; // or a screen reader would say it again
+}
+
+export function showProgress(latest) {
+  progress = latest;
+  say("#tally", words.tally(progress));
+  say("#estimate", words.score(progress.estimate));
+  say("#advice", words.advice(progress.estimate));
+  say("#rare", words.rare(progress.classes));
+  say("#problems", progress.problems.join(" "));
+  say("#vanished span", `${words.counted(progress.vanished, "decision")} ${progress.vanished > 1 ? "are" : "is"}`);
+  document.querySelector("#vanished").hidden = !progress.vanished;
+  document.querySelector("[data-action=showSkipped]").hidden = !progress.skipped;
+}
+
+export function showSaving(unsaved) {
+  const waiting = `${words.counted(unsaved, "decision")} not saved yet`;
+  say("#saving", unsaved ? waiting : "All saved");
+  say("#kept", unsaved ? `Wait: ${waiting}.` : "All that you decided is saved. The same command goes on from here.");
+  document.querySelector("#saving").classList.toggle("waiting", unsaved > 0);
+}
