@@ -85,7 +85,8 @@ def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
         person.sees_new_screen()
         assert set(page.texts(".caption")) == {"No name yet"}
         assert sum(person.work_through_screen() for _ in range(4)) > 0
-        assert len(named := saved()) > 30 and all(label == colour_of(file) for file, label in named.items())
+        named = saved()
+        assert len(named) > 30 and all(label == colour_of(file) for file, label in named.items())
         assert set(named.values()) == set(COLOURS) and not page.all("b")
         assert page.browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
 

@@ -38,9 +38,10 @@ export function rare(classes) {
 // A heading and a hint.
 export function introduction({ kind, photos }) {
   const proposals = [...new Set(photos.map((photo) => photo.proposed || "Something new"))];
+  const others = proposals.length > 1 ? `, and ${proposals.length - 1} more species` : "";
   return {
     cluster: ["These look alike. What are they?", "If they are of several species, mark those of one and name them."],
-    doubtful: [`${proposals.join("? ")}?`, "Name those that are not, and then confirm the rest."],
+    doubtful: [`${proposals[0]}${others}?`, "Correct the wrong names, and then confirm the rest."],
     "spot check": ["Spot check", "These were drawn at random to measure the model, so check each name."],
     skipped: ["Skipped before", "Name them now, or skip them again."],
     waiting: ["Reading photos…", "The first will be here in a moment."],
