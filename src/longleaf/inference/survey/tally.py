@@ -64,7 +64,7 @@ def tally_of(findings: Findings, *, note: str) -> Tally:
 def _unlike_training(statuses: Counter[str]) -> str:
     share = statuses["unknown"] / (statuses.total() - statuses["unreadable"])
     return (
-        f"These photos are unlike the training photos: {share:.0%} are unknown, where up to 5% is usual. The cause may "
+        f"These photos are unlike the training photos: {share:.0%} are unknown, where about 5% is usual. The cause may "
         "be another camera, setting or season, or species that the model never learned. The scores in its report do "
         "not apply to them. Name a few of each class, starting at review_order 1, and add them with `longleaf update`."
     )

@@ -1,0 +1,54 @@
+"""The share of the eight weeds of `deepweeds` that `--must-find` flags, and of the other photos that it clears."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import frames, table_head, table_row
+
+import longleaf
+from longleaf.progress import console
+
+TASK, HARMLESS = "deepweeds", "Negative"
+
+
+def measure(title, model, test, weeds, recall):
+    scores = longleaf.evaluate(model, test, must_find=weeds, recall=recall)["must_find"]
+    worst = min(row["found"] for row in scores["per_class"].values())
+    table_row(title, recall, scores["found"], worst, scores["cleared"], scores["flagged"])
+
+
+def as_plants(test):
+    """Three photos of a class at random, as if they were of one plant."""
+    shuffled = test.sample(frac=1, random_state=0)
+    return shuffled.assign(observation=shuffled["label"] + (shuffled.groupby("label").cumcount() // 3).astype(str))
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("runs", type=Path, nargs="?", help="a folder of runs named RECIPE-deepweeds; else they are trained")
+parser.add_argument("--recipes", nargs="+", default=["fast", "default"])
+arguments = parser.parse_args()
+console.quiet = True
+train, test = frames(TASK)
+weeds = sorted(set(train["label"]) - {HARMLESS})
+
+table_head("Model", "Recall asked", "Weeds flagged", "Of the hardest weed", "Others cleared", "To look at")
+with tempfile.TemporaryDirectory() as scratch:
+    runs = [(arguments.runs or Path(scratch)) / f"{recipe}-{TASK}" for recipe in arguments.recipes]
+    for recipe, run in zip(arguments.recipes, runs, strict=True):
+        if not arguments.runs:
+            longleaf.train(train, run, recipe=recipe)
+        model = longleaf.load(run)
+        for recall in (0.95, 0.99):
+            measure(recipe, model, test, weeds, recall)
+        measure(f"{recipe}, --prior train", longleaf.load(run, prior="train"), test, weeds, 0.95)
+        local = [HARMLESS, *weeds[:4]]
+        on_the_list = test[test["label"].isin(local)]
+        measure(f"{recipe}, --only four weeds", longleaf.load(run, only=local), on_the_list, weeds[:4], 0.95)
+        measure(f"{recipe}, three photos a plant", model, as_plants(test), weeds, 0.95)
+        alone = [longleaf.evaluate(model, test, must_find=weed)["must_find"] for weed in weeds]
+        found, cleared, flagged = np.array([[row[key] for key in ("found", "cleared", "flagged")] for row in alone]).T
+        table_row(f"{recipe}, each weed alone", 0.95, found.mean(), found.min(), cleared.mean(), flagged.mean())
+    for pooling in ("mean", "max") if len(runs) > 1 else ():
+        measure(f"ensemble, {pooling}", longleaf.load(*runs, pool_models=pooling), test, weeds, 0.95)
