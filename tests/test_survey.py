@@ -155,6 +155,17 @@ def test_counts_by_plot_and_day(model, table, tmp_path):
     ]
 
 
+def test_counts_by_a_chosen_column_or_by_class_alone(model, table, tmp_path):
+    def counts(count_by):
+        model.predict(table, counts=tmp_path / "counts.csv", count_by=count_by)
+        return [line.rsplit(",", 4)[0] for line in (tmp_path / "counts.csv").read_text().splitlines()]
+
+    assert counts("class") == ["label,ok", "green,1", "red,3", ",0"]
+    assert counts(["plot"]) == ["Plot,label,ok", "North,red,2", "South,green,1", "South,red,1", "South,,0"]
+    with pytest.raises(longleaf.InputError, match="Did you mean 'Plot'"):
+        counts("Plots")
+
+
 def test_counts_are_of_plants_and_unknown_is_no_class(run, new_photos, tmp_path):
     (tmp_path / "bad.jpg").touch()
     Image.new("RGB", (96, 96), "white").save(tmp_path / "white.png")

@@ -113,6 +113,7 @@ def predict(
     embeddings: Annotated[bool, Option("--embeddings", help="Add the backbone's features.")] = False,
     places: o.Places = False,
     counts: o.Counts = None,
+    count_by: o.CountBy = None,
     sort_into: o.SortInto = None,
     must_find: o.MustFind = None,
     recall: o.Recall = None,

@@ -85,6 +85,10 @@ Places = Annotated[bool, _option("Add latitude and longitude, from the table or 
 Counts = Annotated[
     Path | None, _option("Also write counts by class, plot and day: .csv or .xlsx.", _SURVEY, metavar="FILE")
 ]
+CountBy = Annotated[
+    list[str] | None,
+    _option("Count by this column, or date, instead; class gives totals. May be repeated.", _SURVEY, metavar="COLUMN"),
+]
 SortInto = Annotated[
     Path | None, _option("Also copy the photos into a folder for each answer.", _SURVEY, metavar="DIR")
 ]

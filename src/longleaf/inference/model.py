@@ -104,6 +104,7 @@ class Model:
         recall: float | None = None,
         places: bool = False,
         counts: PathLike | None = None,
+        count_by: str | Iterable[str] = (),
         sort_into: PathLike | None = None,
         overwrite: bool = False,
         path_column: str | None = None,
@@ -118,7 +119,10 @@ class Model:
         table, held = _read(photos, Columns(path_column=path_column, observation_column=observation_column, root=root))
         if held and sort_into is not None:
             raise InputError("sort_into copies files, so it cannot take photos that are in memory.")
-        extras = Extras(counts=counts, sort_into=sort_into, overwrite=overwrite, inputs=[*table.sources, *table.paths])
+        inputs = [*table.sources, *table.paths]
+        extras = Extras(
+            table, counts=counts, count_by=count_by, sort_into=sort_into, overwrite=overwrite, inputs=inputs
+        )
         layout = self.layout(table, top_k=top_k, all_probabilities=all_probabilities, embeddings=embeddings)
         survey = self.survey(layout, held, must_find=must_find, recall=recall, places=places)
         answers = pd.DataFrame(survey.rows(), columns=survey.header)

@@ -35,6 +35,7 @@ def predict(
     recall: float | None = None,
     places: bool = False,
     counts: PathLike | None = None,
+    count_by: str | Iterable[str] = (),
     sort_into: PathLike | None = None,
     overwrite: bool = False,
     **options: Unpack[AnswerOptions],
@@ -42,8 +43,9 @@ def predict(
     """Write an answer for each photo to `out`, or else to standard output, and return their tally.
 
     `must_find` names classes of which a share `recall`, 0.95 by default, is to be `flagged`. `places` adds each
-    photo's position, which GeoJSON always has. `counts` is a file for the counts by class, plot and day, and
-    `sort_into` a folder for copies of the photos. `options` are the table options, and those of `load`.
+    photo's position, which GeoJSON always has. `counts` is a file for the counts by class, plot and day, or by
+    class and the columns `count_by`. `sort_into` is a folder for copies of the photos. `options` are the table
+    options, and those of `load`.
 
     For a data frame instead, use `longleaf.load(model).predict(photos)`.
     """
@@ -56,7 +58,7 @@ def predict(
         remark(sentence)
     inputs = [*sources, *table.sources, *table.paths, *model_files(model, answering)]
     file = target and TableFile(target, kind, command="predict", overwrite=overwrite, inputs=inputs)
-    extras = Extras(counts=counts, sort_into=sort_into, overwrite=overwrite, inputs=inputs)
+    extras = Extras(table, counts=counts, count_by=count_by, sort_into=sort_into, overwrite=overwrite, inputs=inputs)
 
     loaded = as_model(model, **answering)
     if top_k is None:

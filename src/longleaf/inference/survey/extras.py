@@ -1,12 +1,14 @@
 """What a survey writes beside its answers: `--counts` and `--sort-into`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from longleaf.collection import Collection
+from longleaf.errors import InputError
 from longleaf.files import PathLike
 from longleaf.inference.output.formats import format_of
 from longleaf.inference.output.table_file import TableFile
-from longleaf.inference.survey.counts import DATE_COLUMN, count_table
+from longleaf.inference.survey.counts import DATE_COLUMN, count_columns, count_table
 from longleaf.inference.survey.sorting import sort_photos
 from longleaf.inference.survey.survey import Survey
 from longleaf.inference.survey.tally import Tally, tally_of
@@ -17,8 +19,19 @@ class Extras:
     """Made before the work, so that what cannot be written is refused at once."""
 
     def __init__(
-        self, *, counts: PathLike | None, sort_into: PathLike | None, overwrite: bool, inputs: Sequence[object]
+        self,
+        table: Collection,
+        *,
+        counts: PathLike | None,
+        count_by: str | Iterable[str],
+        sort_into: PathLike | None,
+        overwrite: bool,
+        inputs: Sequence[object],
     ) -> None:
+        names = [count_by] if isinstance(count_by, str) else list(count_by)
+        if names and counts is None:
+            raise InputError("--count-by chooses the rows of the counts, so it needs --counts FILE.")
+        self._count_by = count_columns(table, names)
         self._counts = self._sorted = None
         if counts is not None:
             path = Path(counts).expanduser()
@@ -32,7 +45,7 @@ class Extras:
         conformal = survey.layout.conformal
         tally = tally_of(survey.findings, note=conformal.caveat)
         if self._counts:
-            header, rows = count_table(survey.findings)
+            header, rows = count_table(survey.findings, self._count_by)
             self._counts.check_size(len(rows), len(header))
             self._counts.write(header, rows, title="Counts", date_column=DATE_COLUMN)
             if self._counts.kept_as:
