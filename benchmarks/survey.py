@@ -1,4 +1,4 @@
-"""What each output of `predict` and `find` costs once the photos are embedded. The pile repeats the photos of `wild`."""
+"""What each output of `predict` and `find` costs once the photos are embedded. The pile repeats those of `wild`."""
 
 import argparse
 import os

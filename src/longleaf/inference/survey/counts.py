@@ -29,7 +29,7 @@ def count_columns(table: Collection, names: Sequence[str]) -> list[str]:
 
 
 def count_table(findings: Findings, columns: Sequence[str]) -> tuple[list[str], list[Row]]:
-    """A header, and a row for each class and value of the `columns`. Each plant is in one row, so rows can be summed."""
+    """A header, and a row for each class and value of the `columns`. Each plant is in one row, so rows add up."""
     days, own = text_array(moment[:10] for moment in findings.taken_at), findings.table.own_columns
     keys = {name: days if name == DATE_COLUMN else _usually_spelled(own[name]) for name in columns}
     keys = {name: _by_plant(cells, findings.plants) for name, cells in keys.items() if (cells != "").any()}
