@@ -15,6 +15,8 @@ from PIL import ExifTags, Image
 import longleaf
 from longleaf.collection import read_collection, read_photos
 from longleaf.collection.tables.sheets import read_sheet
+from longleaf.estimators import Calibration
+from longleaf.estimators.shift import is_shifted
 from longleaf.inference.output.formats import write_file
 from longleaf.inference.survey.sorting import folder_names
 
@@ -172,7 +174,7 @@ def test_counts_are_of_plants_and_unknown_is_no_class(run, new_photos, tmp_path)
     paths = [tmp_path / "bad.jpg", *sorted((new_photos / "red").iterdir()), tmp_path / "white.png"]
     table = pd.DataFrame({"path": paths, "observation": list("aaaabbbc"), "plot": ["", "", *"111222"]})
     longleaf.load(run).predict(table, counts=tmp_path / "counts.xlsx")
-    counts = pd.read_excel(tmp_path / "counts.xlsx", dtype={"plot": str}, engine="calamine").fillna("")
+    counts = pd.read_excel(tmp_path / "counts.xlsx", dtype={"plot": str}, engine="openpyxl").fillna("")
     counts["placed"] = counts["ok"] + counts["unsure"]
     assert counts[["plot", "label", "placed", "unknown", "unreadable", "unit"]].to_numpy().tolist() == [
         ["1", "red", 2, 0, 0, "plant"],
@@ -256,6 +258,29 @@ def test_a_batch_unlike_the_training_photos_is_pointed_out(run, tmp_path):
     one_plant = pd.DataFrame({"path": list(pile.iterdir()), "observation": "a"})
     for few in (one_plant, list(pile.iterdir())[:5]):
         assert not longleaf.predict(run, few, tmp_path / "a.csv")["unlike_training"]
+
+
+@pytest.mark.parametrize(
+    ("familiar", "doubted", "unknown", "right", "shifted"),
+    [
+        (0, 0, 10, 0.9, False),
+        (8, 0, 12, 0.9, True),
+        (600, 340, 60, 0.9, False),
+        (10, 160, 30, 0.9, True),
+        (30, 160, 10, 0.9, True),
+        (30, 160, 10, 0.3, False),
+    ],
+)
+def test_what_counts_as_unlike(familiar, doubted, unknown, right, shifted):
+    calibration = Calibration(
+        temperature=1,
+        unknown_above=1,
+        least_evidence=1,
+        measured_share=1,
+        truth_scores=np.log([0.1, 0.9]),
+        truth_weights=np.array([1 - right, right]),
+    )
+    assert is_shifted(np.repeat([0.3, 0.7, 1.5], [familiar, doubted, unknown]), calibration) == shifted
 
 
 def test_a_pile_with_no_readable_photo(run, tmp_path):

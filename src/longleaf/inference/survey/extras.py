@@ -42,8 +42,7 @@ class Extras:
 
     def finish(self, survey: Survey) -> Tally:
         """Write them from a survey that has been worked through, and return its tally."""
-        conformal = survey.layout.conformal
-        tally = tally_of(survey.findings, note=conformal.caveat)
+        tally = tally_of(survey)
         if self._counts:
             header, rows = count_table(survey.findings, self._count_by)
             self._counts.check_size(len(rows), len(header))
@@ -51,6 +50,6 @@ class Extras:
             if self._counts.kept_as:
                 tally["kept_as"] = self._counts.kept_as
         if self._sorted:
-            tally["copied"], remarks = sort_photos(survey.findings, conformal.classes, self._sorted)
+            tally["copied"], remarks = sort_photos(survey.findings, survey.layout.conformal.classes, self._sorted)
             tally["remarks"] += remarks
         return tally

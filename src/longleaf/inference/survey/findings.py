@@ -29,6 +29,7 @@ class Findings:
         self._photos, self._classes = photos, classes
         self.labels = np.full(len(table), "", object)
         self.statuses = np.full(len(table), "unreadable", object)
+        self.strangeness = np.zeros(len(table))
         self.plants = np.arange(len(table))  # the row that stands for the photo's answer: its first readable one
         self.flagged = np.ones(len(table), bool)  # an unreadable photo is never cleared
         self.taken_at = table.taken_at.copy()
@@ -41,6 +42,7 @@ class Findings:
         if verdict := answer.verdict:
             self.labels[readable] = self._classes[verdict.candidates[0]]
             self.statuses[readable] = verdict.status
+            self.strangeness[readable] = verdict.strangeness or 0
             if self.must_find:
                 self.flagged[readable] = self.must_find.flags(answer)
         for row in rows:

@@ -19,10 +19,13 @@ _DEGREE_DECIMALS = 7  # a centimetre
 
 
 class Survey:
-    """`answers` are worked through once, by `rows` or by `noted`. Only then are the `findings` complete."""
+    """`answers` are worked through once, by `rows` or by `noted`. Only then are the `findings` complete.
+
+    `model` is the first of an ensemble.
+    """
 
     def __init__(self, layout: Layout, findings: Findings, answers: Iterable[Answer], model: SavedModel) -> None:
-        self.layout, self.findings, self._answers, self._model = layout, findings, answers, model
+        self.layout, self.findings, self._answers, self.model = layout, findings, answers, model
         self._added = ["review_order"]
         if findings.must_find:
             self._added.append("flagged")
@@ -43,7 +46,7 @@ class Survey:
 
     def rows(self) -> Iterator[Row]:
         """The first row's `review_order` depends on the last photo, so the rows wait on disk until all are answered."""
-        count, sketches = len(self.layout.table), Sketches(self._model)
+        count, sketches = len(self.layout.table), Sketches(self.model)
         with tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY) as waiting:
             for row in self.layout.rows(self.noted(sketches)):
                 pickle.dump(row, waiting)

@@ -9,6 +9,13 @@ from longleaf.errors import counted, listed
 from longleaf.estimators.shift import is_shifted
 from longleaf.inference.survey.findings import Findings
 from longleaf.inference.survey.own_columns import position_columns
+from longleaf.inference.survey.survey import Survey
+
+_UNLIKE_TRAINING = (
+    "These photos as a whole are unlike the training photos, so the scores in the model's report do not apply to them. "
+    "The cause may be another camera, setting or season, or species that the model never learned. The cure is to name "
+    "a few, starting at review_order 1, and to add them with `longleaf update`."
+)
 
 
 class ClassTally(TypedDict):
@@ -34,12 +41,13 @@ class Tally(TypedDict):
     kept_as: NotRequired[dict[str, str]]
 
 
-def tally_of(findings: Findings, *, note: str) -> Tally:
+def tally_of(survey: Survey) -> Tally:
+    findings = survey.findings
     statuses, pairs = Counter(findings.statuses), Counter(zip(findings.labels, findings.statuses, strict=True))
     placed = Counter(findings.labels[(findings.statuses == "ok") | (findings.statuses == "unsure")])
-    answers = Counter(findings.statuses[findings.stands_for_plant])
-    unlike = is_shifted(answers["unknown"], answers.total() - answers["unreadable"])
-    remarks = [_unlike_training(statuses)] if unlike else []
+    answered = findings.stands_for_plant & (findings.statuses != "unreadable")
+    unlike = is_shifted(findings.strangeness[answered], survey.model.calibration)
+    remarks = [_UNLIKE_TRAINING] if unlike else []
     tally = Tally(
         photos=len(findings.table),
         ok=statuses["ok"],
@@ -51,7 +59,7 @@ def tally_of(findings: Findings, *, note: str) -> Tally:
             name: ClassTally(ok=pairs[name, "ok"], unsure=pairs[name, "unsure"]) for name, _ in placed.most_common()
         },
         unlike_training=unlike,
-        note=note,
+        note=survey.layout.conformal.caveat,
         remarks=remarks + _on_places(findings),
     )
     if findings.must_find:
@@ -59,15 +67,6 @@ def tally_of(findings: Findings, *, note: str) -> Tally:
         if findings.must_find.caveat:
             tally["remarks"].append(findings.must_find.caveat)
     return tally
-
-
-def _unlike_training(statuses: Counter[str]) -> str:
-    share = statuses["unknown"] / (statuses.total() - statuses["unreadable"])
-    return (
-        f"These photos are unlike the training photos: {share:.0%} are unknown, where about 5% is usual. The cause may "
-        "be another camera, setting or season, or species that the model never learned. The scores in its report do "
-        "not apply to them. Name a few of each class, starting at review_order 1, and add them with `longleaf update`."
-    )
 
 
 def _on_places(findings: Findings) -> list[str]:
