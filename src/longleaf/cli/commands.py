@@ -37,6 +37,7 @@ def _root(
 def train(
     data: o.Sources,
     out: o.OutFolder,
+    unlabelled: o.Unlabelled = None,
     recipe: o.RecipeName = "default",
     backbone: o.Backbone = None,
     weights: o.Weights = None,
@@ -77,6 +78,7 @@ def update(
     data: Annotated[
         list[Path] | None, Argument(metavar="[DATA]...", help="New photos, or corrected labels of the run's own.")
     ] = None,
+    unlabelled: o.Unlabelled = None,
     rename: o.Rename = None,
     drop: Annotated[list[str] | None, Option(metavar="CLASS", help="Forget this class. May be repeated.")] = None,
     closed_list: o.ClosedList = None,

@@ -30,6 +30,9 @@ Overwrite = Annotated[
     bool, _option("Replace files that Longleaf would otherwise keep; never an input or a photo.", None, "--overwrite")
 ]
 Device = Annotated[str, _option("auto, cpu, cuda, cuda:N or mps.")]
+Unlabelled = Annotated[
+    list[Path] | None, _option("Photos without names, to learn from too. May be repeated.", metavar="PHOTOS")
+]
 Test = Annotated[Path | None, _option("Another collection, as the test split.", metavar="DATA")]
 
 RecipeName = Annotated[str, _option(RECIPE_HELP, _TRAINING, metavar="NAME|FILE")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -37,6 +38,7 @@ class Folds:
 class Refit:
     """Makes unfitted estimators. `head` also gets the numbers of the classes that it will be fitted on."""
 
+    can_be_compacted: ClassVar[bool] = True  # not if it holds embeddings of its own
     scaling: Scaling
     head: Callable[[Scaling, np.ndarray], LinearHead] = lambda scaling, classes: Discriminant(scaling)
     novelty: Callable[[Scaling], Novelty] = Novelty
@@ -64,7 +66,7 @@ def _renumbered(targets: np.ndarray, learned: np.ndarray) -> tuple[np.ndarray, n
 def compacted(refit: Refit, folds: Folds) -> tuple[Refit, Folds]:
     """The same problem in fewer columns, where there are fewer photos than columns. Refits are then much quicker."""
     rows = np.flatnonzero(folds.targets >= 0)
-    if not 0 < len(rows) <= _MOST_PHOTOS_A_COLUMN * folds.embeddings.shape[1]:
+    if not refit.can_be_compacted or not 0 < len(rows) <= _MOST_PHOTOS_A_COLUMN * folds.embeddings.shape[1]:
         return refit, folds
     embeddings = np.zeros((len(folds.targets), len(rows)), np.float32)
     embeddings[rows], scaling = refit.scaling.turned(folds.embeddings[rows])

@@ -9,7 +9,7 @@ from typing import TypedDict
 
 import pandas as pd
 
-from longleaf.collection import Columns, Data, read_photos
+from longleaf.collection import Columns, Data
 from longleaf.collection.tables.archives import is_archive
 from longleaf.collection.tables.read import as_sources
 from longleaf.encoding import Embedder
@@ -25,6 +25,7 @@ from longleaf.reviewing.label_file import LabelFile, reviewed_alone
 from longleaf.reviewing.pile import Pile
 from longleaf.reviewing.session import Session
 from longleaf.store import Store
+from longleaf.training.unnamed import read_unnamed
 from longleaf.updating.stored import stored_photos, stored_recipe
 
 _QUICKEST_RECIPE = "fast"  # a person is waiting, and a better encoder can learn from the same names later
@@ -86,7 +87,9 @@ def open_session(
     for source in sources:
         if not isinstance(source, pd.DataFrame) and is_archive(Path(source).expanduser()):
             raise InputError(f"Unpack {source} first: the labels must point to photos that stay where they are.")
-    given, hardware = read_photos(sources, columns), choose_device(device)
+    given, hardware = read_unnamed(sources, columns), choose_device(device)
+    if given is None:
+        raise InputError("No photos were given.")
     for sentence in given.remarks:
         remark(sentence)
     with reviewed_alone(labels):

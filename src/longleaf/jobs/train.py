@@ -9,6 +9,7 @@ from typing import Unpack
 from longleaf.collection import Data, PixelCache, read_collection
 from longleaf.collection.scan import scan
 from longleaf.collection.tables.read import as_sources, short_name
+from longleaf.errors import InputError
 from longleaf.files import PathLike
 from longleaf.jobs.encoders import start_encoder
 from longleaf.jobs.keywords import TrainOptions, columns_and_settings
@@ -20,6 +21,7 @@ from longleaf.recipes import RecipeSource, load_recipe
 from longleaf.store import Store
 from longleaf.training import Callback, fit, ranks
 from longleaf.training.checkpoint import as_begun, checkpointed, remove_checkpoint
+from longleaf.training.unnamed import read_unnamed
 
 
 def train(
@@ -27,6 +29,7 @@ def train(
     out: PathLike,
     *,
     recipe: RecipeSource = "default",
+    unlabelled: Data | Iterable[Data] = (),
     device: str = "auto",
     resume: bool = False,
     overwrite: bool = False,
@@ -37,6 +40,7 @@ def train(
     """Train on folders, tables or data frames, and write the model and its report into the folder `out`.
 
     `options` are any of the recipe's settings, such as `epochs=10` or `strategy="ymuft"`, and the table options.
+    `unlabelled` are photos without names, from which the model learns too.
     `resume` goes on with the unfinished run in `out`, if there is one. `overwrite` replaces any other run there.
     `note` heads the report. `callback` gets an `Event` at each point of the learning curve, as embedding goes on,
     and with the scores.
@@ -48,11 +52,14 @@ def train(
         check_run_folder(folder, resume=resume, overwrite=overwrite)
         asked = as_begun(folder, asked) if resume else asked
         collection = read_collection(sources, columns, merge_names=asked.merge_names)
+        pile = read_unnamed(unlabelled, columns)
         outputs = Outputs(folder, "train", overwrite=overwrite)
         if ranks.is_first():
             outputs.reserve(RUN_FILES, inputs=[*sources, *collection.sources, recipe, asked.weights])
         asked.schedule(split_as(asked, collection).training_targets)  # refuses one class, or too small a budget
         resolved, encoder = start_encoder(asked)
+        if pile and not resolved.solves_class_layer:
+            raise InputError("This recipe keeps the class layer that it tuned, so it cannot use --unlabelled.")
 
         cache = PixelCache(collection.paths.tolist(), encoder.spec.views, Store(budget_gb=resolved.cache_gb))
         scanned = scan(collection, cache)
@@ -63,7 +70,7 @@ def train(
             remove_checkpoint(folder)
             ranks.wait_for_all()
         with checkpointed(folder, resolved, split.collection, scanned.thumbnails) as checkpoint:
-            fitted = fit(scanned, split, cache, resolved, encoder, hardware, checkpoint, callback)
+            fitted = fit(scanned, split, cache, resolved, encoder, hardware, checkpoint, callback, pile)
             fitted.metrics["seconds"]["total"] = checkpoint.earlier_seconds + time.perf_counter() - began
             if ranks.rank() > 0:
                 return Run(folder, fitted.metrics)

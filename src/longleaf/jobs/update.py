@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Unpack
 
 from longleaf.collection import Collection, Columns, Data, PixelCache, read_collection
+from longleaf.collection.copies.sets import among
 from longleaf.collection.names import as_known_names
 from longleaf.collection.scan import scan
 from longleaf.collection.tables.read import as_sources
@@ -22,9 +23,12 @@ from longleaf.outputs import Outputs, locked
 from longleaf.recipes import Recipe
 from longleaf.store import Store
 from longleaf.training import Callback, learn
+from longleaf.training.unnamed import embed_unnamed, read_unnamed
 from longleaf.updating.classes import Renames, known_class, read_renames, without_classes
 from longleaf.updating.merge import Merged, merge
 from longleaf.updating.stored import stored_photos, stored_recipe
+
+_PILE_FORGOTTEN = "The earlier run also learned from unlabelled photos. To do so again, give them with --unlabelled."
 
 
 def update(
@@ -34,6 +38,7 @@ def update(
     *,
     rename: Renames = (),
     drop: Iterable[str] | str = (),
+    unlabelled: Data | Iterable[Data] = (),
     closed_list: bool | None = None,
     device: str = "auto",
     overwrite: bool = False,
@@ -44,6 +49,7 @@ def update(
 
     Nothing is tuned, and the run's own photos need not be on disk. `rename` is `{"old": "new"}` or texts `old=new`;
     onto a class that exists, it merges the two. It and `drop` apply to the run's photos and to `data` alike.
+    `unlabelled` are photos without names, from which the model learns too. A run does not keep them.
     """
     began, sources = time.perf_counter(), as_sources(data)
     columns, unknown = columns_and_settings(options)
@@ -59,6 +65,7 @@ def update(
         model = load_model(run)
         recipe, classes = stored_recipe(model).inheriting(closed_list=closed_list), list(model.train_counts)
         new = _read_new(sources, columns, recipe, classes)
+        pile = read_unnamed(unlabelled, columns)
         names = list(dict.fromkeys([*classes, *(new.class_sizes() if new else ())]))
         renames = read_renames(rename, names)
         dropped = [known_class(name, names) for name in ([drop] if isinstance(drop, str) else drop)]
@@ -76,9 +83,14 @@ def update(
         photos = merged.photos
         collection = clean_as(recipe, photos.collection, photos.links)
         collection = collection.with_remarks([_what_changed(origin, merged, collection, classes, renames)])
+        if not pile and not among(model.fingerprints.digests, old.fingerprints.digests).all():
+            collection = collection.with_remarks([_PILE_FORGOTTEN])
         split = split_as(recipe, collection, photos.links)
+        unnamed = embed_unnamed(pile, photos, split, embedder, store)
         seconds = time.perf_counter() - began
-        fitted = learn(photos, split, recipe, model.encoder, hardware, seconds=seconds, callback=callback)
+        fitted = learn(
+            photos, split, recipe, model.encoder, hardware, unnamed=unnamed, seconds=seconds, callback=callback
+        )
         fitted.metrics["seconds"]["total"] = time.perf_counter() - began
         return write_run(outputs, fitted, title=folder.resolve().name)
 

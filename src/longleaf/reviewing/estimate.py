@@ -6,14 +6,14 @@ import numpy as np
 
 from longleaf.collection import PixelCache
 from longleaf.collection.scan import scan
-from longleaf.collection.splits.relatives import related_sets, without_spelling
-from longleaf.collection.table import one_of
+from longleaf.collection.splits.relatives import related_sets
 from longleaf.evaluation.metrics import wilson
 from longleaf.evaluation.unseen import drop_seen
 from longleaf.reviewing.names import Names
 from longleaf.reviewing.pile import Pile
 from longleaf.reviewing.proposals import named_photos
 from longleaf.store import Store
+from longleaf.training.unnamed import shares
 
 FEWEST_SCORED = 20
 _FOLDS = 8
@@ -39,10 +39,11 @@ class Estimator:
             return None
         groups, unseen = self._relatives(names)
         rows = names.spot_checks[unseen[names.spot_checks]]
-        checked_groups = np.unique(groups[rows])
+        checked_groups = dict.fromkeys(groups[rows[np.argsort(names.targets[rows], kind="stable")]].tolist())
         if len(checked_groups) < FEWEST_SCORED:
             return None
-        folds = np.where(np.isin(groups, checked_groups), np.searchsorted(checked_groups, groups) % _FOLDS, -1)
+        fold_of = {group: turn % _FOLDS for turn, group in enumerate(checked_groups)}  # which spreads each class
+        folds = np.array([fold_of.get(group, -1) for group in groups.tolist()])
         later = names.places > np.median(names.places[names.places >= 0])
         accuracy = self._accuracy(names.targets, folds, rows, np.zeros_like(later))
         return Estimate(
@@ -71,8 +72,7 @@ class Estimator:
             learned = np.flatnonzero((names.targets[pile.run_rows] >= 0) | run.tuned_on)
             photos = drop_seen(scanned, groups, [run.fingerprints.take(learned)])
             for column in ("observations", "groups"):
-                ties = set(without_spelling(getattr(run.collection, column)[learned])) - {""}
-                tied = one_of(without_spelling(getattr(photos, column)), ties)
+                tied = shares(getattr(photos, column), getattr(run.collection, column)[learned])
                 photos = photos.drop(np.isin(groups, groups[tied]), "related to a photo of the run")
         of_run = (0, len(pile.run_rows))
         return np.pad(groups, of_run, constant_values=-1), np.pad(photos.usable, of_run)

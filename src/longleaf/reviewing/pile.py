@@ -16,7 +16,6 @@ from longleaf.collection.copies.thumbnails import digest_keys
 from longleaf.collection.photos.given import GivenPhotos
 from longleaf.collection.photos.views import OpenPhoto
 from longleaf.collection.table import text_array
-from longleaf.collection.tables.cells import as_ids, plain_key
 from longleaf.encoding import Embedder
 from longleaf.errors import InputError
 from longleaf.estimators.narrowing import Narrowing
@@ -31,7 +30,6 @@ class Pile:
     """A row for each photo given, then for each other that the file of labels names, and last for those of the run."""
 
     def __init__(self, given: Collection, labelled: Collection, run: EmbeddedPhotos | None, embedder: Embedder) -> None:
-        given = _with_groups(given)
         both = Collection.concatenate([given, labelled.take(labelled.usable & (labelled.labels != ""))])
         real_paths = [os.path.realpath(path) if path else "" for path in both.paths]
         firsts = np.sort(np.unique(text_array(real_paths), return_index=True)[1])
@@ -117,12 +115,6 @@ class _NotingDigests(GivenPhotos):
         with super().opened(row) as photo:
             self.digests[row] = photo.digest
             yield photo
-
-
-def _with_groups(given: Collection) -> Collection:
-    """A table of unnamed photos keeps its groups among the user's own columns."""
-    cells = next((cells for name, cells in given.own_columns.items() if plain_key(name) in ("group", "groupid")), None)
-    return given if cells is None else replace(given, groups=text_array(as_ids(cells.tolist())))
 
 
 def _with_ties(photos: Collection, real_paths: list[str], labelled: Collection) -> Collection:

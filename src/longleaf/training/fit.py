@@ -5,7 +5,7 @@ import time
 import numpy as np
 import torch
 
-from longleaf.collection import PixelCache, Split
+from longleaf.collection import Collection, PixelCache, Split
 from longleaf.collection.copies.fingerprints import TrainingFingerprints
 from longleaf.collection.scan import Scan
 from longleaf.encoding import Embedder, Encoder
@@ -16,6 +16,7 @@ from longleaf.training.embedded import EmbeddedPhotos
 from longleaf.training.events import Callback
 from longleaf.training.learn import Fitted, learn
 from longleaf.training.tuning import tune
+from longleaf.training.unnamed import embed_unnamed
 
 
 def fit(
@@ -27,6 +28,7 @@ def fit(
     device: torch.device,
     checkpoint: Checkpoint,
     callback: Callback | None = None,
+    pile: Collection | None = None,
 ) -> Fitted:
     began, collection = time.perf_counter(), split.collection
     tuned = tune(encoder, split, cache, recipe, device, checkpoint, callback)
@@ -38,5 +40,8 @@ def fit(
         fingerprints=TrainingFingerprints.of(scanned.thumbnails, np.arange(len(collection))),
         tuned_on=tuned.rows,
     )
+    unnamed = embed_unnamed(pile, photos, split, embedder, cache.store)
     seconds = checkpoint.earlier_seconds + time.perf_counter() - began
-    return learn(photos, split, recipe, encoder, device, tuned=tuned, seconds=seconds, callback=callback)
+    return learn(
+        photos, split, recipe, encoder, device, tuned=tuned, unnamed=unnamed, seconds=seconds, callback=callback
+    )

@@ -23,6 +23,7 @@ from longleaf.training.judging import fold_numbers, judge
 from longleaf.training.roles import learned_rows
 from longleaf.training.run_metrics import run_metrics
 from longleaf.training.tuning import Tuned
+from longleaf.training.unnamed import Unnamed
 
 _DECAYS = (USUAL_DECAY, 1.0, 0.15)
 
@@ -47,6 +48,7 @@ def learn(
     device: torch.device,
     *,
     tuned: Tuned | None = None,
+    unnamed: Unnamed | None = None,
     seconds: float = 0.0,
     callback: Callback | None = None,
 ) -> Fitted:
@@ -67,6 +69,7 @@ def learn(
     )
     scaling = best_scaling(folds, [encoder.column_weights(decay) for decay in _DECAYS])
     refit = Refit(scaling=scaling, head=head_maker(recipe, split.training_targets, str(device)), device=device)
+    refit, guessed = unnamed.taught(refit, folds) if unnamed else (refit, "")
     head = tuned.head.to(device) if tuned.head else refit.head_on(folds, learned)
     novelty = refit.novelty_on(folds, learned)
     trained = time.perf_counter()
@@ -77,6 +80,7 @@ def learn(
         refit, folds, head, novelty, targets, [val, test], calibrating=~test, leaving_classes_out=has_strangers
     )
     chosen_on = collection.in_split("val") & (recipe.keep == "best")
+    seen = photos.fingerprints.take(learned | photos.tuned_on | chosen_on)
     model = SavedModel(
         encoder=encoder,
         head=head,
@@ -84,12 +88,13 @@ def learn(
         calibration=judged.calibration(~test, closed_list=recipe.closed_list),
         train_counts=dict(zip(classes, np.bincount(targets[learned]).tolist(), strict=True)),
         taxonomy=taxonomy_of(collection),
-        fingerprints=photos.fingerprints.take(learned | photos.tuned_on | chosen_on),
+        fingerprints=seen.concatenate([seen, unnamed.fingerprints]) if unnamed else seen,
         calibration_digests=photos.fingerprints.digests[val],
         recipe=recipe.settings(),
     )
 
     metrics, predictions = run_metrics(model, judged, split, photos.links, recipe, tuned)
+    metrics["remarks"] += filter(None, [guessed])
     validation = tuned.curve.validation_seconds
     metrics["seconds"] = Seconds(
         training=seconds + trained - began - validation, validation=validation, scoring=time.perf_counter() - trained
