@@ -137,6 +137,18 @@ def test_separating_and_deleting_lose_nothing(page, shots):
     ) == [None, None]
 
 
+def test_a_notebook_that_the_browser_cleared_never_reuses_a_name(page, shots):
+    exported = []
+    for shot in shots[:2]:
+        page.add(shot)
+        page.until_settled(1)
+        exported.append(table(page.export("csv")).loc[0, ["path", "observation"]])
+        cleared = {"origin": page.browser.current_url.rstrip("/"), "storageTypes": "indexeddb"}
+        page.browser.execute_cdp_cmd("Storage.clearDataForOrigin", cleared)
+        page.open(page.browser.current_url)
+    assert (exported[0] != exported[1]).all()
+
+
 def test_a_photo_outlasts_a_dropped_network_and_a_closed_tab(page, shots):
     browser, link = page.browser, page.browser.current_url
     first_tab = browser.current_window_handle

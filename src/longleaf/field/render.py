@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader
 from longleaf.inference import Model
 
 MOST_PHOTOS = 32  # of one plant
-MOST_BYTES = 50_000_000  # of one photo
+MOST_BYTES = 50_000_000  # of one photo, and of one upload
 # Not the `mimetypes` module's: on Windows it may call a script plain text, which a browser will not run.
 _MEDIA_TYPES = {
     ".css": "text/css",

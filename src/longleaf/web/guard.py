@@ -10,7 +10,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MOST_BYTES = 50_000_000
+from longleaf.field import MOST_BYTES
+
 MOST_WAITING = 8
 PAUSE_SECONDS, UPLOAD_SECONDS = 20, 300
 _TOO_BIG = f"The upload is larger than {MOST_BYTES // 10**6} MB. Send fewer or smaller photos at a time."

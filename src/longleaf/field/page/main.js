@@ -37,7 +37,7 @@ offerMenu();
 offerPlaces();
 if (settings.app) offerInstalling();
 notebook.onChange(offerUndo);
-await notebook.open();
 acceptPhotos();
+await notebook.open().catch((error) => tell("store", `The notebook cannot be opened. ${whyNotStored(error)}`));
 if (settings.app) await prepareApp();
 answerWith(settings.app ? phoneEngine : serverEngine);

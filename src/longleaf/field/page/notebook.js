@@ -51,9 +51,8 @@ export function plants() {
 }
 
 export async function add(facts, photo) {
-  // Photos from several phones end up in one collection, so each notebook's file names start differently.
-  const prefix = recall("prefix", Array.from({ length: 5 }, randomLetter).join(""));
-  remember("prefix", prefix);
+  // Many notebooks end up in one collection, so the names of photos and plants start differently in each.
+  const prefix = entries.values().next().value?.prefix ?? Array.from({ length: 5 }, randomLetter).join("");
   return adopt([await store.add({ ...facts, prefix }, photo)])[0];
 }
 

@@ -26,7 +26,7 @@ function row(plant, entry) {
     probability: label === answer.label ? rounded(answer.probability, 4) : null,
     status: answer.status ?? "unanswered",
     checked: plant.name ? "yes" : "",
-    observation: `${entry.prefix}-plant-${plant.number}`,
+    observation: `${plant.entries[0].prefix}-plant-${plant.number}`,
     taken_at: entry.takenAt,
     plot: entry.plot,
     note: entry.note,
