@@ -1,6 +1,7 @@
 """Whether ONNX Runtime and `predict` agree on test seedlings, of which a fifth become large, non-square JPEGs."""
 
 import argparse
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -22,13 +23,12 @@ with tempfile.TemporaryDirectory() as scratch:
         large = Image.open(paths[number]).resize((3001, 2000) if number % 2 else (1200, 2133))
         large.save(path := f"{scratch}/{number}.jpg", quality=92)
         paths[number] = path
-    table_head("Backbone", "Photos", "Same label", "Largest difference in probability", "Small photos alone")
-    for number, source in enumerate(arguments.models):
+    table_head("Model", "--int8", "Same label", "Largest difference in probability", "Small photos alone")
+    for source, int8 in itertools.product(arguments.models, (False, True)):
         model = longleaf.load(source)
-        session = onnxruntime.InferenceSession(longleaf.export(model, f"{scratch}/{number}.onnx")["file"])
+        session = onnxruntime.InferenceSession(longleaf.export(model, f"{scratch}/model.onnx", int8=int8)["file"])
         ours = model.predict(paths, all_probabilities=True)[[f"p_{name}" for name in model.classes]].to_numpy()
         theirs = np.stack([session.run(None, {"photo": np.asarray(Image.open(path))})[0] for path in paths])
         gaps = abs(ours - theirs).max(1)
         same = int((ours.argmax(1) == theirs.argmax(1)).sum())
-        largest = float(gaps.max()), float(np.delete(gaps, np.s_[::5]).max())
-        table_row(model.members[0].network.architecture.backbone, len(paths), same, *largest)
+        table_row(source.name, int8, same, float(gaps.max()), float(np.delete(gaps, np.s_[::5]).max()))
