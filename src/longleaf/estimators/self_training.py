@@ -14,9 +14,11 @@ from longleaf.estimators.held_out import HeldOut
 from longleaf.estimators.narrowing import Narrowing
 
 _NEIGHBOURS, _SPREAD, _STEPS, _SHARPNESS = 10, 0.7, 10, 3
-_WEAKER_NAMED = 0.25  # a guess needs more evidence than this share of named photos have when they are held out
+# A guess needs more evidence than this share of named photos have when they are held out. At 0.25 it gained half a
+# point more, but half as many strangers again then passed for known.
+_WEAKER_NAMED = 0.4
 _ENOUGH_HELD_OUT, _FEWEST_HELD_OUT = 150, 4
-_LEAST_CLEAR = 0.15  # the share of the rest that is left out for lying between two classes
+_LEAST_CLEAR = 0.1  # the share of the rest that is left out for lying between two classes
 _GUESS_WEIGHT, _MOST_WEIGHT = 0.2, 2  # of a named photo; and all of a class's guesses, of all its named photos
 
 

@@ -56,7 +56,9 @@ def _spot_check_is_due(names: Names) -> bool:
     checked, named = len(names.spot_checks), int((names.targets >= 0).sum())
     by_person = int((names.places >= 0).sum())
     has_begun = named >= _NAMES_A_SPOT_CHECK * PHOTOS_A_SCREEN and by_person >= PHOTOS_A_SCREEN
-    return has_begun and checked < _MOST_SPOT_CHECKS and _NAMES_A_SPOT_CHECK * checked < by_person
+    has_too_few = checked < _MOST_SPOT_CHECKS and _NAMES_A_SPOT_CHECK * checked < by_person
+    just_had_one = names.places.argmax() in names.spot_checks
+    return has_begun and has_too_few and not just_had_one
 
 
 def _densest(pile: Pile, names: Names, rows: np.ndarray) -> int:
