@@ -1,4 +1,4 @@
-"""How far `ok`, `unknown`, probabilities and candidate lists can be trusted. Photos are embedded once, into the cache."""
+"""How far `ok`, `unknown`, probabilities and candidate lists can be trusted. It embeds into the usual cache."""
 
 import argparse
 import itertools
