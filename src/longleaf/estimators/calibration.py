@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from scipy import optimize, special
+from scipy import special
 from torch import Tensor
 
 from longleaf.estimators.cross_validation import Strangers, usual_evidence
 from longleaf.estimators.held_out import HeldOut, evidence
 from longleaf.estimators.sampling import effective_count, weighted_quantile
+from longleaf.estimators.temperature import fit_temperature
 
 KEPT_KNOWN = 0.95
 OK_UP_TO = 0.5  # the strangeness of a photo whose evidence is at the threshold
@@ -81,30 +82,6 @@ class Calibration:
             return far
         doubt = 1 / (1 + evidence(even_logits, distances, best) / self.least_evidence)
         return torch.where(far > 1, far, doubt)
-
-
-def fit_temperature(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
-    return least_loss(logits, targets, weights)[0]
-
-
-def least_loss(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """The best temperature, and the cross-entropy at it.
-
-    Were all photos right, that temperature would be 0. As in Platt scaling, one more is taken to be wrong.
-    """
-    rows, rivals = np.arange(len(targets)), logits.copy()
-    rivals[rows, targets] = -np.inf
-    doubt = 1 / (effective_count(weights) + 2)
-    aimed_at = (1 - doubt) * logits[rows, targets] + doubt * rivals.max(1)
-    spread = float(logits.std(1).mean()) + 1e-6
-
-    def loss(log_temperature: float) -> float:
-        sharpness = float(np.exp(-log_temperature)) / spread
-        totals = torch.logsumexp(torch.from_numpy(logits) * sharpness, 1).numpy()
-        return float(np.average(totals - aimed_at * sharpness, weights=weights))
-
-    best = optimize.minimize_scalar(loss, bounds=(-5, 4), options={"xatol": 1e-3})
-    return float(np.exp(best.x)) * spread, float(best.fun)
 
 
 def unknown_limit(distances: np.ndarray, weights: np.ndarray) -> float | None:
