@@ -1,14 +1,18 @@
+from collections import Counter
+
+import numpy as np
 import pytest
 import torch
-from conftest import TINY, same_weights
+from conftest import SMALL, TINY, draw, pretrained, same_weights
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
 import longleaf
 from longleaf.backbones.build import create_backbone
-from longleaf.encoding import cpu_kernels, new_encoder
+from longleaf.encoding import cpu_kernels, device, new_encoder
 from longleaf.encoding.cpu_kernels import CpuKernels
+from longleaf.encoding.integers import IntegerLinear
 from longleaf.encoding.precision import Runner
 
 CPU = torch.device("cpu")
@@ -62,6 +66,23 @@ def test_packed_layers_give_the_encoders_embeddings_and_leave_it_as_it_is():
     with torch.inference_mode():
         torch.testing.assert_close(Runner(encoder, CPU)(pixels), encoder(pixels), atol=0.05, rtol=0.02)
     assert encoder.fingerprint() == before
+
+
+@pytest.mark.skipif(not cpu_kernels.can_pack(CPU), reason="needs an x86 CPU with AVX2")
+@pytest.mark.parametrize("has_outliers", [False, True])
+def test_integers_keep_the_embeddings_and_spare_a_layer_that_they_would_ruin(monkeypatch, has_outliers):
+    monkeypatch.setattr(device, "has_bf16", lambda _: False)
+    encoder = new_encoder(longleaf.load_recipe("fast", image_size=56), pretrained(SMALL, 56)).requires_grad_(False)
+    pixels = torch.tensor(np.array([draw(n, n % 3, side=56) for n in range(6)])).permute(0, 3, 1, 2).float()
+    if has_outliers:  # the same function, with one input of a layer a thousand times as large
+        block = encoder.backbone.blocks[5]
+        block.norm2.weight[0] *= 1000
+        block.norm2.bias[0] *= 1000
+        block.mlp.fc1.weight[:, 0] /= 1000
+    runner, exact = Runner(encoder, CPU), encoder(pixels)
+    kinds = Counter(type(layer) for layer in runner._encoder.modules())
+    assert (kinds[IntegerLinear], kinds[cpu_kernels.PackedLinear]) == (48 - has_outliers, has_outliers)
+    assert functional.cosine_similarity(runner(pixels) - exact.mean(0), exact - exact.mean(0)).min() > 0.9
 
 
 def test_compiling_trains_the_same_model(photos, tmp_path, monkeypatch):

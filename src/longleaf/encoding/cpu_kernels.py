@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-_USUAL_TOKENS = 256
+USUAL_TOKENS = 256
 _SCORES_AT_ONCE = 2**20  # so that they stay in the cache from one product to the next
 
 
@@ -27,7 +27,7 @@ class PackedLinear(nn.Module):
     def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__()
         self._dtype = dtype
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach().to(dtype), _USUAL_TOKENS)
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach().to(dtype), USUAL_TOKENS)
         self._bias = None if layer.bias is None else layer.bias.detach().to(dtype)
 
     def forward(self, inputs: Tensor) -> Tensor:

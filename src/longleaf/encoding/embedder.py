@@ -25,7 +25,8 @@ class Embedder:
 
     def __init__(self, encoder: Encoder, device: torch.device, store: Store) -> None:
         self.encoder, self.device, self._store = encoder.eval(), device, store
-        self.fingerprint = f"{encoder.fingerprint()}-{precision_of(encoder.backbone, device)}"
+        precision = str(precision_of(encoder, device)).removeprefix("torch.")
+        self.fingerprint = f"{encoder.fingerprint()}-{precision}"
         encoder.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
         self._runner: Runner | None = None  # made on first use, since the store may hold every photo
         self._lock = threading.Lock()

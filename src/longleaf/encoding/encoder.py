@@ -33,6 +33,7 @@ class EncoderSpec:
     taps: tuple[int, ...] = ()  # the transformer blocks that are read; none means the backbone's own pooling
     frozen_blocks: int = 0  # so many of the last blocks run twice: as tuned, and as pretrained
     neck: bool = False  # the hidden layer of the YMufT paper's head
+    integers: bool = True  # whether a CPU without bfloat16 may compute in 8 bits
 
 
 class Encoder(nn.Module):
@@ -99,8 +100,9 @@ class Encoder(nn.Module):
         return np.repeat(self._part_weights(decay), self.backbone.embed_dim).astype(np.float32)
 
     def fingerprint(self) -> str:
-        """A digest of the spec and of the weights as they are now."""
-        return checksum(self.state_dict(), {"spec": json.dumps(asdict(self.spec))})
+        """A digest of the spec and of the weights as they are now. The precision is left to whoever runs it."""
+        spec = {name: value for name, value in asdict(self.spec).items() if name != "integers"}
+        return checksum(self.state_dict(), {"spec": json.dumps(spec)})
 
     def keep_frozen(self, blocks: nn.Sequential) -> None:
         """Run these pretrained originals beside the last blocks from now on."""

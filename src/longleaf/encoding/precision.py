@@ -1,7 +1,7 @@
 """The precision in which an encoder answers, and a copy of it that is quick in that."""
 
 import copy
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -10,16 +10,24 @@ from longleaf.backbones.build import is_plain_transformer
 from longleaf.encoding.cpu_kernels import PackedLinear, can_pack
 from longleaf.encoding.device import compute_dtype, mixed_precision
 from longleaf.encoding.encoder import Encoder
+from longleaf.encoding.integers import IntegerLinear
+
+_NARROWEST_FOR_INTEGERS = 384  # below it, rounding the inputs costs more than the product saves
+_MOST_LAYER_ERROR = 0.06  # DINOv2's layers have up to 0.04
+_PROBE_SIZE, _PROBE_GRAINS = 112, (3, 9, 40)
 
 
-def precision_of(backbone: nn.Module, device: torch.device) -> str:
+def precision_of(encoder: Encoder, device: torch.device) -> torch.dtype:
     """A transformer sums its blocks in full precision. In other networks rounding piles up and changes answers."""
-    dtype = compute_dtype(device) if is_plain_transformer(backbone) else torch.float32
-    return str(dtype).removeprefix("torch.")
+    if not is_plain_transformer(encoder.backbone):
+        return torch.float32
+    dtype = compute_dtype(device)
+    suits_integers = encoder.spec.integers and encoder.backbone.embed_dim >= _NARROWEST_FOR_INTEGERS
+    return torch.int8 if dtype == torch.float32 and can_pack(device) and suits_integers else dtype
 
 
 def answering_precision(backbone: nn.Module, device: torch.device) -> AbstractContextManager[object]:
-    return nullcontext() if precision_of(backbone, device) == "float32" else mixed_precision(device)
+    return mixed_precision(device) if is_plain_transformer(backbone) else nullcontext()
 
 
 class Runner:
@@ -28,7 +36,7 @@ class Runner:
     def __init__(self, encoder: Encoder, device: torch.device) -> None:
         self._device, self._encoder = device, encoder
         if is_plain_transformer(encoder.backbone) and can_pack(device):
-            self._encoder = _with_packed_layers(encoder, compute_dtype(device))
+            self._encoder = _with_layers(encoder, _quick_layers(encoder, precision_of(encoder, device)))
 
     def __call__(self, pixels: Tensor) -> Tensor:
         with answering_precision(self._encoder.backbone, self._device):
@@ -36,10 +44,33 @@ class Runner:
         return self._encoder.neck(features.float())
 
 
-def _with_packed_layers(encoder: Encoder, dtype: torch.dtype) -> Encoder:
+def _quick_layers(encoder: Encoder, dtype: torch.dtype) -> dict[nn.Module, nn.Module]:
     blocks = [*encoder.backbone.blocks, *encoder.frozen_blocks]
-    layers = (layer for block in blocks for layer in block.modules() if type(layer) is nn.Linear)
+    layers = [layer for block in blocks for layer in block.modules() if type(layer) is nn.Linear]
+    if dtype != torch.int8:
+        return {layer: PackedLinear(layer, dtype) for layer in layers}
+    quick: dict[nn.Module, nn.Module] = {layer: IntegerLinear(layer) for layer in layers}
+
+    def check(layer: nn.Linear, inputs: tuple[Tensor], exact: Tensor) -> None:
+        errors = (quick[layer](inputs[0]) - exact).norm(dim=-1) / exact.norm(dim=-1)
+        if errors.mean() > _MOST_LAYER_ERROR:
+            quick[layer] = PackedLinear(layer, torch.float32)
+
+    # Some networks have a layer whose inputs hold huge values in every token. One made-up picture finds it.
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_hook(check))
+        encoder.features(_probe())
+    return quick
+
+
+def _probe() -> Tensor:
+    generator = torch.Generator().manual_seed(0)
+    grains = [torch.rand(1, 3, cells, cells, generator=generator) for cells in _PROBE_GRAINS]
+    return 255 * torch.stack([nn.functional.interpolate(g, _PROBE_SIZE, mode="bilinear") for g in grains]).mean(0)
+
+
+def _with_layers(encoder: Encoder, replacements: dict[nn.Module, nn.Module]) -> Encoder:
     # What `deepcopy` finds in its memo, it takes in place of a copy.
     memo: dict[int, object] = {id(parameter): parameter for parameter in encoder.parameters()}
-    memo |= {id(layer): PackedLinear(layer, dtype) for layer in layers}
-    return copy.deepcopy(encoder, memo)
+    return copy.deepcopy(encoder, memo | {id(layer): quick for layer, quick in replacements.items()})

@@ -33,6 +33,7 @@ def as_format_2(old: dict[str, Tensor], metadata: dict[str, str]) -> tuple[dict[
         taps=architecture["taps"],
         frozen_blocks=architecture.get("twin_blocks", 0),
         neck=architecture["head"] == "ymuft",
+        integers=False,
     )
     parts = _PARTS | {"network.neck": "encoder.neck"} if spec.neck else _PARTS
     tensors = {f"{new}.{name}": value for part, new in parts.items() for name, value in tensors_of(old, part).items()}
