@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.special import logsumexp
 
 import longleaf
-from longleaf.inference.heat_maps import draw_evidence
+from longleaf.inference.heat_maps import draw_heat_map
 
 CELLS, COVERED = 16, 38  # cells a side, and 15% of them
 
@@ -25,7 +25,7 @@ def falls(model: longleaf.Model, path: str, rng: np.random.Generator) -> np.ndar
     """How far the answer's log-odds fall with the hottest, random and central cells covered."""
     member = model.members[0]
     target = model.classes.index(model.predict(path)["label"][0])
-    pictures = draw_evidence(model, path, target, side=member.encoder.spec.views.size)
+    pictures = draw_heat_map(model, path, target, side=member.encoder.spec.views.size)
     pixels = np.asarray(pictures.seen)
     heat = np.asarray(Image.fromarray(pictures.heat).resize((CELLS, CELLS), Image.Resampling.BOX))
     central = -np.hypot(*(np.indices(heat.shape) - (CELLS - 1) / 2))

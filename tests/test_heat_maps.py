@@ -8,8 +8,8 @@ from conftest import SMALL, draw, pretrained
 from PIL import Image
 
 import longleaf
-from longleaf.inference.evidence import evidence
-from longleaf.inference.heat_maps import draw_evidence
+from longleaf.inference.attribution import attribution
+from longleaf.inference.heat_maps import draw_heat_map
 
 CORNERS = ((4, 56), (56, 4), (10, 10), (50, 50))
 
@@ -23,7 +23,7 @@ def model(request, photos, tmp_path_factory):
 
 def drawn(model, image, label, folder):
     image.save(folder / "photo.png")
-    return draw_evidence(model, str(folder / "photo.png"), model.classes.index(label), side=96)
+    return draw_heat_map(model, str(folder / "photo.png"), model.classes.index(label), side=96)
 
 
 def test_covering_the_hottest_patches_lowers_the_answer_more_than_random_ones(model, tmp_path):
@@ -59,10 +59,10 @@ def test_every_part_that_the_head_reads_is_explained(run):
     weight = torch.randn(3, member.encoder.width, generator=torch.Generator().manual_seed(0))
     member.head.keep(weight.numpy(), np.zeros(3))
     views = member.encoder.spec.views.of(draw(500))
-    whole, parts = evidence(member, views, 0), []
+    whole, parts = attribution(member, views, 0), []
     for columns in torch.arange(member.encoder.width).split(member.encoder.backbone.embed_dim):
         member.head.weight.zero_()[:, columns] = weight[:, columns]
-        parts.append(evidence(member, views, 0))
+        parts.append(attribution(member, views, 0))
     assert len(parts) == 3 * (3 + 1)  # class token, mean and spread of three blocks and a frozen one
     assert all(np.ptp(part) > 0 for part in parts)
     assert sum(parts) == pytest.approx(whole, abs=1e-3 * float(np.abs(whole).max()))

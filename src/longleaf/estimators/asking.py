@@ -35,7 +35,7 @@ class Asking:
         logits = torch.from_numpy(self._head.score(embeddings) - self._head.log_prior) / self._temperature
         top = logits.topk(2)
         first, second = top.values.T
-        support = evidence(logits, torch.from_numpy(self._novelty.score(embeddings)), first)
+        support = evidence(logits, torch.from_numpy(self._novelty.score(embeddings)))
         likeliest = np.divmod(top.indices[:, 0].numpy(), _WHOLE_NUMBERS)
         directions = (embeddings - self._centre) @ self._projection
         columns = [first - second, support.clamp_min(1e-30).log(), *likeliest, directions]

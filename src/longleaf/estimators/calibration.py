@@ -12,12 +12,13 @@ from longleaf.estimators.held_out import HeldOut, evidence
 from longleaf.estimators.sampling import effective_count, weighted_quantile
 from longleaf.estimators.temperature import fit_temperature
 
+COVERAGE = 0.9
 KEPT_KNOWN = 0.95
 OK_UP_TO = 0.5  # the strangeness of a photo whose evidence is at the threshold
 _FEWEST_FOR_UNKNOWN = 4
 # The threshold of evidence keeps this share of right answers, unless that lets through more strangers than the most.
 # It is never stricter than it takes to let through the fewest, nor so strict as to doubt most right answers.
-_KEPT_RIGHT, _FEWEST_STRANGERS_OK, _MOST_STRANGERS_OK = 0.8, 0.03, 0.14
+_KEPT_RIGHT, _FEWEST_STRANGERS_OK, _MOST_STRANGERS_OK = 0.78, 0.05, 0.22
 _LEAST_KEPT_RIGHT = 0.6
 _TOP_CLASSES = 16
 
@@ -54,7 +55,10 @@ class Calibration:
         top = scores.topk(min(_TOP_CLASSES, scores.shape[1]))
         order = np.argsort(truth_scores)
         limit = unknown_limit(held.distances, weights)
-        least_evidence, strangers_ok = _least_evidence(held, strangers) if limit else (None, None)
+        least_evidence, strangers_ok = None, None
+        if limit:
+            clear = _clear(top.values.numpy(), truth_scores, weights) & (held.distances <= limit)
+            least_evidence, strangers_ok = _least_evidence(held, clear, strangers)
         return cls(
             temperature=temperature,
             unknown_above=limit,
@@ -73,14 +77,14 @@ class Calibration:
         """The highest strangeness of an `ok` answer."""
         return 1.0 if self.least_evidence is None else OK_UP_TO
 
-    def strangeness(self, even_logits: Tensor, distances: Tensor, best: Tensor) -> Tensor:
+    def strangeness(self, even_logits: Tensor, distances: Tensor, ruled_out: Tensor | float = 0) -> Tensor:
         """Above 1, the distance as a multiple of its limit. Below, it rises from 0 to 1 as the evidence falls."""
         if self.unknown_above is None:
             return 0 * distances
         far = distances / self.unknown_above
         if self.least_evidence is None:
             return far
-        doubt = 1 / (1 + evidence(even_logits, distances, best) / self.least_evidence)
+        doubt = 1 / (1 + evidence(even_logits, distances, ruled_out) / self.least_evidence)
         return torch.where(far > 1, far, doubt)
 
 
@@ -99,21 +103,30 @@ def unknown_limit(distances: np.ndarray, weights: np.ndarray) -> float | None:
     return float(max(limits))
 
 
-def _least_evidence(held: HeldOut, strangers: Strangers | None) -> tuple[float | None, float | None]:
-    """The threshold, and the share of strangers that pass it."""
-    right = held.right
+def _clear(top_scores: np.ndarray, truth_scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A mask of the photos that have one candidate, at the usual coverage."""
+    threshold = weighted_quantile(truth_scores, 1 - COVERAGE, weights)
+    return (top_scores[:, 0] >= np.log(0.5)) & (top_scores[:, 1] < threshold)
+
+
+def _least_evidence(held: HeldOut, clear: np.ndarray, strangers: Strangers | None) -> tuple[float | None, float | None]:
+    """The threshold, and the share of strangers that pass it. Only the `clear` photos can be `ok` at all."""
+    right, evidence = held.right, held.evidence
     if not right.any():
         return None, None
 
-    def keeping(share: float) -> float:
-        return max(weighted_quantile(held.evidence[right], 1 - share, held.even_weights[right]), 1e-30)
+    def keeping(share: float, values: np.ndarray) -> float:
+        """The threshold that keeps this share of right answers, both of all and in the mean over the classes."""
+        counts = (held.even_weights[right], held.weights[right])
+        return max(min(weighted_quantile(values[right], 1 - share, weights) for weights in counts), 1e-30)
 
     if strangers is None:
-        return keeping(_KEPT_RIGHT), None
-    evidence = strangers.evidence * usual_evidence(held)
-    lowest = weighted_quantile(evidence, 1 - _MOST_STRANGERS_OK, strangers.weights)
-    highest = weighted_quantile(evidence, 1 - _FEWEST_STRANGERS_OK, strangers.weights)
+        return keeping(_KEPT_RIGHT, evidence), None
+    strange = strangers.evidence * usual_evidence(held)
+    lowest = weighted_quantile(strange, 1 - _MOST_STRANGERS_OK, strangers.weights)
+    highest = weighted_quantile(strange, 1 - _FEWEST_STRANGERS_OK, strangers.weights)
     # Where strangers lie far below every known photo, the next one may well lie nearer than these did.
-    highest = max(highest, keeping(KEPT_KNOWN))
-    threshold = min(float(np.clip(keeping(_KEPT_RIGHT), lowest, highest)), keeping(_LEAST_KEPT_RIGHT))
-    return threshold, float(np.average(evidence >= threshold, weights=strangers.weights))
+    highest = max(highest, keeping(KEPT_KNOWN, evidence))
+    threshold = float(np.clip(keeping(_KEPT_RIGHT, evidence * clear), lowest, highest))
+    threshold = max(min(threshold, keeping(_LEAST_KEPT_RIGHT, evidence)), 1e-30)
+    return threshold, float(np.average(strange >= threshold, weights=strangers.weights))

@@ -12,6 +12,7 @@ from longleaf.estimators.novelty import Novelty
 from longleaf.estimators.sampling import even_weights
 
 _MOST_PHOTOS, _MOST_LOGITS = 10_000, 2**24
+_MARGIN_POWER, _LEAST_MARGIN = 0.25, 0.05
 
 
 def most_held_out(classes: int) -> int:
@@ -19,13 +20,17 @@ def most_held_out(classes: int) -> int:
     return min(_MOST_PHOTOS, _MOST_LOGITS // classes)
 
 
-def evidence(even_logits: Tensor, distances: Tensor, best: Tensor) -> Tensor:
-    """How far the `best` logit stands above the mean, for the photo's distance from all that was learned.
+def evidence(even_logits: Tensor, distances: Tensor, ruled_out: Tensor | float = 0) -> Tensor:
+    """How far the best logit stands above the mean and above the next, for the photo's distance from all classes.
 
     A species that was never learned lies about as far out as a hard photo of a known one, and often has one likeliest
     class. It is the two together that give it away, as in the relative Mahalanobis distance (Ren et al. 2021).
+    `ruled_out` is added to the logits to find the best two.
     """
-    return (best - even_logits.mean(1)).clamp_min(0) / distances.square()
+    best, second = (even_logits + ruled_out).topk(2).values.unbind(1)
+    lead = (best - even_logits.mean(1)).clamp_min(0)
+    margin = torch.minimum(best - second, 2 * lead) + _LEAST_MARGIN * lead
+    return lead ** (1 - _MARGIN_POWER) * margin**_MARGIN_POWER / distances.square()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,5 +77,4 @@ class HeldOut:
 
     @property
     def evidence(self) -> np.ndarray:
-        logits = torch.from_numpy(self.logits)
-        return evidence(logits, torch.from_numpy(self.distances), logits.amax(1)).numpy()
+        return evidence(torch.from_numpy(self.logits), torch.from_numpy(self.distances)).numpy()

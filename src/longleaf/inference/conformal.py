@@ -11,10 +11,10 @@ import numpy as np
 from longleaf.collection.taxonomy import Taxonomy
 from longleaf.errors import InputError
 from longleaf.estimators import Calibration
+from longleaf.estimators.calibration import COVERAGE
 from longleaf.estimators.sampling import effective_count
 from longleaf.inference.pooling import probabilities
 
-COVERAGE = 0.9
 CLASS_RANK = "species"
 _EXPECTED_MISSES = 3  # with fewer among the held-out photos, a threshold would rest on one or two of them
 _MOST_ADDED = 5

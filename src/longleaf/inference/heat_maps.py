@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from PIL import Image
 
 from longleaf.collection.photos.decode import decode, open_photo
-from longleaf.inference.evidence import evidence
+from longleaf.inference.attribution import attribution
 from longleaf.inference.model import Model
 
 _LONGEST = 4  # a picture's long side, as a multiple of the `side` asked for
@@ -27,7 +27,7 @@ class Pictures:
         return Image.fromarray(blend.round().astype(np.uint8))
 
 
-def draw_evidence(model: Model, photo: str | bytes, target: int, *, side: int) -> Pictures:
+def draw_heat_map(model: Model, photo: str | bytes, target: int, *, side: int) -> Pictures:
     """For the class number `target`, with a short side of `side` pixels. An ensemble is explained by its first model.
 
     `photo` is a path or the bytes of a file. Raises `UnreadablePhoto`.
@@ -41,7 +41,7 @@ def draw_evidence(model: Model, photo: str | bytes, target: int, *, side: int) -
     lengths = np.subtract(covered[2:], covered[:2])
     width, height = np.maximum(1, lengths * min(side / lengths.min(), _LONGEST * side / lengths.max())).round()
     seen = image.resize((int(width), int(height)), Image.Resampling.BICUBIC, covered)
-    if (grids := evidence(member, views.of(image), target)) is None:
+    if (grids := attribution(member, views.of(image), target)) is None:
         return Pictures(seen, None)
     corners = (np.reshape(boxes, (-1, 2, 2)) - covered[:2]) / lengths * seen.size
     return Pictures(seen, _heat(grids, corners.round().astype(int), seen.size))

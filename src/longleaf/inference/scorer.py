@@ -32,7 +32,7 @@ class _Member(nn.Module):
 
     def forward(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
         even = self.head(embeddings).index_select(1, self.order) - self.learned_prior
-        strangeness = self.calibration.strangeness(even, self.novelty(embeddings), (even + self.ruled_out).amax(1))
+        strangeness = self.calibration.strangeness(even, self.novelty(embeddings), self.ruled_out)
         return (even / self.calibration.temperature + self.shift).log_softmax(1), strangeness
 
 

@@ -11,7 +11,7 @@ from longleaf.collection import Collection, Data, UnreadablePhoto, read_photos
 from longleaf.collection.tables.sheets import write_csv
 from longleaf.errors import InputError, unknown_name
 from longleaf.files import PathLike
-from longleaf.inference.heat_maps import draw_evidence
+from longleaf.inference.heat_maps import draw_heat_map
 from longleaf.inference.model import LoadOptions, Model, ModelSource, as_model
 from longleaf.jobs.keywords import TableOptions, columns_and_settings
 from longleaf.outputs import writing_to
@@ -86,7 +86,7 @@ def _targets(model: Model, table: Collection, label: str | None) -> dict[int, in
 def _beside_its_heat_map(model: Model, path: str, target: int) -> Image.Image | None:
     """A wide photo stands above it. None if the photo is unreadable."""
     try:
-        pictures = draw_evidence(model, path, target, side=_SIDE)
+        pictures = draw_heat_map(model, path, target, side=_SIDE)
     except UnreadablePhoto:
         return None
     if (heat_map := pictures.heat_map()) is None:

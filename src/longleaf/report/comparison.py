@@ -11,7 +11,7 @@ import numpy as np
 from longleaf.comparison import Result
 from longleaf.comparison.summary import CONVERGED, mean_curve
 from longleaf.inference import Model, load
-from longleaf.inference.heat_maps import draw_evidence
+from longleaf.inference.heat_maps import draw_heat_map
 from longleaf.report.page import PICTURE_SIDE, picture_uri, write_page
 from longleaf.report.plots import by_class, learning_curves, plot_uri
 
@@ -70,7 +70,7 @@ def _wins(
         place = one_a_class[label]
         photo = right.trial.split.collection.paths[right.outcome.rows[place]]
         pictures = [
-            draw_evidence(model_of(run.folder), photo, int(run.outcome.predictions[place]), side=PICTURE_SIDE)
+            draw_heat_map(model_of(run.folder), photo, int(run.outcome.predictions[place]), side=PICTURE_SIDE)
             for run in (right, wrong)
         ]
         maps = [picture_uri(drawn.heat_map() or drawn.seen) for drawn in pictures]

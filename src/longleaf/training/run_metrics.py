@@ -73,7 +73,7 @@ def _cross_calibrated(
 
 def _outcomes(model: SavedModel, calibration: Calibration, held: HeldOut) -> Iterator[Outcome]:
     conformal, logits = _conformal(model, calibration), torch.from_numpy(held.logits)
-    strangeness = calibration.strangeness(logits, torch.from_numpy(held.distances), logits.amax(1))
+    strangeness = calibration.strangeness(logits, torch.from_numpy(held.distances))
     for even, strange, target in zip(held.logits, strangeness.tolist(), held.targets.tolist(), strict=True):
         yield outcome(
             target, conformal.verdict(even / calibration.temperature + conformal.log_prior, strange), conformal

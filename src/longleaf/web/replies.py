@@ -11,7 +11,7 @@ from longleaf.collection.photos.decode import TOO_LARGE
 from longleaf.collection.photos.given import GivenPhotos
 from longleaf.inference import Answer, Model
 from longleaf.inference.answers import PhotoPrediction
-from longleaf.inference.heat_maps import draw_evidence
+from longleaf.inference.heat_maps import draw_heat_map
 from longleaf.inference.output import Layout, write_stream
 from longleaf.report.page import picture_uri
 
@@ -79,6 +79,6 @@ def _described(model: Model, answer: Answer, photo: PhotoPrediction, name: str, 
 
 
 def _pictures(model: Model, data: bytes, target: int) -> tuple[str, str | None]:
-    pictures = draw_evidence(model, data, target, side=_SHOWN)
+    pictures = draw_heat_map(model, data, target, side=_SHOWN)
     heat_map = pictures.heat_map()
     return picture_uri(pictures.seen), picture_uri(heat_map) if heat_map else None

@@ -20,7 +20,7 @@ from longleaf.models import SavedModel
 
 
 @torch.enable_grad()
-def evidence(model: SavedModel, views: np.ndarray, target: int) -> np.ndarray | None:
+def attribution(model: SavedModel, views: np.ndarray, target: int) -> np.ndarray | None:
     """Views by rows by columns of patches, for the `views` of one photo. None if the backbone has no feature map."""
     encoder = model.encoder
     pixels = to_device(views.copy(), encoder.mean.device)
