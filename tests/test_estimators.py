@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from longleaf.collection import deal_folds
 from longleaf.estimators import Calibration, Discriminant, Logistic, Novelty, Scaling, discriminant, logistic, moments
 from longleaf.estimators.cross_validation import Folds, Refit, compacted, cross_validate, meet_strangers
+from longleaf.estimators.domains import domain_weights
 from longleaf.estimators.held_out import HeldOut
 from longleaf.estimators.logistic import Objective
 from longleaf.estimators.losses import cross_entropy
-from longleaf.estimators.sampling import source_weights
 from longleaf.estimators.selection import best_scaling
 from longleaf.evaluation.metrics import per_class
 
@@ -132,12 +132,18 @@ def test_the_columns_that_tell_the_classes_apart_are_weighed_up(telling):
 
 def test_a_few_photos_from_a_new_setting_count():
     embeddings, targets, new, truth = long_tail([300] * 4)
-    moved = np.random.default_rng(1).normal(0, 0.5, (4, 300)).astype(np.float32)
+    moved = np.random.default_rng(1).normal(np.arange(300) % 2 * 4, 0.5, (4, 300)).astype(np.float32)
     field, few = (
         new + moved[truth] - 0.8 * np.float32([new[truth == n].mean(0) for n in range(4)])[truth],
         np.arange(800) % 40 == 0,
     )
     both, labels = np.vstack([embeddings, field[few]]), np.append(targets, truth[few])
-    weights = source_weights(labels, np.repeat([0, 1], [1200, 20]))
+    weights = domain_weights(both, labels, np.repeat([0, 1], [1200, 20]))
     plain, weighted = (Discriminant().fit(both, labels, w).score(field).argmax(1) == truth for w in (None, weights))
     assert weighted[~few].mean() > plain[~few].mean() + 0.1
+
+
+def test_more_photos_of_the_usual_kind_count_as_any_others():
+    embeddings, targets, *_ = long_tail([100, 30, 4])
+    sources = np.random.default_rng(0).choice(4, len(targets), p=[0.05, 0.8, 0.1, 0.05])
+    assert domain_weights(embeddings, targets, sources) == pytest.approx(np.ones(len(targets)))

@@ -39,17 +39,3 @@ def effective_count(weights: np.ndarray) -> float:
 
 def weighted_quantile(values: np.ndarray, level: float, weights: np.ndarray) -> float:
     return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
-
-
-def source_weights(targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """Within a class, each source weighs as the root of its size, so that a few photos from a new setting count.
-
-    >>> source_weights(np.zeros(10, int), np.array([0] * 9 + [1])).round(2)[-2:].tolist()
-    [0.83, 2.5]
-    """
-    used, weights = targets >= 0, np.ones(len(targets))
-    _, cells, sizes = np.unique(
-        targets[used] * (sources.max() + 1) + sources[used], return_inverse=True, return_counts=True
-    )
-    weights[used] = even_weights(targets[used], sizes[cells] ** -0.5) * np.bincount(targets[used])[targets[used]]
-    return weights

@@ -11,7 +11,7 @@ from longleaf.collection.taxonomy import taxonomy_of
 from longleaf.encoding import Encoder
 from longleaf.encoding.encoder import USUAL_DECAY
 from longleaf.estimators.cross_validation import Folds, Refit
-from longleaf.estimators.sampling import source_weights
+from longleaf.estimators.domains import domain_weights
 from longleaf.estimators.selection import best_scaling
 from longleaf.evaluation.results import RunMetrics, Seconds
 from longleaf.models import SavedModel
@@ -64,7 +64,7 @@ def learn(
     folds = Folds(
         embeddings=photos.embeddings,
         targets=learned_targets,
-        weights=source_weights(learned_targets, collection.source_numbers),
+        weights=domain_weights(photos.embeddings, learned_targets, collection.source_numbers),
         numbers=fold_numbers(learned_targets, split.groups, unseen, recipe.seed),
     )
     scaling = best_scaling(folds, [encoder.column_weights(decay) for decay in _DECAYS])
