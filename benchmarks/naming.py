@@ -29,8 +29,7 @@ def first_of_each(train, count, seed):
 
 
 def in_review_order(run, pile):
-    longleaf.predict(run, pile[["path"]], answers := run.folder / "answers.csv")
-    return pile.iloc[pd.read_csv(answers)["review_order"].argsort()]
+    return pile.iloc[longleaf.load(run).predict(pile["path"].tolist())["review_order"].argsort()]
 
 
 def asking(name, scratch, recipe, seed):

@@ -24,6 +24,7 @@ def run_server(create: Callable[[str | None], ASGIApp], host: str, port: int, re
     except (OSError, OverflowError, TypeError) as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port.") from error
     with listener, suppress(KeyboardInterrupt):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each small reply waits 40 ms
         address, port = listener.getsockname()[:2]
         token = None if is_loopback(address) else secrets.token_urlsafe(16)
         links = [f"http://{name}:{port}/{f'?token={token}' if token else ''}" for name in _reachable_at(address)]
