@@ -44,7 +44,13 @@ def asking(name, scratch, recipe, seed):
         asked = in_review_order(run, pile).head(count)
         run, pile = longleaf.update(run, asked, scratch / f"round-{number}"), pile.drop(asked.index)
     everything = longleaf.train(train, scratch / "all", recipe=recipe)
-    runs = {"At random": at_random, "In review_order": run, "Every photo": everything}
+    taught = longleaf.update(run, out=scratch / "taught", unlabelled=pile[["path"]])
+    runs = {
+        "At random": at_random,
+        "In review_order": run,
+        "And the rest unlabelled": taught,
+        "Every photo": everything,
+    }
     return {title: macro_f1(run, test) for title, run in runs.items()}
 
 
@@ -82,7 +88,7 @@ def strangers(*arguments):
 PARTS = {part.__name__: part for part in (asking, first_hundred, unlabelled, strangers)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-parser.add_argument("--recipe", default="fast")
+parser.add_argument("--recipe", default="default")
 parser.add_argument("--tasks", nargs="+", default=TASKS)
 parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
 arguments = parser.parse_args()

@@ -24,13 +24,13 @@ def test_the_first_photos_are_varied_hard_and_bring_up_a_lacking_species():
     asking, head = asking_after(embeddings[targets < 7], targets[targets < 7])
     pile, truth = pile[:1410], truth[:1410]  # ten of the species that it lacks
     first = asking.order(asking.sketch(pile))[:50]
-    wrong = head.score(pile).argmax(1) != truth
+    margins = np.diff(np.sort(head.score(pile))[:, -2:])
     assert (truth[first] == 7).sum() >= 2 and len(set(truth[first])) == 8
-    assert wrong[first].mean() > 1.5 * wrong.mean()
+    assert np.median(margins[first]) < 0.25 * np.median(margins)
 
     repeated = np.concatenate([pile, pile[[first[0]] * 40] + np.float32(0.01)])
     varied, plain = (asking.order(asking.sketch(repeated), varied=count)[:150] for count in (150, 0))
-    assert np.isin(varied, [first[0], *range(1410, 1450)]).sum() == 1 < (plain >= 1410).sum()
+    assert (varied >= 1410).sum() <= 3 and (plain >= 1410).sum() == 40
 
 
 @given(st.integers(0, 60), st.integers(0, 70), st.booleans())

@@ -116,4 +116,7 @@ def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
         person.press("z")
         page.until(lambda: saved() == named)
         person.press("f")
-        assert page.texts("dialog[open] pre")[0] == "longleaf train labels.csv --recipe tiny.toml --out run"
+        assert page.texts("dialog[open] pre") == [
+            "longleaf train labels.csv --recipe tiny.toml --unlabelled pile --out run",
+            "longleaf predict run pile --out answers.xlsx",
+        ]

@@ -14,6 +14,7 @@ _MOST_CANDIDATES, _VARIED = 10_000, 1_000
 # Powers of a photo's rank in the pile: doubt counts over much of it, and strangeness only for the strangest few.
 _DOUBT_POWER, _STRANGENESS_POWER = 3, 20
 _LEAST_SHARE = 0.005  # a rarer class counts no more, or a common one would never be asked about
+_CHOSEN_A_DRAWN = 3
 _WHOLE_NUMBERS = 2048  # that half precision holds
 
 
@@ -22,6 +23,7 @@ class Asking:
 
     A photo is worth asking about if its two likeliest classes are close, or if it may be of a species that the model
     lacks. It is worth more if few photos are taken for its class, and less if a photo like it has come before.
+    Every fourth is drawn at random, since hard photos alone give a false picture of their class.
     """
 
     def __init__(self, head: LinearHead, novelty: Novelty, calibration: Calibration) -> None:
@@ -53,7 +55,9 @@ class Asking:
         order = np.argsort(-worth, kind="stable")
         candidates = order[:_MOST_CANDIDATES]
         chosen = _far_apart(worth[candidates], sketches[candidates, 4:].astype(np.float32), varied)
-        return np.concatenate([order[chosen], np.delete(order, chosen)])
+        order = np.concatenate([order[chosen], np.delete(order, chosen)])
+        drawn = 1 + np.random.default_rng(0).permutation(len(order))
+        return order[np.argsort(np.minimum(np.arange(len(order)), _CHOSEN_A_DRAWN * drawn - 0.5), kind="stable")]
 
 
 def _far_apart(worth: np.ndarray, directions: np.ndarray, count: int) -> list[int]:

@@ -121,10 +121,12 @@ def _next_commands(
     learning: list[PathLike] = ["train", labels] if folder is None else ["update", folder, labels]
     if folder is None and isinstance(recipe, str | os.PathLike):
         learning += ["--recipe", recipe]
-    if label_column:
-        learning += ["--label-column", label_column]
     pile = ["PHOTOS" if isinstance(source, pd.DataFrame) else source for source in sources]
     options = [(f"--{name.replace('_', '-')}", value) for name, value in vars(columns).items() if value is not None]
+    if not options:  # which would apply to the labels too
+        learning += [word for source in pile for word in ("--unlabelled", source)]
+    if label_column:
+        learning += ["--label-column", label_column]
     answers = _unused(labels.with_name("answers.xlsx"))
     return [
         shell_words("longleaf", *learning, "--out", out),

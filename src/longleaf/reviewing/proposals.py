@@ -13,9 +13,9 @@ from longleaf.reviewing.names import Names
 from longleaf.reviewing.pile import Pile
 
 _LIKELIEST = 3
-_MOST_LEARNED, _MOST_SCORED, _AT_ONCE = 4000, 20_000, 2048
+_MOST_LEARNED, _MOST_SCORED, _AT_ONCE = 4000, 8000, 512
 _HELD_OUT_EVERY = 4
-_SCREENS_AHEAD = 50  # should the next fit be slow
+_SCREENS_AHEAD = 10  # should the next fit be slow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,8 +58,7 @@ def propose(pile: Pile, names: Names) -> Proposals | None:
     head, novelty = refit.on(folds, np.ones(len(held), bool))
     asking = Asking(head, novelty, calibration)
 
-    scored = np.sort(np.concatenate([names.next_spot_checks[:_MOST_SCORED], np.flatnonzero(names.skipped)]))
-    scored = scored[pile.embedded[scored]]
+    scored = _to_score(pile, names)
     likeliest, strange = np.full((len(pile), min(_LIKELIEST, len(present))), -1), np.zeros(len(pile), bool)
     sketches = []
     for part in np.split(scored, range(_AT_ONCE, len(scored), _AT_ONCE)):
@@ -73,3 +72,10 @@ def propose(pile: Pile, names: Names) -> Proposals | None:
         strange=strange,
         order=scored[asking.order(np.concatenate(sketches), varied=_SCREENS_AHEAD)],
     )
+
+
+def _to_score(pile: Pile, names: Names) -> np.ndarray:
+    """The next spot checks, the skipped photos, and of the rest as many as are quick: others at each fit."""
+    soon, rest = np.split(names.next_spot_checks, [_AT_ONCE])
+    sample = np.random.default_rng(len(rest)).permutation(rest)[:_MOST_SCORED]
+    return np.sort(np.concatenate([soon, sample, np.flatnonzero(names.skipped & pile.embedded)]))

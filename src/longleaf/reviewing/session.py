@@ -86,6 +86,7 @@ class Session:
                 elif not self.decision(row).means(new):
                     decisions[self.pile.paths[row]] = new
             self._save(decisions)
+            self._refit()
         return overtaken
 
     def vanished(self) -> int:
