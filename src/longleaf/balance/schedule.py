@@ -2,12 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from longleaf.errors import InputError
+
+
+class Details(TypedDict, total=False):
+    """What YMufT adds to a plan."""
+
+    fold_sizes: list[int]
+    periods: int
+    passes: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +26,7 @@ class Schedule:
     seen_per_class: np.ndarray  # in the order of the sorted labels
     draw: Callable[[int], np.ndarray]
     fold_starts: list[int] = field(default_factory=list)  # the passes at which YMufT turns to another fold
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=Details)
 
     def __len__(self) -> int:
         return len(self.sizes)

@@ -1,7 +1,7 @@
 """Strategies by name."""
 
 import inspect
-from typing import Any
+from typing import TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -17,11 +17,16 @@ STRATEGIES: dict[str, Strategy] = {
     "smoothed": smoothed,
     "balanced": balanced,
 }
-_OPTIONS = ("excess_ratio", "repeats", "gamma")
+
+
+class StrategyOptions(TypedDict, total=False):
+    excess_ratio: float
+    repeats: int
+    gamma: float
 
 
 def make_schedule(
-    strategy: str | Strategy, labels: ArrayLike, *, epochs: int, seed: int = 0, **options: Any
+    strategy: str | Strategy, labels: ArrayLike, *, epochs: int, seed: int = 0, **options: Unpack[StrategyOptions]
 ) -> Schedule:
     """Run a named strategy or a user's own. It gets those of `excess_ratio`, `repeats` and `gamma` that it takes."""
     if isinstance(strategy, str):
@@ -29,8 +34,8 @@ def make_schedule(
             raise unknown_name("strategy", strategy, STRATEGIES)
         strategy = STRATEGIES[strategy]
     for name in options:
-        if name not in _OPTIONS:
-            raise unknown_name("strategy option", name, _OPTIONS)
+        if name not in StrategyOptions.__annotations__:
+            raise unknown_name("strategy option", name, StrategyOptions.__annotations__)
     if epochs < 1:
         raise InputError(f"epochs must be at least 1, not {epochs}.")
     taken = {name: value for name, value in options.items() if name in inspect.signature(strategy).parameters}

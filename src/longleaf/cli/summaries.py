@@ -190,7 +190,7 @@ def explained(rows: Sequence[Mapping[str, object]], out: Path) -> Lines:
         yield f"Could not read {counted(len(rows) - drawn, 'file')}."
 
 
-def audited(result: dict[str, Any], out: Path) -> Lines:
+def audited(result: Mapping[str, Any], out: Path) -> Lines:
     yield from result["remarks"]
     yield f"Checked {counted(result['photos'], 'photo')}; clean.csv keeps {result['kept']:,}."
     yield from _columns((finding, f"{count:,}") for finding, count in result["findings"].items())
@@ -200,7 +200,7 @@ def audited(result: dict[str, Any], out: Path) -> Lines:
     yield f"Next:   longleaf train {shell_words(_written(result.get('kept_as'), out / 'clean.csv'))} --out run"
 
 
-def planned(plan: dict[str, Any]) -> Lines:
+def planned(plan: Mapping[str, Any]) -> Lines:
     sizes, seen = plan["photos_per_class"], plan["seen_per_class"]
     yield f"{plan['strategy']} for {counted(plan['epochs'], 'epoch')}, on {counted(plan['classes'], 'class')}:"
     rows = [
@@ -224,7 +224,7 @@ def planned(plan: dict[str, Any]) -> Lines:
     yield from plan["remarks"]
 
 
-def compared(summary: dict[str, Any], out: Path) -> Lines:
+def compared(summary: Mapping[str, Any], out: Path) -> Lines:
     rows = [("Arm", "Macro-F1", "Photos seen", "Against the first, in points (95% interval)")]
     for name, arm in summary["arms"].items():
         against = _difference(arm["against_first"]["macro_f1"]) if "against_first" in arm else ""

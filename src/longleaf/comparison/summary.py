@@ -3,14 +3,40 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from longleaf.comparison.trials import Trial
 from longleaf.evaluation.paired import METRICS, Outcome, paired_differences
+from longleaf.evaluation.results import Difference
 
 CONVERGED = 0.95  # of the first arm's best validation macro-F1
+
+
+class ArmSummary(TypedDict):
+    """Means over the trials. A score is None where no class has a photo for it."""
+
+    macro_f1: float
+    accuracy: float
+    macro_precision: float
+    macro_recall: float
+    few_f1: float | None
+    medium_f1: float | None
+    many_f1: float | None
+    photos_seen: float
+    steps: float
+    training_seconds: float
+    validation_seconds: float
+    macro_f1_runs: list[float]
+    photos_to_converge: float | None
+    class_f1: dict[str, float | None]
+    against_first: NotRequired[dict[str, Difference | None]]
+
+
+class Summary(TypedDict):
+    trials: list[str]
+    arms: dict[str, ArmSummary]
 
 
 @dataclass(frozen=True)
@@ -34,16 +60,13 @@ class Result:
         )
 
 
-def summarise(results: dict[str, list[Result]]) -> dict[str, Any]:
+def summarise(results: dict[str, list[Result]]) -> Summary:
     """Each arm's means over the trials, and how it differs from the first arm."""
     baseline = next(iter(results.values()))
     split, sizes = baseline[0].trial.split, baseline[0].metrics["per_class"]
-    counts, unit = (
-        np.array([sizes[name]["train_photos"] for name in split.collection.class_sizes("train")]),
-        split.groups,
-    )
+    counts = np.array([sizes[name]["train_photos"] for name in split.collection.class_sizes("train")])
     target = CONVERGED * max((point["macro_f1"] or 0 for point in mean_curve(baseline)), default=0)
-    arms = {}
+    arms: dict[str, Any] = {}
     for name, runs in results.items():
         figures = [run.figures() for run in runs]
         reached = (
@@ -56,7 +79,7 @@ def summarise(results: dict[str, list[Result]]) -> dict[str, Any]:
         }
         if runs is not baseline:
             differences = paired_differences(
-                [run.outcome for run in baseline], [run.outcome for run in runs], counts, unit
+                [run.outcome for run in baseline], [run.outcome for run in runs], counts, split.groups
             )
             arms[name]["against_first"] = {metric: differences.get(metric) for metric in METRICS}
     return {"trials": [run.trial.name for run in baseline], "arms": arms}

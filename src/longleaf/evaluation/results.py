@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
+from longleaf.balance.schedule import Details
+
 Interval = tuple[float, float]
 ClassVerdict = Literal["reliable", "unreliable", "undecided"]
 
@@ -137,7 +139,7 @@ class CurvePoint(TypedDict):
 class Course(TypedDict):
     photos_seen: int
     steps: int
-    schedule: dict[str, Any]
+    schedule: Details
     curve: list[CurvePoint]
     fold_changes: list[int]
 

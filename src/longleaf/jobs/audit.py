@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 import pandas as pd
 
@@ -21,13 +21,22 @@ from longleaf.files import PathLike
 from longleaf.jobs.encoders import start_encoder
 from longleaf.jobs.keywords import TrainOptions, columns_and_settings
 from longleaf.jobs.splits import clean_as
-from longleaf.outputs import Outputs, locked
+from longleaf.outputs import KeptAs, Outputs, locked
 from longleaf.recipes import load_recipe
 from longleaf.report.audit import write_audit_report
 from longleaf.store import Store
 from longleaf.training.embed import embed_rows
 
 _FILES = ("findings.csv", "clean.csv", "ranking.csv", "report.html")
+
+
+class Audit(KeptAs):
+    photos: int
+    kept: int
+    remarks: list[str]
+    labels_checked: bool
+    findings: dict[str, int]  # by kind
+    dropped: dict[str, int]  # by reason
 
 
 def audit(
@@ -39,7 +48,7 @@ def audit(
     device: str = "auto",
     overwrite: bool = False,
     **options: Unpack[TrainOptions],
-) -> dict[str, Any]:
+) -> Audit:
     """Find what is wrong with a collection, and write a report, the findings and a clean table into `out`.
 
     `options` are the table options and the cleaning settings of `train`. Labels are checked on the features of the
@@ -103,7 +112,7 @@ def audit(
                 )
         else:
             outputs.discard("ranking.csv")
-        summary = {
+        summary: Audit = {
             "photos": len(collection),
             "kept": len(kept),
             "remarks": [*collection.remarks, *what_was_grouped(scanned.collection, scanned.links)],
@@ -115,7 +124,7 @@ def audit(
             write_audit_report(
                 file, findings, collection, kept, listed.splits, summary, ranking, title=short_name(data)
             )
-        return summary | outputs.summary()
+        return {**summary, **outputs.summary()}
 
 
 def _rank(scanned: Scan, embedder: Embedder, cache: PixelCache) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from longleaf.collection.scan import scan
 from longleaf.collection.tables.read import read_with_test, short_name
 from longleaf.collection.tables.sheets import write_csv
 from longleaf.comparison import Arm, Result, Trial, made_fair, make_arms, make_trials, run_key, summarise
+from longleaf.comparison.summary import Summary
 from longleaf.encoding.device import choose_device
 from longleaf.errors import InputError
 from longleaf.evaluation.paired import Outcome
@@ -23,7 +24,7 @@ from longleaf.jobs.encoders import start_encoder
 from longleaf.jobs.keywords import TrainOptions, columns_and_settings
 from longleaf.jobs.runs import RUN_FILES, write_run
 from longleaf.jobs.splits import clean_as
-from longleaf.outputs import Outputs, locked
+from longleaf.outputs import KeptAs, Outputs, locked
 from longleaf.progress import remark
 from longleaf.recipes import Recipe, RecipeSource
 from longleaf.report.comparison import write_comparison_report
@@ -32,6 +33,11 @@ from longleaf.training import fit
 from longleaf.training.checkpoint import checkpointed
 
 _ANSWERS = "answers.json"  # written last, so it also marks a run as finished
+
+
+class Comparison(Summary, KeptAs):
+    turned_off: dict[str, Any]  # settings that would have hidden the differences
+    remarks: list[str]
 
 
 def compare(
@@ -50,7 +56,7 @@ def compare(
     overwrite: bool = False,
     recipe: RecipeSource | None = None,
     **options: Unpack[TrainOptions],
-) -> dict[str, Any]:
+) -> Comparison:
     """Train several arms on the same splits, seeds and budget, and tell real differences from noise.
 
     The arms are every recipe with every strategy and loss, then each of `arms`: changes to the first of those. There
@@ -107,10 +113,10 @@ def compare(
         with outputs.writing("results.csv") as file:
             write_csv(file, list(rows[0]), (row.values() for row in rows))
         remarks = [*collection.remarks, *runs[0][1].split.grouping]
-        summary = summarise(results) | {"turned_off": turned_off, "remarks": remarks}
+        summary = Comparison(**summarise(results), turned_off=turned_off, remarks=remarks)
         with outputs.writing("report.html") as file:
             write_comparison_report(file, summary, results, title=short_name(data), device=device)
-        return summary | outputs.summary()
+        return {**summary, **outputs.summary()}
 
 
 def _checked_seeds(seeds: int | None, folds: int | None, test: Data | None) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Unpack
+from typing import NotRequired, Unpack
 
 import numpy as np
 
@@ -14,10 +14,29 @@ from longleaf.errors import InputError, listed
 from longleaf.files import PathLike
 from longleaf.jobs.keywords import TrainOptions, columns_and_settings
 from longleaf.jobs.splits import split_as
-from longleaf.outputs import Outputs
+from longleaf.outputs import KeptAs, Outputs
 from longleaf.recipes import RecipeSource, load_recipe
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+class Plan(KeptAs):
+    strategy: str
+    epochs: int
+    classes: int
+    photos: int
+    balance_error: float
+    relative_entropy: float
+    photos_seen: int
+    seen_balance_error: float
+    seen_relative_entropy: float
+    photos_per_class: dict[str, int]
+    seen_per_class: dict[str, int]
+    remarks: list[str]
+    # For YMufT:
+    fold_sizes: NotRequired[list[int]]
+    periods: NotRequired[int]
+    passes: NotRequired[int]
 
 
 def plan(
@@ -28,7 +47,7 @@ def plan(
     plot: PathLike | None = None,
     overwrite: bool = False,
     **options: Unpack[TrainOptions],
-) -> dict[str, Any]:
+) -> Plan:
     """What a strategy would show the model, from a collection or from the `counts` of its training photos.
 
     No photo is opened, so the counts include any that training would find unreadable.
@@ -62,7 +81,7 @@ def plan(
         raise InputError("A plan needs at least two classes, each with a photo.")
 
     schedule = recipe.schedule(np.repeat(np.arange(len(numbers)), numbers))
-    result = {
+    result: Plan = {
         "strategy": recipe.settings()["strategy"],
         "epochs": recipe.epochs,
         "classes": len(numbers),
@@ -80,15 +99,15 @@ def plan(
     if picture:
         with outputs.writing(picture.name) as file:
             file.write_bytes(_plot(result, picture.suffix[1:].lower()))
-        result |= outputs.summary()
+        return {**result, **outputs.summary()}
     return result
 
 
-def _plot(result: dict[str, Any], kind: str) -> bytes:
+def _plot(result: Plan, kind: str) -> bytes:
     from longleaf.report.plots import by_class, image_bytes  # Matplotlib takes longer to import than a plan to make
 
     sizes = result["photos_per_class"]
-    names = sorted(sizes, key=sizes.get)
+    names = sorted(sizes, key=sizes.__getitem__)
     series = {
         "training photos": [sizes[name] for name in names],
         "seen in ordinary epochs": [sizes[name] * result["epochs"] for name in names],

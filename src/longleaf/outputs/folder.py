@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NotRequired, TypedDict
 
 from PIL import Image
 
@@ -15,6 +16,12 @@ from longleaf.outputs.lock import tidied
 from longleaf.outputs.own import own_outputs
 from longleaf.outputs.record import Entry, add_to_record, file_digest, read_record
 from longleaf.progress import remark
+
+
+class KeptAs(TypedDict):
+    """Part of the result of any command that writes."""
+
+    kept_as: NotRequired[dict[str, str]]  # where a file went that could not take its own name
 
 
 class Outputs:
@@ -77,7 +84,7 @@ class Outputs:
                 for parent in Path(name).parents[:-1]:
                     (self.folder / parent).rmdir()
 
-    def summary(self) -> dict[str, dict[str, str]]:
+    def summary(self) -> KeptAs:
         """What to add to a command's result: nothing, unless a file is kept under another name."""
         return {"kept_as": self.kept_as} if self.kept_as else {}
 

@@ -32,8 +32,15 @@ class ScheduleSettings(BaseModel):
     gamma: Share = 0.5
 
     def schedule_for(self, labels: Any, seed: int) -> Schedule:
-        options = {"excess_ratio": self.excess_ratio, "repeats": self.repeats, "gamma": self.gamma}
-        schedule = make_schedule(self.strategy, labels, epochs=self.epochs, seed=seed, **options)
+        schedule = make_schedule(
+            self.strategy,
+            labels,
+            epochs=self.epochs,
+            seed=seed,
+            excess_ratio=self.excess_ratio,
+            repeats=self.repeats,
+            gamma=self.gamma,
+        )
         if 0 < self.max_steps < schedule.steps(self.batch_size):
             return schedule.shortened(labels, steps=self.max_steps, batch_size=self.batch_size)
         return schedule

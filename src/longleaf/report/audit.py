@@ -1,6 +1,7 @@
 """The report of `audit`."""
 
 import itertools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ def write_audit_report(
     collection: Collection,
     clean_rows: np.ndarray,
     listed_splits: np.ndarray,
-    summary: dict[str, Any],
+    summary: Mapping[str, Any],
     ranking: pd.DataFrame | None,
     *,
     title: str,

@@ -1,7 +1,7 @@
 """The report of `compare`."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ _EXAMPLES = 3
 
 
 def write_comparison_report(
-    path: Path, summary: dict[str, Any], results: dict[str, list[Result]], *, title: str, device: str
+    path: Path, summary: Mapping[str, Any], results: dict[str, list[Result]], *, title: str, device: str
 ) -> None:
     first, *others = results
     sizes = {name: row["train_photos"] for name, row in results[first][0].metrics["per_class"].items()}

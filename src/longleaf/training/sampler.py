@@ -1,13 +1,14 @@
 """Strategies for someone's own training loop."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 from torch.utils.data import Sampler
 
 from longleaf.balance import Strategy, make_schedule
+from longleaf.balance.strategies import StrategyOptions
 
 
 class StrategySampler(Sampler[int]):
@@ -21,7 +22,13 @@ class StrategySampler(Sampler[int]):
     """
 
     def __init__(
-        self, labels: ArrayLike, strategy: str | Strategy, *, epochs: int, seed: int = 0, **options: Any
+        self,
+        labels: ArrayLike,
+        strategy: str | Strategy,
+        *,
+        epochs: int,
+        seed: int = 0,
+        **options: Unpack[StrategyOptions],
     ) -> None:
         self.schedule = make_schedule(strategy, labels, epochs=epochs, seed=seed, **options)
         self.epochs, self.epoch = epochs, 0
