@@ -120,3 +120,14 @@ def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
             "longleaf train labels.csv --recipe tiny.toml --unlabelled pile --out run",
             "longleaf predict run pile --out answers.xlsx",
         ]
+
+        older = labels.read_bytes()
+        person.press(Keys.TAB, Keys.ENTER)
+        page.until(lambda: person.files() == files[:1] and page.all("#grid[aria-busy=false]"))
+        person.press("n", "gr", Keys.ENTER)
+        person.sees_new_screen(files[:1])
+        assert saved() == named | {files[0]: "green"}
+        labels.write_bytes(older.replace(b",skipped", b","))  # as a spreadsheet would save it
+        page.until(lambda: page.all("#vanished:not([hidden])"))
+        person.press("r")
+        page.until(lambda: saved() == named | {files[0]: "green"})
