@@ -20,6 +20,7 @@ class Latest(Generic[Result]):
     def __init__(self, name: str, work: Callable[[], Result], *, rest: float = 0) -> None:
         self.result: Result | None = None
         self.failure = ""
+        self.seconds = 0.0  # that the work last took
         self._name, self._work, self._rest = name, work, rest
         self._asked = self._met = 0
         self._stopped, self._changed = False, threading.Condition()
@@ -61,6 +62,6 @@ class Latest(Generic[Result]):
                 self.failure = f"{self._name} failed: {first_line(error) or type(error).__name__}"
                 remark(self.failure)
             with self._changed:
-                self._met = asked
+                self._met, self.seconds = asked, time.perf_counter() - began
                 self._changed.notify_all()
-                self._changed.wait_for(lambda: self._stopped, self._rest * (time.perf_counter() - began))
+                self._changed.wait_for(lambda: self._stopped, self._rest * self.seconds)

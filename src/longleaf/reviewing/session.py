@@ -17,7 +17,7 @@ from longleaf.reviewing.proposals import propose
 from longleaf.reviewing.screens import Screen, next_screen, skipped_screen
 from longleaf.store import Store
 
-_WAIT_FOR_FIT = 0.45  # seconds; past them a screen goes by the fit before
+_WAIT_FOR_FIT = 0.45  # seconds; where a fit takes longer, a screen goes by the one before
 _WAIT_FOR_FIRST_FIT = 5
 _EXAMPLES = 6
 
@@ -64,7 +64,8 @@ class Session:
 
     def screen(self) -> Screen:
         self._refit()
-        proposals = self.proposals.within(_WAIT_FOR_FIT if self.proposals.result else _WAIT_FOR_FIRST_FIT)
+        wait = _WAIT_FOR_FIT if self.proposals.seconds < _WAIT_FOR_FIT else 0
+        proposals = self.proposals.within(wait if self.proposals.result else _WAIT_FOR_FIRST_FIT)
         return next_screen(self.pile, self.names(), proposals)
 
     def skipped(self, after: int | None) -> Screen:
