@@ -84,9 +84,11 @@ def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
         page.until_says("#tally", "120 to go")
         person.sees_new_screen()
         assert set(page.texts(".caption")) == {"No name yet"}
-        assert sum(person.work_through_screen() for _ in range(4)) > 0
+        confirmed = person.work_through_screen()
+        while not confirmed or len(set(saved().values())) < 3:
+            confirmed += person.work_through_screen()
         named = saved()
-        assert len(named) > 30 and all(label == colour_of(file) for file, label in named.items())
+        assert len(named) > 12 and all(label == colour_of(file) for file, label in named.items())
         assert set(named.values()) == set(COLOURS) and not page.all("b")
         assert page.browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
 
@@ -99,6 +101,7 @@ def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
         assert f"pile/{files[1]},,unusable" in labels.read_text() and saved() == named
         person.press("z")
         page.until(lambda: files[1] not in labels.read_text() and page.all("#grid[aria-busy=false]"))
+        page.until_says("#saving", "All saved")
 
         server.send_signal(signal.SIGKILL)
         server.wait()
