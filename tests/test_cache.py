@@ -6,6 +6,7 @@ import pytest
 from conftest import draw
 
 import longleaf
+from longleaf import store
 from longleaf.collection import PixelCache, open_photo, square_pixels
 from longleaf.collection.photos import cache
 from longleaf.collection.photos.summary import SUMMARY
@@ -80,3 +81,17 @@ def test_a_streamed_photo_that_changes_stops_the_run(paths):
     draw(999).save(paths[3])
     with pytest.raises(longleaf.TrainingError, match="changed while"):
         photos.pixels(3)
+
+
+def test_a_large_cache_is_listed_only_once_room_may_be_short_and_keeps_its_budget(folder, monkeypatch):
+    def fill(numbers, budget):
+        entries = Store(budget_gb=budget * 104 / 2**30)
+        for number in numbers:
+            entries.put(f"{number % 256:02x}{number}", bytes(100))
+        return len(list(folder.rglob("*.pixels")))
+
+    assert fill(range(4096), 10_000) == 4096
+    real, listed = store._entries, []
+    monkeypatch.setattr(store, "_entries", lambda top: listed.append(top) or real(top))
+    assert (fill(range(5000, 5010), 10_000), len(listed)) == (4106, 4)
+    assert fill(range(6000, 6010), 4000) == pytest.approx(4000, abs=1)

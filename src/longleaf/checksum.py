@@ -8,10 +8,13 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from longleaf.parallel import map_ahead
+
 
 def checksum(tensors: Mapping[str, Tensor], texts: Mapping[str, str]) -> str:
     """It tells damage and different weights apart. It is no signature: anyone can work it out anew."""
-    described = {name: [str(tensor.dtype), *tensor.shape, _crc(tensor)] for name, tensor in tensors.items()}
+    pairs = zip(tensors.items(), map_ahead(_crc, tensors.values()), strict=True)
+    described = {name: [str(tensor.dtype), *tensor.shape, crc] for (name, tensor), crc in pairs}
     return hashlib.sha256(json.dumps([described, dict(texts)], sort_keys=True).encode()).hexdigest()[:32]
 
 

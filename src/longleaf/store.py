@@ -17,6 +17,7 @@ import platformdirs
 
 DEFAULT_BUDGET_GB = 10.0
 _SUFFIX = ".pixels"  # of embeddings too, so that every release keeps one folder within the budget
+_FOLDERS, _SAMPLED_FOLDERS, _FEWEST_SAMPLED = 256, ("00", "55", "aa", "ff"), 64  # keys start with a digest
 _LEFT_FREE = 2**31  # of the disk, for the run's own files and for everything else
 
 
@@ -30,8 +31,9 @@ class Store:
     def __init__(self, *, budget_gb: float) -> None:
         self._folder, self._budget = str(cache_folder()), int(budget_gb * 2**30)
         self._lock, self._opened = threading.Lock(), time.time_ns()
-        self._older: list[tuple[int, int, str]] | None = None  # the oldest last; listed when room is first needed
+        self._older: list[tuple[int, int, str]] | None = None  # the oldest last; listed once room may be short
         self._room = self._capacity = 0
+        self._is_sampled = False
 
     def get(self, key: str) -> memoryview | None:
         if self._budget:
@@ -61,29 +63,28 @@ class Store:
     def _path(self, key: str) -> str:
         return os.path.join(self._folder, key[:2], key + _SUFFIX)
 
-    def _entries(self) -> list[tuple[int, int, str]]:
-        entries = []
-        for folder, _, names in os.walk(self._folder):
-            for path in (os.path.join(folder, name) for name in names if name.endswith(_SUFFIX)):
-                with suppress(OSError):  # another run may have just removed it
-                    facts = os.stat(path)
-                    entries.append((facts.st_mtime_ns, facts.st_size, path))
-        return entries
+    def _spent_at_most(self) -> int | None:
+        """Twice what a few folders suggest, where there are so many entries that listing them all takes long."""
+        sample = [entry for name in _SAMPLED_FOLDERS for entry in _entries(os.path.join(self._folder, name))]
+        if len(sample) < _FEWEST_SAMPLED:
+            return None
+        return 2 * sum(size for _, size, _ in sample) * _FOLDERS // len(_SAMPLED_FOLDERS)
 
-    def _take_stock(self) -> list[tuple[int, int, str]]:
+    def _allow_for(self, spent: int) -> None:
         with suppress(OSError):
             os.makedirs(self._folder, mode=0o700, exist_ok=True)
-            entries = sorted(self._entries(), reverse=True)
-            spent = sum(size for _, size, _ in entries)
             self._capacity = max(0, min(self._budget, spent + shutil.disk_usage(self._folder).free - _LEFT_FREE))
             self._room = self._capacity - spent
-            return entries
-        return []
 
     def _reserve(self, size: int, leaving: float) -> bool:
         with self._lock:
-            if self._older is None:
-                self._older = self._take_stock()
+            if not self._is_sampled:
+                self._is_sampled = True
+                if (spent := self._spent_at_most()) is not None:
+                    self._allow_for(spent)
+            if self._older is None and self._room < size + leaving * self._capacity:
+                self._older = sorted(_entries(self._folder), reverse=True)
+                self._allow_for(sum(size for _, size, _ in self._older))
             needed = size + leaving * self._capacity
             while self._room < needed and self._older:
                 _, freed, path = self._older.pop()
@@ -94,6 +95,16 @@ class Store:
             if fits := self._room >= needed:
                 self._room -= size
             return fits
+
+
+def _entries(top: str) -> list[tuple[int, int, str]]:
+    entries = []
+    for folder, _, names in os.walk(top):
+        for path in (os.path.join(folder, name) for name in names if name.endswith(_SUFFIX)):
+            with suppress(OSError):  # another run may have just removed it
+                facts = os.stat(path)
+                entries.append((facts.st_mtime_ns, facts.st_size, path))
+    return entries
 
 
 def _checksum(data: bytes | memoryview) -> bytes:

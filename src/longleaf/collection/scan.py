@@ -8,6 +8,7 @@ import pandas as pd
 
 from longleaf.collection.copies.augmented import version_sets
 from longleaf.collection.copies.bursts import burst_sets
+from longleaf.collection.copies.fingerprints import TrainingFingerprints
 from longleaf.collection.copies.likeness import SIDE
 from longleaf.collection.copies.names import named_sets
 from longleaf.collection.copies.sets import copy_sets
@@ -24,6 +25,14 @@ from longleaf.version import __version__
 
 
 @dataclass(frozen=True)
+class Kinship:
+    """By row: how the photos are related to each other, and what their relatives elsewhere are recognised by."""
+
+    links: Links
+    fingerprints: TrainingFingerprints
+
+
+@dataclass(frozen=True)
 class Scan:
     """What the files of a collection show, by row."""
 
@@ -31,6 +40,11 @@ class Scan:
     thumbnails: Thumbnails
     short_sides: np.ndarray
     links: Links
+
+    def without_thumbnails(self) -> tuple[Collection, Kinship]:
+        """All that a run keeps. The thumbnails take several times as much memory."""
+        fingerprints = TrainingFingerprints.of(self.thumbnails, np.arange(len(self.collection)))
+        return self.collection, Kinship(self.links, fingerprints)
 
 
 def scan(collection: Collection, cache: PixelCache | None = None) -> Scan:

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from longleaf.collection import Collection, Links, Split, deal_folds, related_sets, split_collection
-from longleaf.collection.copies.thumbnails import Thumbnails
 from longleaf.collection.splits.sites import group_by_site
 from longleaf.errors import InputError
 from longleaf.progress import remark
@@ -56,13 +55,13 @@ def make_trials(
     return [Trial(f"{prefix}seed-{seed}", seed, rows) for seed in numbers for prefix, rows in splits.items()]
 
 
-def run_key(recipe: Recipe, trial: Trial, thumbnails: Thumbnails) -> str:
+def run_key(recipe: Recipe, trial: Trial, digests: np.ndarray) -> str:
     """A digest of all that a run's result depends on, so that only the very same run is ever reused."""
     digest = hashlib.sha256(json.dumps([__version__, recipe.result_settings()]).encode())
     photos = trial.split.collection
     rows = zip(photos.paths, photos.labels, photos.splits, trial.split.held_by_user.tolist(), strict=True)
     digest.update(json.dumps(list(rows)).encode())
-    digest.update(thumbnails.digests.tobytes())
+    digest.update(digests.tobytes())
     if os.path.isfile(recipe.weights):
         digest.update(str(os.stat(recipe.weights).st_mtime_ns).encode())
     # A user's own function may have been edited under the same name, so go by what it does.

@@ -50,8 +50,10 @@ class LinearHead(nn.Module):
     def predict(self, embeddings: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The likeliest class at each of `rows`, without ever holding the logits of them all."""
         step = max(1, _LOGITS_AT_ONCE // max(self.weight.shape))
-        parts = np.split(rows, range(step, len(rows), step))
-        return np.concatenate([self.score(embeddings[part]).argmax(1) for part in parts])
+        predictions = np.empty(len(rows), int)
+        for first in range(0, len(rows), step):
+            predictions[first : first + step] = self.score(embeddings[rows[first : first + step]]).argmax(1)
+        return predictions
 
 
 def without_standardising(weight: Tensor, bias: Tensor, mean: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:

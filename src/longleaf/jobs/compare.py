@@ -82,8 +82,8 @@ def compare(
 
         paths, store = collection.paths.tolist(), Store(budget_gb=base.cache_gb)
         cache_for = cache(lambda size: PixelCache(paths, Views(size), store))
-        scanned = scan(collection, cache_for(base.image_size))
-        collection, thumbnails, links = scanned.collection, scanned.thumbnails, scanned.links
+        collection, kinship = scan(collection, cache_for(base.image_size)).without_thumbnails()
+        links, digests = kinship.links, kinship.fingerprints.digests
         if folds:
             collection = collection.with_split(collection.usable, "")
         runs = _plan_runs(contenders, trials(clean_as(base, collection, links), links, seeds=seeds), equal_steps)
@@ -91,15 +91,15 @@ def compare(
         results: dict[str, list[Result]] = {arm.name: [] for arm in contenders}
         for number, (name, trial, resolved) in enumerate(runs, 1):
             slug = re.sub(r"\W+", "-", name)[:60]
-            place = folder / "runs" / f"{slug}-{trial.name}-{run_key(resolved, trial, thumbnails)}"
+            place = folder / "runs" / f"{slug}-{trial.name}-{run_key(resolved, trial, digests)}"
             finished = (place / _ANSWERS).exists()
             remark(f"Run {number} of {len(runs)}: {name}, {trial.name}{' (already finished)' if finished else ''}")
             if not finished:
                 run_files = Outputs(place, "compare", overwrite=overwrite)
                 run_files.reserve([*RUN_FILES, _ANSWERS])
                 pixels, encoder = cache_for(resolved.image_size), start_encoder(resolved, refusing=False)[1]
-                with checkpointed(place, resolved, trial.split.collection, thumbnails) as checkpoint:
-                    fitted = fit(scanned, trial.split, pixels, resolved, encoder, hardware, checkpoint)
+                with checkpointed(place, resolved, trial.split.collection, digests) as checkpoint:
+                    fitted = fit(kinship, trial.split, pixels, resolved, encoder, hardware, checkpoint)
                     write_run(run_files, fitted, title=f"{name}, {trial.name}")
                 with run_files.writing(_ANSWERS) as file:
                     write_json(file, fitted.predictions[fitted.collection.in_split("test")].tolist())

@@ -62,15 +62,15 @@ def train(
             raise InputError("This recipe keeps the class layer that it tuned, so it cannot use --unlabelled.")
 
         cache = PixelCache(collection.paths.tolist(), encoder.spec.views, Store(budget_gb=resolved.cache_gb))
-        scanned = scan(collection, cache)
-        split = split_as(resolved, clean_as(resolved, scanned.collection, scanned.links), scanned.links)
+        collection, kinship = scan(collection, cache).without_thumbnails()
+        split = split_as(resolved, clean_as(resolved, collection, kinship.links), kinship.links)
         if why := split.collection.why_dropped():
             remark(f"Not used: {why}.")
         if not resume:
             remove_checkpoint(folder)
             ranks.wait_for_all()
-        with checkpointed(folder, resolved, split.collection, scanned.thumbnails) as checkpoint:
-            fitted = fit(scanned, split, cache, resolved, encoder, hardware, checkpoint, callback, pile)
+        with checkpointed(folder, resolved, split.collection, cache.digests) as checkpoint:
+            fitted = fit(kinship, split, cache, resolved, encoder, hardware, checkpoint, callback, pile)
             fitted.metrics["seconds"]["total"] = checkpoint.earlier_seconds + time.perf_counter() - began
             if ranks.rank() > 0:
                 return Run(folder, fitted.metrics)

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from longleaf.collection import Collection
-from longleaf.collection.copies.thumbnails import Thumbnails
 from longleaf.errors import DivergedError, InputError, listed
-from longleaf.files import atomic, write_json
+from longleaf.files import atomic, write_text
 from longleaf.recipes import Recipe
 from longleaf.training import ranks
 
@@ -27,21 +27,24 @@ EVERY_SECONDS, _MOST_SHARE_OF_TIME = 25.0, 0.03
 class Checkpoint:
     """Opens the checkpoint in a run folder, which must be of the same photos and settings, or else starts one."""
 
-    def __init__(self, run: Path, recipe: Recipe, collection: Collection, thumbnails: Thumbnails) -> None:
+    def __init__(self, run: Path, recipe: Recipe, collection: Collection, digests: np.ndarray) -> None:
         self.run, self.folder = run, run / CHECKPOINT_FOLDER
         self.earlier_seconds = 0.0
         self._started = time.perf_counter()
         self._next = self._started + EVERY_SECONDS
         settings = recipe.result_settings() | {"the number of processes": ranks.count()}
-        rows = zip(collection.paths, collection.labels, thumbnails.digests, collection.splits, strict=True)
+        rows = zip(collection.paths, collection.labels, digests, collection.splits, strict=True)
         photos = [
             [path, label, digest.tobytes().hex(), split] for path, label, digest, split in rows if split != "dropped"
         ]
-        self._identity = json.loads(json.dumps({"format": _FORMAT, "settings": settings, "photos": photos}))
-        saved = _identity_of(run) if is_unfinished(run) else self._identity
-        if saved is not self._identity and (change := _change(saved, self._identity)):
-            raise InputError(f"Cannot resume {run}: {change}. Undo that, or train into another folder.")
-        self.spares_photos = "format" in saved  # 0.2.0 began tuning on every training photo
+        # Kept as text, which takes a fraction of the memory.
+        self._identity = json.dumps({"format": _FORMAT, "settings": settings, "photos": photos})
+        self.spares_photos = True
+        if is_unfinished(run):
+            saved = _identity_of(run)
+            if change := _change(saved, json.loads(self._identity)):
+                raise InputError(f"Cannot resume {run}: {change}. Undo that, or train into another folder.")
+            self.spares_photos = "format" in saved  # 0.2.0 began tuning on every training photo
 
     def due(self) -> bool:
         return time.perf_counter() >= self._next
@@ -49,7 +52,7 @@ class Checkpoint:
     def mark_unfinished(self) -> None:
         """From now on the folder holds a run to resume, whatever else is or is not saved."""
         if ranks.rank() == 0 and not is_unfinished(self.run):
-            write_json(self.run / IDENTITY_FILE, self._identity)
+            write_text(self.run / IDENTITY_FILE, self._identity)
 
     def save(self, name: str, state: dict[str, Any]) -> None:
         began = time.perf_counter()
@@ -95,9 +98,9 @@ def remove_checkpoint(run: Path) -> None:
 
 
 @contextmanager
-def checkpointed(run: Path, recipe: Recipe, collection: Collection, thumbnails: Thumbnails) -> Iterator[Checkpoint]:
+def checkpointed(run: Path, recipe: Recipe, collection: Collection, digests: np.ndarray) -> Iterator[Checkpoint]:
     """A checkpoint that outlives the block only if there is something to resume."""
-    checkpoint = Checkpoint(run, recipe, collection, thumbnails)
+    checkpoint = Checkpoint(run, recipe, collection, digests)
     try:
         yield checkpoint
     except DivergedError:

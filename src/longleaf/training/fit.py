@@ -2,12 +2,10 @@
 
 import time
 
-import numpy as np
 import torch
 
 from longleaf.collection import Collection, PixelCache, Split
-from longleaf.collection.copies.fingerprints import TrainingFingerprints
-from longleaf.collection.scan import Scan
+from longleaf.collection.scan import Kinship
 from longleaf.encoding import Embedder, Encoder
 from longleaf.recipes import Recipe
 from longleaf.training.checkpoint import Checkpoint
@@ -20,7 +18,7 @@ from longleaf.training.unnamed import embed_unnamed
 
 
 def fit(
-    scanned: Scan,
+    kinship: Kinship,
     split: Split,
     cache: PixelCache,
     recipe: Recipe,
@@ -35,9 +33,9 @@ def fit(
     embedder = Embedder(encoder, device, cache.store)
     photos = EmbeddedPhotos(
         collection=collection,
-        links=scanned.links,
+        links=kinship.links,
         embeddings=embed_rows(embedder, cache, collection.usable, checkpoint, callback),
-        fingerprints=TrainingFingerprints.of(scanned.thumbnails, np.arange(len(collection))),
+        fingerprints=kinship.fingerprints,
         tuned_on=tuned.rows,
     )
     unnamed = embed_unnamed(pile, photos, split, embedder, cache.store)

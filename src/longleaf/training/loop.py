@@ -145,14 +145,15 @@ class Tuner:
 
     @torch.no_grad()
     def _validation_predictions(self) -> np.ndarray:
-        device, predictions = self.network.eval().device, []
+        device, predictions = self.network.eval().device, np.empty(len(self.val), int)
         step = inference_batch_size(device) * ranks.count()
         batches = np.split(np.arange(len(self.val)), range(step, len(self.val), step))
         for batch, pixels in zip(batches, self.val.own_pixels(batches), strict=True):
             with answering_precision(self.network.backbone, device):
                 features = self.network.features(resized(to_device(pixels, device), self.size))
-            predictions.append(self.network.classify(ranks.gathered(features.float(), len(batch))).argmax(1))
-        return torch.cat(predictions).cpu().numpy()
+            logits = self.network.classify(ranks.gathered(features.float(), len(batch)))
+            predictions[batch] = logits.argmax(1).cpu().numpy()
+        return predictions
 
     def _save(self, checkpoint: Checkpoint) -> None:
         weights = {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}

@@ -48,7 +48,12 @@ class TrainingFingerprints:
     def of(cls, thumbnails: Thumbnails, rows: np.ndarray) -> "TrainingFingerprints":
         if not len(rows):
             return cls(thumbnails.digests[:0], np.zeros((0, likeness.FINGERPRINT_BYTES), np.uint8))
-        return cls.concatenate([cls._of_few(thumbnails, part) for part in chunks(rows, FITS_AT_ONCE)])
+        # Filled in place: small results that are kept between large temporaries leave memory that is never reused.
+        whole = cls._of_few(thumbnails, rows[:1]).take(np.zeros(len(rows), int))
+        for places in chunks(np.arange(len(rows)), FITS_AT_ONCE):
+            for name, values in vars(cls._of_few(thumbnails, rows[places])).items():
+                vars(whole)[name][places] = values
+        return whole
 
     @classmethod
     def _of_few(cls, thumbnails: Thumbnails, rows: np.ndarray) -> "TrainingFingerprints":
