@@ -50,7 +50,7 @@ def onnx_bytes(model: Model, *, int8: bool = False) -> bytes:
                 (torch.zeros(101, 303, 3, dtype=torch.uint8),),  # long, or the number of views would be fixed at 1
                 input_names=["photo"],
                 output_names=["probabilities", "strangeness"],
-                dynamic_shapes=[{0: "height", 1: "width"}],
+                dynamic_shapes=[{0: torch.export.Dim.AUTO, 1: torch.export.Dim.AUTO}],
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,
@@ -60,6 +60,8 @@ def onnx_bytes(model: Model, *, int8: bool = False) -> bytes:
             raise InputError(f"PyTorch cannot write this backbone as ONNX: {cause}") from error
     assert program is not None
     exported = program.model_proto
+    for axis, name in zip(exported.graph.input[0].type.tensor_type.shape.dim, ("height", "width"), strict=False):
+        axis.dim_param = name
     # The exporter notes where in the source each node came from, which would give this computer's paths away.
     for part in (exported.graph, *exported.graph.node, *exported.graph.value_info, *exported.graph.initializer):
         del part.metadata_props[:]

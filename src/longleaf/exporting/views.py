@@ -1,7 +1,5 @@
 """`Views.of` in tensor arithmetic. ONNX's Resize only comes close to Pillow; two matrix products match it."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -21,15 +19,20 @@ def cut_views(photo: Tensor, views: Views) -> Tensor:
         span = torch.where(last > 0, torch.maximum(short, length / (last + 1)), short)
         return _bicubic(positions, places * (length - span), span, views.size)
 
-    channels = photo.permute(2, 0, 1).float()
+    # Plain products, since PyTorch 2.6 cannot export one that broadcasts over a size that varies.
+    lines = photo.permute(0, 2, 1).float().flatten(0, 1)
     across = weights(columns, width).flatten(0, 1)  # all views in one product, so that the photo is not repeated
-    narrowed = (channels @ across.T).round().clamp(0, 255).unflatten(2, (-1, views.size)).permute(2, 0, 1, 3)
-    return (weights(rows, height)[:, None] @ narrowed).round().clamp(0, 255)
+    narrowed = torch.mm(lines, across.T).round().clamp(0, 255).view(photo.shape[0], 3, -1, views.size)
+    squares = torch.bmm(weights(rows, height), narrowed.permute(2, 0, 1, 3).flatten(2)).round().clamp(0, 255)
+    return squares.view(-1, views.size, 3, views.size).permute(0, 2, 1, 3)
 
 
-def _view_count(height: int, width: int) -> Any:
-    short, long = torch.sym_min(height, width), torch.sym_max(height, width)
-    return 1 + 2 * sum(torch.sym_min(1, (10 * long - 1) // (tenths * short)) for tenths in LONGER_THAN)
+def _view_count(height: int, width: int) -> int:
+    def exceeds(first: int, second: int) -> int:
+        """1 or 0 by division alone. The exporter would fix a comparison, or a minimum, at what it gives the example."""
+        return (2 * first - 1) // (first + second)
+
+    return 1 + 2 * sum(exceeds(10 * width, t * height) + exceeds(10 * height, t * width) for t in LONGER_THAN)
 
 
 def _bicubic(positions: Tensor, starts: Tensor, span: Tensor, size: int) -> Tensor:
