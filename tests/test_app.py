@@ -59,7 +59,10 @@ def test_from_a_model_to_a_field_without_signal_and_back(app, run, new_photos, t
         page.name(0, "red")
         archive, rows = page.export("zip"), pd.read_csv(page.export("csv"))
     expected = longleaf.load(run).predict(shots)
-    assert rows["status"][:6].tolist() == expected["status"].tolist()
+    assert rows["strangeness"][:6].tolist() == pytest.approx(expected["strangeness"].tolist(), abs=0.03)
+    clear = (expected["strangeness"] - 0.5).abs() > 0.03  # at the limit, the app's rounded weights may tip it
+    assert clear.sum() >= 3
+    assert rows["status"][:6][clear].tolist() == expected["status"][clear].tolist()
     assert rows["label"].tolist() == ["red", "green", "blue", "yellow", "yellow", "yellow", "red"]
 
     updated = longleaf.load(longleaf.update(run, archive, out=tmp_path / "updated"))

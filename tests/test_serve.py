@@ -88,7 +88,7 @@ def test_a_token_is_needed_for_everything(run):
 def test_any_address_but_loopback_gets_a_token(run, monkeypatch):
     real, links, tokens = socket.create_server, [], []
     monkeypatch.setattr(socket, "create_server", lambda address, family: real(("127.0.0.1", 0)))
-    monkeypatch.setattr(guard, "is_loopback", lambda host: False)  # so that the test opens no port to the network
+    monkeypatch.setattr("longleaf.web.server.is_loopback", lambda host: False)  # so that no port opens to the network
     monkeypatch.setattr("longleaf.web.create_app", lambda model, token: tokens.append(token))
     monkeypatch.setattr("uvicorn.Server.run", lambda server, sockets: None)
     for _ in range(2):
