@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from longleaf.errors import unknown_name
+
 
 def tidy_name(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split()))
@@ -26,6 +28,12 @@ def as_known_names(names: Iterable[str], classes: Sequence[str]) -> dict[str, st
     """Map each name to the class that it spells, or else to itself."""
     exact, by_key = set(classes), {name_key(name): name for name in classes}
     return {name: name if name in exact else by_key.get(name_key(name), name) for name in names}
+
+
+def known_class(name: str, classes: Sequence[str]) -> str:
+    if (spelled := as_known_names([name], classes)[name]) not in classes:
+        raise unknown_name("class", name, classes)
+    return spelled
 
 
 def natural_order(name: str) -> tuple[list[Any], str]:

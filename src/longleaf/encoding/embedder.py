@@ -24,9 +24,10 @@ class Embedder:
     """Embeddings are kept by the photo's content, and by the fingerprint of the encoder and its precision."""
 
     def __init__(self, encoder: Encoder, device: torch.device, store: Store) -> None:
-        self.encoder, self.device, self._store = encoder.eval(), device, store
+        self.encoder, self.device, self.store = encoder.eval(), device, store
         precision = str(precision_of(encoder, device)).removeprefix("torch.")
-        self.fingerprint = f"{encoder.fingerprint()}-{precision}"
+        self.encoder_fingerprint = encoder.fingerprint()  # which reads every weight, so it is worked out once
+        self.fingerprint = f"{self.encoder_fingerprint}-{precision}"
         encoder.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
         self._runner: Runner | None = None  # made on first use, since the store may hold every photo
         self._lock = threading.Lock()
@@ -74,7 +75,7 @@ class Embedder:
         for place, row in enumerate(rows):
             try:
                 with photos.opened(row) as photo:
-                    stored = self._store.get(self._key(photo.digest)) if photo.digest else None
+                    stored = self.store.get(self._key(photo.digest)) if photo.digest else None
                     if not stored:
                         missing.append((place, photo.digest, photo.views()))
                     results.append(np.frombuffer(stored, np.float32) if stored else "")
@@ -85,7 +86,7 @@ class Embedder:
             for place, digest, embedding in zip(places, digests, self.of_views(views), strict=True):
                 results[place] = embedding
                 if digest:
-                    self._store.put(self._key(digest), embedding.tobytes())
+                    self.store.put(self._key(digest), embedding.tobytes())
         return results
 
     def _key(self, digest: bytes) -> str:

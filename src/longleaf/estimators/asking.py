@@ -1,8 +1,8 @@
 """Which photos of a pile a person should name first."""
 
 import numpy as np
+import pandas as pd
 import torch
-from scipy.stats import rankdata
 
 from longleaf.estimators.calibration import Calibration
 from longleaf.estimators.head import LinearHead
@@ -49,7 +49,7 @@ class Asking:
             return np.zeros(0, int)
         margins, support, high, low = sketches[:, :4].astype(np.float32).T
         likeliest = (high * _WHOLE_NUMBERS + low).astype(int)
-        doubt, strangeness = (rankdata(-values) / len(sketches) for values in (margins, support))
+        doubt, strangeness = (pd.Series(-values).rank().to_numpy() / len(sketches) for values in (margins, support))
         shares = np.bincount(likeliest)[likeliest] / len(sketches)
         worth = np.maximum(doubt**_DOUBT_POWER, strangeness**_STRANGENESS_POWER) / np.sqrt(shares.clip(_LEAST_SHARE))
         order = np.argsort(-worth, kind="stable")

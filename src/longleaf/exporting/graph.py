@@ -21,9 +21,7 @@ _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers stop at 2 GB
 class _Graph(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
-        distinct = {embedder.fingerprint: embedder.encoder for embedder in model.embedders}
-        self._encoders = list(distinct.values())
-        self._places = [list(distinct).index(embedder.fingerprint) for embedder in model.embedders]
+        self._encoders, self._places = [embedder.encoder for embedder in model.embedders], model.embedder_places
         self.encoders, self.scorer = nn.ModuleList(self._encoders), model.scorer
 
     def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:

@@ -19,7 +19,7 @@ _TRAIN_FAST = (
 
 
 def refuse_heavy(model: Model) -> None:
-    encoders = {embedder.fingerprint: embedder.encoder for embedder in model.embedders}.values()
+    encoders = [embedder.encoder for embedder in model.embedders]
     encoder_mb, head_mb = sum(map(_values, encoders)) * 17 / 16e6, _values(model.scorer) * 2 / 1e6  # as `shrink` stores
     if (size := encoder_mb + head_mb) > MOST_MB:
         remedy = _TRAIN_FAST if encoder_mb > MOST_MB / 2 else "Train one on the classes of your region alone."

@@ -78,7 +78,10 @@ class Model:
         )
         log_prior, self.allowed = read_prior(prior, only, self.train_counts)
         self.scorer = Scorer(members, log_prior, self.allowed, pool_models).to(self.device)
-        self.embedders = [Embedder(member.encoder, self.device, self.store) for member in members]
+        embedders = [Embedder(member.encoder, self.device, self.store) for member in members]
+        distinct = {embedder.fingerprint: embedder for embedder in embedders}
+        self.embedders = list(distinct.values())  # models that share an encoder share its work
+        self.embedder_places = [list(distinct).index(embedder.fingerprint) for embedder in embedders]  # by model
         self.conformal = ConformalPredictor(
             [member.calibration for member in members],
             self.classes,
@@ -197,10 +200,9 @@ class Model:
         return Answer(photos, self.conformal.verdict(scores, fmean(photo.strangeness for photo in readable)))
 
     def predictions(self, sources: Sources, rows: Sequence[int]) -> Iterator[PhotoPrediction]:
-        """What the models make of each of `rows` on its own. Models that share an encoder share its work."""
-        distinct = {embedder.fingerprint: embedder for embedder in self.embedders}
-        streams = [embedder.each(sources(embedder.encoder.spec.views), rows) for embedder in distinct.values()]
-        places = [list(distinct).index(embedder.fingerprint) for embedder in self.embedders]
+        """What the models make of each of `rows` on its own."""
+        streams = [embedder.each(sources(embedder.encoder.spec.views), rows) for embedder in self.embedders]
+        places = self.embedder_places
         photos = ((row, [found[place] for place in places]) for row, *found in zip(rows, *streams, strict=True))
         while batch := list(itertools.islice(photos, _SCORED_AT_ONCE)):
             yield from self._scored(batch)

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from longleaf.collection.names import as_known_names
-from longleaf.errors import InputError, listed, unknown_name
+from longleaf.collection.names import known_class
+from longleaf.errors import InputError, listed
 from longleaf.estimators.recall import RecallThreshold, photos_needed, wanted_log_odds
 from longleaf.inference.answers import Answer
 from longleaf.models import SavedModel
@@ -77,9 +77,7 @@ class MustFind:
 
 def class_number(name: str, classes: Sequence[str], allowed: np.ndarray) -> int:
     """The place of a class to look for, whatever its letter case and spacing."""
-    spelled = as_known_names([str(name)], classes)[str(name)]
-    if spelled not in classes:
-        raise unknown_name("class", spelled, classes)
+    spelled = known_class(str(name), classes)
     if not allowed[place := classes.index(spelled)]:
         raise InputError(f"{listed([spelled])} cannot be found, because --only or --prior rules it out. Add it there.")
     return place

@@ -12,17 +12,14 @@ from longleaf.collection.tables.sheets import write_csv
 from longleaf.errors import InputError, unknown_name
 from longleaf.files import PathLike
 from longleaf.inference.heat_maps import draw_heat_map
-from longleaf.inference.model import LoadOptions, Model, ModelSource, as_model
-from longleaf.jobs.keywords import TableOptions, columns_and_settings
+from longleaf.inference.model import Model, ModelSource, as_model
+from longleaf.jobs.inputs import AnswerOptions
+from longleaf.jobs.keywords import columns_and_settings
 from longleaf.outputs import writing_to
 from longleaf.progress import bar
 
 _SIDE = 448
 _INDEX = "explanations.csv"
-
-
-class ExplainOptions(TableOptions, LoadOptions, total=False):
-    pass
 
 
 class Explanation(TypedDict):
@@ -41,7 +38,7 @@ def explain(
     *,
     label: str | None = None,
     overwrite: bool = False,
-    **options: Unpack[ExplainOptions],
+    **options: Unpack[AnswerOptions],
 ) -> list[Explanation]:
     """Draw each photo beside a heat map of the evidence for the answer that `predict` gives, or for the class `label`.
 

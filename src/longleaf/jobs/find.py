@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NotRequired, TypeAlias, TypedDict, Unpack
+from typing import TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from longleaf.inference.output.layout import rounded
 from longleaf.inference.output.table_file import TableFile
 from longleaf.jobs.inputs import AnswerOptions, model_files
 from longleaf.jobs.keywords import columns_and_settings
+from longleaf.outputs import KeptAs
 from longleaf.progress import bar, remark
 
 _Scoring: TypeAlias = Callable[[list[PhotoPrediction]], np.ndarray]
@@ -32,13 +33,12 @@ class Match(TypedDict):
     score: float
 
 
-class Search(TypedDict):
+class Search(KeptAs):
     """What `find` returns."""
 
     photos: int
     unreadable: int
     matches: list[Match]  # the best first
-    kept_as: NotRequired[dict[str, str]]
 
 
 def find(

@@ -102,7 +102,7 @@ def open_session(
             model = load_model(run)
             store = Store(budget_gb=stored_recipe(model).cache_gb)
             embedder = Embedder(model.encoder, hardware, store)
-            pile = Pile(given, file.collection, stored_photos(model_path(run).parent, model, embedder, store), embedder)
+            pile = Pile(given, file.collection, stored_photos(model_path(run).parent, model, embedder), embedder)
         with Session(pile, file, store) as session:
             yield session
 

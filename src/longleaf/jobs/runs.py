@@ -58,7 +58,7 @@ def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
 def write_run(outputs: Outputs, fitted: Fitted, *, title: str, note: str = "") -> Run:
     """The model comes last, since it is what makes the folder a finished run."""
     with outputs.writing(EMBEDDINGS_FILE) as file:
-        save_embedded(fitted.photos, file, encoder=fitted.model.encoder.fingerprint())
+        save_embedded(fitted.photos, file)
     with outputs.writing("recipe.toml") as file:
         write_text(file, settings_toml(fitted.model.recipe))
     with outputs.writing("split.csv") as file:

@@ -8,7 +8,7 @@ from typing import Unpack
 
 from longleaf.collection import Collection, Columns, Data, PixelCache, read_collection
 from longleaf.collection.copies.sets import among
-from longleaf.collection.names import as_known_names
+from longleaf.collection.names import as_known_names, known_class
 from longleaf.collection.scan import scan
 from longleaf.collection.tables.read import as_sources
 from longleaf.encoding import Embedder
@@ -24,7 +24,7 @@ from longleaf.recipes import Recipe
 from longleaf.store import Store
 from longleaf.training import Callback, learn
 from longleaf.training.unnamed import embed_unnamed, read_unnamed
-from longleaf.updating.classes import Renames, known_class, read_renames, without_classes
+from longleaf.updating.classes import Renames, read_renames, without_classes
 from longleaf.updating.merge import Merged, merge
 from longleaf.updating.stored import stored_photos, stored_recipe
 
@@ -74,7 +74,7 @@ def update(
 
         store = Store(budget_gb=recipe.cache_gb)
         embedder = Embedder(model.encoder, hardware, store)
-        old = stored_photos(origin, model, embedder, store)
+        old = stored_photos(origin, model, embedder)
         merged = Merged(replace(old, collection=without_classes(old.collection, dropped).relabelled(renames)), 0, 0)
         if new:
             cache = PixelCache(new.paths.tolist(), model.encoder.spec.views, store)
@@ -86,7 +86,7 @@ def update(
         if not pile and not among(model.fingerprints.digests, old.fingerprints.digests).all():
             collection = collection.with_remarks([_PILE_FORGOTTEN])
         split = split_as(recipe, collection, photos.links)
-        unnamed = embed_unnamed(pile, photos, split, embedder, store)
+        unnamed = embed_unnamed(pile, photos, split, embedder)
         seconds = time.perf_counter() - began
         fitted = learn(
             photos, split, recipe, model.encoder, hardware, unnamed=unnamed, seconds=seconds, callback=callback

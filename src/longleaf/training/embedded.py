@@ -20,8 +20,9 @@ _COLUMNS = (
 
 @dataclass(frozen=True, kw_only=True)
 class EmbeddedPhotos:
-    """Every field has a row for each of the collection's. A dropped photo's embedding may be zeros."""
+    """Every array has a row for each of the collection's. A dropped photo's embedding may be zeros."""
 
+    encoder: str  # the fingerprint of the one that made them
     collection: Collection
     links: Links
     embeddings: np.ndarray
@@ -30,6 +31,7 @@ class EmbeddedPhotos:
 
     def take(self, rows: np.ndarray) -> "EmbeddedPhotos":
         return EmbeddedPhotos(
+            encoder=self.encoder,
             collection=self.collection.take(rows),
             links=self.links.take(rows),
             embeddings=self.embeddings[rows],
@@ -38,10 +40,10 @@ class EmbeddedPhotos:
         )
 
 
-def save_embedded(photos: EmbeddedPhotos, path: Path, *, encoder: str) -> None:
-    """`encoder` is the fingerprint of the one that made them. No place or column of the user's own is kept."""
+def save_embedded(photos: EmbeddedPhotos, path: Path) -> None:
+    """No place or column of the user's own is kept."""
     table = {name: getattr(photos.collection, name).tolist() for name in _COLUMNS}
-    text = json.dumps({"encoder": encoder, "site_column": photos.collection.site_column, "table": table})
+    text = json.dumps({"encoder": photos.encoder, "site_column": photos.collection.site_column, "table": table})
     arrays = {"embeddings": photos.embeddings, "tuned_on": photos.tuned_on, "json": np.frombuffer(text.encode(), "u1")}
     arrays |= {f"links.{name}": values for name, values in vars(photos.links).items()}
     arrays |= {f"training.{name}": values for name, values in vars(photos.fingerprints).items()}
@@ -59,6 +61,7 @@ def load_embedded(path: Path, *, encoder: str) -> EmbeddedPhotos:
             for part in ("links.", "training.")
         )
         photos = EmbeddedPhotos(
+            encoder=facts["encoder"],
             collection=replace(Collection.of(**facts["table"]), site_column=facts["site_column"]),
             links=Links(**links),
             embeddings=arrays["embeddings"],
@@ -67,6 +70,6 @@ def load_embedded(path: Path, *, encoder: str) -> EmbeddedPhotos:
         )
     except (OSError, EOFError, KeyError, ValueError, TypeError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged. Copy it again, or remove it to work from the run's photos.") from error
-    if facts["encoder"] != encoder:
+    if photos.encoder != encoder:
         raise InputError(f"{path} belongs to another model. Remove it to work from the run's photos.")
     return photos

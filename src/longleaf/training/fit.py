@@ -32,13 +32,14 @@ def fit(
     tuned = tune(encoder, split, cache, recipe, device, checkpoint, callback)
     embedder = Embedder(encoder, device, cache.store)
     photos = EmbeddedPhotos(
+        encoder=embedder.encoder_fingerprint,
         collection=collection,
         links=kinship.links,
         embeddings=embed_rows(embedder, cache, collection.usable, checkpoint, callback),
         fingerprints=kinship.fingerprints,
         tuned_on=tuned.rows,
     )
-    unnamed = embed_unnamed(pile, photos, split, embedder, cache.store)
+    unnamed = embed_unnamed(pile, photos, split, embedder)
     seconds = checkpoint.earlier_seconds + time.perf_counter() - began
     return learn(
         photos, split, recipe, encoder, device, tuned=tuned, unnamed=unnamed, seconds=seconds, callback=callback

@@ -18,7 +18,6 @@ from longleaf.errors import counted
 from longleaf.estimators.cross_validation import Folds, Refit
 from longleaf.estimators.self_training import SelfTraining
 from longleaf.evaluation.unseen import drop_seen
-from longleaf.store import Store
 from longleaf.training.embed import embed_rows
 from longleaf.training.embedded import EmbeddedPhotos
 
@@ -54,16 +53,14 @@ def read_unnamed(photos: Data | Iterable[Data], columns: Columns) -> Collection 
     return pile
 
 
-def embed_unnamed(
-    pile: Collection | None, named: EmbeddedPhotos, split: Split, embedder: Embedder, store: Store
-) -> Unnamed | None:
+def embed_unnamed(pile: Collection | None, named: EmbeddedPhotos, split: Split, embedder: Embedder) -> Unnamed | None:
     if pile is None:
         return None
     collection, known = split.collection, np.flatnonzero(named.fingerprints.digests.any(1))
     is_named = one_of(pile.paths, collection.paths[known]) | shares(pile.observations, collection.observations)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(pile.usable & ~is_named))[:MOST_PHOTOS]
     sample = pile.take(np.sort(rows))
-    cache = PixelCache(sample.paths.tolist(), embedder.encoder.spec.views, store)
+    cache = PixelCache(sample.paths.tolist(), embedder.encoder.spec.views, embedder.store)
     scanned = scan(sample, cache)
     # A photo of a named photo's group stays, and is only left out of the fits that leave out that group.
     related = related_sets(replace(scanned.collection, groups=np.full(len(sample), "", object)), scanned.links)

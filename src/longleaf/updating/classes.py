@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from longleaf.collection import Collection
-from longleaf.collection.names import as_known_names, name_key, tidy_name
+from longleaf.collection.names import as_known_names, known_class, name_key, tidy_name
 from longleaf.collection.table import one_of
-from longleaf.errors import InputError, unknown_name
+from longleaf.errors import InputError
 
 Renames: TypeAlias = Mapping[str, str] | Iterable[str] | str
 DROPPED = "its class was dropped"
@@ -29,12 +29,6 @@ def read_renames(renames: Renames, classes: Sequence[str]) -> dict[str, str]:
     spelled = as_known_names(result.values(), [name for name in classes if name not in result])
     first: dict[str, str] = {}
     return {old: first.setdefault(name_key(new), spelled[new]) for old, new in result.items()}
-
-
-def known_class(name: str, classes: Sequence[str]) -> str:
-    if (spelled := as_known_names([name], classes)[name]) not in classes:
-        raise unknown_name("class", name, classes)
-    return spelled
 
 
 def without_classes(collection: Collection, names: Iterable[str]) -> Collection:

@@ -40,6 +40,7 @@ def merge(old: EmbeddedPhotos, scanned: Scan, cache: PixelCache, embedder: Embed
     outdated = originals[(new.labels[copies] != old.collection.labels[originals])]
     fingerprints = TrainingFingerprints.of(scanned.thumbnails, np.arange(len(new)))
     both = EmbeddedPhotos(
+        encoder=old.encoder,
         collection=Collection.concatenate([old.collection.drop(outdated, CORRECTED), new]),
         links=_linked(old, new, scanned.links, matches),
         embeddings=np.concatenate([old.embeddings, embeddings]),

@@ -14,7 +14,6 @@ from longleaf.errors import InputError, counted
 from longleaf.models import SavedModel
 from longleaf.progress import remark
 from longleaf.recipes import Recipe
-from longleaf.store import Store
 from longleaf.training.embed import embed_rows
 from longleaf.training.embedded import EMBEDDINGS_FILE, EmbeddedPhotos, load_embedded
 
@@ -25,10 +24,10 @@ def stored_recipe(model: SavedModel) -> Recipe:
     return Recipe().inheriting(**{name: value for name, value in model.recipe.items() if name not in own})
 
 
-def stored_photos(run: Path, model: SavedModel, embedder: Embedder, store: Store) -> EmbeddedPhotos:
+def stored_photos(run: Path, model: SavedModel, embedder: Embedder) -> EmbeddedPhotos:
     """From the run's embeddings; or, where it has none, as in 0.2.0, from the photos that its `split.csv` lists."""
     if (run / EMBEDDINGS_FILE).exists():
-        return load_embedded(run / EMBEDDINGS_FILE, encoder=model.encoder.fingerprint())
+        return load_embedded(run / EMBEDDINGS_FILE, encoder=embedder.encoder_fingerprint)
     lacking = f"{run} has no {EMBEDDINGS_FILE}, as in a run of Longleaf 0.2 or earlier"
     instead = "Or train anew on the old and the new photos: longleaf train OLD NEW --out RUN"
     if not (run / "split.csv").exists():
@@ -39,13 +38,14 @@ def stored_photos(run: Path, model: SavedModel, embedder: Embedder, store: Store
         collection = read_collection(run / "split.csv", merge_names=False)
     except InputError as error:
         raise InputError(f"{lacking}, and its photos cannot be found. {put_back}") from error
-    cache = PixelCache(collection.paths.tolist(), model.encoder.spec.views, store)
+    cache = PixelCache(collection.paths.tolist(), model.encoder.spec.views, embedder.store)
     scanned = scan(collection, cache)
     collection, digests = scanned.collection, scanned.thumbnails.digests
     if gone := int((~among(model.fingerprints.digests, digests[collection.usable])).sum()):
         raise InputError(f"{lacking}, and lacks {counted(gone, 'photo')} that it learned from. {put_back}")
     tunes = stored_recipe(model).tunes
     return EmbeddedPhotos(
+        encoder=embedder.encoder_fingerprint,
         collection=replace(collection, remarks=()),
         links=scanned.links,
         embeddings=embed_rows(embedder, cache, collection.usable),
