@@ -61,9 +61,10 @@ def test_a_tuned_transformer_and_the_documented_example(photos, tmp_path, monkey
     assert names["label"] == "green"
 
 
-def test_the_non_local_densenet_in_an_ensemble_with_a_local_list(run, photos, tmp_path):
+def test_a_densenet_with_both_blocks_in_an_ensemble_with_a_local_list(run, photos, tmp_path):
     settings = {"weights": "random", "image_size": 64, "max_steps": 2, "learning_rate": 0.01}
-    dense = longleaf.train(photos, tmp_path / "run", recipe="plantclef-paper", **settings)
+    dense = longleaf.train(photos, tmp_path / "run", recipe="plantclef-paper", channel_block=True, **settings)
+    assert longleaf.load(dense).members[0].encoder.backbone.features.channel_block.project.weight.any()
     model = longleaf.load(dense, run, prior="train", only=["red", "blue"])
     longleaf.export(model, tmp_path / "model.onnx")
     assert_agrees(tmp_path / "model.onnx", model, tmp_path)

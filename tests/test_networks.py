@@ -3,8 +3,10 @@ import torch
 from conftest import draw_folders, pretrained
 
 import longleaf
+from longleaf.backbones.channel_block import ChannelBlock
+from longleaf.backbones.densenet import ADDED_BLOCKS, add_block
 from longleaf.backbones.nasnet import NASNetMobile
-from longleaf.backbones.non_local import NonLocalBlock, add_non_local
+from longleaf.backbones.non_local import NonLocalBlock
 
 
 def test_the_non_local_block_computes_the_papers_formula():
@@ -16,13 +18,24 @@ def test_the_non_local_block_computes_the_papers_formula():
     assert torch.allclose(block(x), x + block.project(y.reshape(2, 3, 3, 4)), atol=1e-5)
 
 
-def test_a_new_block_leaves_a_pretrained_densenet_unchanged_until_it_trains():
+def test_the_channel_block_mixes_channels_by_their_correlation():
+    torch.manual_seed(0)
+    block, x = ChannelBlock(6), torch.randn(1, 6, 3, 4)
+    torch.nn.init.normal_(block.project.weight)
+    theta, phi, g = (layer(x)[0].flatten(1) for layer in (block.theta, block.phi, block.g))
+    y = (block.sharpness * torch.corrcoef(torch.cat([theta, phi]))[:3, 3:]).softmax(1) @ g
+    assert torch.allclose(block(x), x + block.project(y.reshape(1, 3, 3, 4)), atol=1e-5)
+    assert block(torch.ones(1, 6, 3, 4)).isfinite().all()
+
+
+@pytest.mark.parametrize("setting", ADDED_BLOCKS)
+def test_a_new_block_leaves_a_pretrained_densenet_unchanged_until_it_trains(setting):
     backbone, x = pretrained("densenet121.tv_in1k", 64).eval().requires_grad_(False), torch.randn(2, 3, 64, 64)
     before = backbone(x)
-    add_non_local(backbone)
+    add_block(backbone, setting)
     assert torch.equal(backbone(x), before)
     backbone(x).sum().backward()
-    torch.optim.SGD(backbone.features.non_local.parameters(), 0.01).step()
+    torch.optim.SGD(backbone.features.get_submodule(setting).parameters(), 0.01).step()
     assert not torch.allclose(backbone(x), before)
 
 

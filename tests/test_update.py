@@ -123,6 +123,16 @@ def test_a_run_without_embeddings_is_updated_from_its_photos_or_says_what_to_do(
         longleaf.update(Path(__file__).parent / "formats/format-1.safetensors", tmp_path / "new", tmp_path / "c")
 
 
+def test_a_run_folder_of_format_2_still_answers_and_updates(tmp_path):
+    stored = Path(__file__).parent / "formats/format-2"
+    answers = longleaf.load(stored, device="cpu").predict([draw(50, 0), draw(51, 1), draw(52, 2)])
+    assert answers["label"].tolist() == ["red", "green", "red"]
+    assert answers["probability"].tolist() == pytest.approx([0.960, 0.834, 0.818], abs=0.02)
+    assert answers["status"].tolist() == ["ok", "unsure", "unknown"]
+    updated = longleaf.update(stored, yellow(tmp_path / "new"), tmp_path / "updated")
+    assert counts(updated) == {"red": 6, "green": 5, "yellow": 8}
+
+
 def test_damaged_or_foreign_embeddings_are_refused(run, photos, tmp_path):
     other = longleaf.train(photos, tmp_path / "other", recipe="fast", **TINY | {"seed": 1})
     data = (run.folder / "embeddings.npz").read_bytes()

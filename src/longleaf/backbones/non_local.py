@@ -1,12 +1,7 @@
-"""The non-local block (Wang et al. 2018, embedded Gaussian), and its place in a DenseNet."""
+"""The non-local block (Wang et al. 2018, embedded Gaussian)."""
 
-from collections import OrderedDict
-
-from timm.models.densenet import DenseNet
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
-
-from longleaf.errors import InputError
 
 
 class NonLocalBlock(nn.Module):
@@ -24,14 +19,3 @@ class NonLocalBlock(nn.Module):
         query, key, value = (embed(x).flatten(2).mT[:, None] for embed in (self.theta, self.phi, self.g))
         mixed = scaled_dot_product_attention(query, key, value, scale=1.0)[:, 0]
         return x + self.project(mixed.transpose(1, 2).unflatten(2, x.shape[2:]))
-
-
-def add_non_local(backbone: nn.Module) -> None:
-    """Put a block between a DenseNet's third dense block and the transition that follows."""
-    if not isinstance(backbone, DenseNet):
-        raise InputError("non_local needs a DenseNet backbone, such as densenet121 or densenet201.")
-    layers = list(backbone.features.named_children())
-    place = [name for name, _ in layers].index("transition3")
-    channels = backbone.get_parameter("features.transition3.conv.weight").shape[1]
-    layers.insert(place, ("non_local", NonLocalBlock(channels)))
-    backbone.features = nn.Sequential(OrderedDict(layers))

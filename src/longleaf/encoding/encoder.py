@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from longleaf.backbones.build import is_plain_transformer, whole_patches
-from longleaf.backbones.non_local import add_non_local
+from longleaf.backbones.densenet import ADDED_BLOCKS, add_block
 from longleaf.backbones.spec import BackboneSpec
 from longleaf.checksum import checksum
 from longleaf.collection.photos.views import Views
@@ -21,6 +21,8 @@ USUAL_DECAY = 0.4
 _TAPPED_DEPTHS = (0.5, 0.75, 1)
 _CLASS_TOKEN_WEIGHT, _MEAN_WEIGHT, _SPREAD_WEIGHT = 2.0, 0.5, 1.0
 NECK_WIDTH = 256
+# Run folders store the fingerprint, so this list is fixed. A further block shows in the weights.
+_FINGERPRINTED = ("backbone", "views", "non_local", "taps", "frozen_blocks", "neck")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +32,7 @@ class EncoderSpec:
     backbone: BackboneSpec
     views: Views
     non_local: bool = False
+    channel_block: bool = False
     taps: tuple[int, ...] = ()  # the transformer blocks that are read; none means the backbone's own pooling
     frozen_blocks: int = 0  # so many of the last blocks run twice: as tuned, and as pretrained
     neck: bool = False  # the hidden layer of the YMufT paper's head
@@ -45,8 +48,9 @@ class Encoder(nn.Module):
     def __init__(self, spec: EncoderSpec, backbone: Any) -> None:
         super().__init__()
         self.spec, self.backbone = spec, backbone
-        if spec.non_local:
-            add_non_local(backbone)
+        for setting in ADDED_BLOCKS:
+            if getattr(spec, setting):
+                add_block(backbone, setting)
         last = backbone.blocks[-spec.frozen_blocks :] if spec.frozen_blocks else []
         self.frozen_blocks = nn.Sequential(*map(copy.deepcopy, last))
         for name, values in (("mean", spec.backbone.mean), ("std", spec.backbone.std)):
@@ -101,7 +105,7 @@ class Encoder(nn.Module):
 
     def fingerprint(self) -> str:
         """A digest of the spec and of the weights as they are now. The precision is left to whoever runs it."""
-        spec = {name: value for name, value in asdict(self.spec).items() if name != "integers"}
+        spec = {name: value for name, value in asdict(self.spec).items() if name in _FINGERPRINTED}
         return checksum(self.state_dict(), {"spec": json.dumps(spec)})
 
     def keep_frozen(self, blocks: nn.Sequential) -> None:
@@ -160,6 +164,10 @@ def new_encoder(settings: EncoderSettings, backbone: Any) -> Encoder:
     if settings.features == "layers" and is_plain_transformer(backbone):
         taps = tuple(sorted({max(0, round(len(backbone.blocks) * share) - 1) for share in _TAPPED_DEPTHS}))
     spec = EncoderSpec(
-        backbone=backbone.spec, views=Views(settings.image_size), non_local=settings.non_local, taps=taps
+        backbone=backbone.spec,
+        views=Views(settings.image_size),
+        non_local=settings.non_local,
+        channel_block=settings.channel_block,
+        taps=taps,
     )
     return Encoder(spec, backbone)

@@ -12,6 +12,7 @@ class Settings(TypedDict, total=False):
     image_size: int
     features: str
     non_local: bool
+    channel_block: bool
 
     strategy: str | Callable[..., Any]
     epochs: int
@@ -31,6 +32,7 @@ class Settings(TypedDict, total=False):
     tuning_kept: float
     keep_pretrained: bool
     augmentation: str
+    first_rank: str
     learning_rate: float
     head_learning_rate: float
     rate_schedule: str

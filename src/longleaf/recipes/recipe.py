@@ -54,7 +54,7 @@ class Recipe(
         if self.optimiser != "auto":
             return self.optimiser != "lbfgs"
         asking = {*ScheduleSettings.model_fields, *LossSettings.model_fields, *TuningSettings.model_fields}
-        asking |= {"non_local", "classifier_retraining"}
+        asking |= {"non_local", "channel_block", "classifier_retraining"}
         other_network = self.backbone != EncoderSettings().backbone or self.weights == "random"
         return other_network or bool(self.chosen & asking)
 

@@ -75,7 +75,7 @@ def _forced(recipe: Recipe, backbone: Backbone) -> Iterator[tuple[str, Any, str]
 
 def _without_tuning(recipe: Recipe) -> Iterator[tuple[str, Any, str]]:
     off = {"tuned_share": 0.0, "augmentation": "none", "tuning_scale": 1.0, "tuning_kept": 1.0}
-    off |= {"keep_pretrained": False, "non_local": False}
+    off |= {"keep_pretrained": False, "non_local": False, "channel_block": False}
     yield from _all(_NOT_TUNED, **off)
     idle = TuningSettings.model_fields.keys() - off.keys()
     if recipe.head == "linear":  # which is what a solved class layer is

@@ -20,6 +20,7 @@ class EncoderSettings(BaseModel):
     image_size: int = Field(default=224, ge=16, le=2048)
     features: Literal["pooled", "layers"] = "layers"
     non_local: bool = False
+    channel_block: bool = False
 
 
 class ScheduleSettings(BaseModel):
@@ -59,6 +60,7 @@ class TuningSettings(BaseModel):
     tuning_kept: Share = 0.6
     keep_pretrained: bool = True
     augmentation: Literal["none", "turn", "ymuft", "plantclef"] = "turn"
+    first_rank: Literal["none", "genus", "family"] = "none"
     learning_rate: Rate = 2e-4
     head_learning_rate: Rate = 1e-3
     rate_schedule: Literal["cosine", "constant"] = "cosine"

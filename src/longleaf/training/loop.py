@@ -21,6 +21,7 @@ from longleaf.training.augment import AUGMENTATIONS, resized
 from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.curve import Curve
 from longleaf.training.events import Callback, Event, tell
+from longleaf.training.first_rank import SHARE_OF_STEPS, by_taxon
 from longleaf.training.heads import recipe_loss
 from longleaf.training.network import Network
 from longleaf.training.optimiser import make_optimiser, set_rates, training_mode
@@ -64,12 +65,14 @@ class Tuner:
         val: Photos,
         curve: Curve,
         callback: Callback | None,
+        taxa: np.ndarray | None,
     ) -> None:
         self.callback = callback
         self.network, self.recipe, self.schedule, self.train, self.curve = network, recipe, schedule, train, curve
         self.val = val.sample(recipe.curve_photos) if recipe.curve_photos and recipe.keep == "last" else val
         self.size, self.steps = round(recipe.image_size * recipe.tuning_scale), schedule.steps(recipe.batch_size)
         self.loss, self.prior = recipe_loss(recipe), prior_of(schedule.seen_per_class).to(network.device)
+        self.first_loss = self.loss if taxa is None else by_taxon(self.loss, torch.from_numpy(taxa).to(network.device))
         self.optimiser, self.progress = make_optimiser(network, recipe), _Progress()
         self.scaler = gradient_scaler(self.prior.device)
 
@@ -115,7 +118,8 @@ class Tuner:
         rng = np.random.default_rng([self.recipe.seed, self.progress.step, ranks.rank()])
         inputs = AUGMENTATIONS[self.recipe.augmentation](inputs, self.size, rng)
         torch.manual_seed(int(rng.integers(2**62)))  # for dropout
-        loss = weight * self.loss(replica(inputs), targets, self.prior).mean()
+        loss_of = self.first_loss if self.progress.step < SHARE_OF_STEPS * self.steps else self.loss
+        loss = weight * loss_of(replica(inputs), targets, self.prior).mean()
         self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.optimiser)
         if self.recipe.clip_norm:

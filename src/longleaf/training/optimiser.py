@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from longleaf.backbones.non_local import NonLocalBlock
+from longleaf.backbones.densenet import ADDED_BLOCKS
 from longleaf.encoding.device import compute_dtype
 from longleaf.recipes import Recipe
 from longleaf.training.network import Network
@@ -15,7 +15,8 @@ _WARM_UP = 0.1
 
 def make_optimiser(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
     """Freeze the backbone but for its last layers. The first group of weights is pretrained, the second new."""
-    new_parts = [network.neck, network.class_layer, *(m for m in network.modules() if isinstance(m, NonLocalBlock))]
+    added = [module for module in network.modules() if type(module) in ADDED_BLOCKS.values()]
+    new_parts = [network.neck, network.class_layer, *added]
     new = [parameter for part in new_parts for parameter in part.parameters()]
     new_ids = set(map(id, new))
     pretrained = [parameter for parameter in network.backbone.parameters() if id(parameter) not in new_ids]

@@ -16,6 +16,7 @@ from longleaf.recipes import Recipe
 from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.curve import Curve
 from longleaf.training.events import Callback
+from longleaf.training.first_rank import taxon_numbers
 from longleaf.training.heads import prior_learned
 from longleaf.training.loop import Tuner
 from longleaf.training.network import Network
@@ -53,13 +54,14 @@ def tune(
     validation = collection.in_split("val") & (targets >= 0)
     train, val = (Photos(cache, np.flatnonzero(mask), targets[mask]) for mask in (rows, validation))
     schedule, curve = recipe.schedule(train.targets), Curve(len(classes))
+    taxa = None if recipe.first_rank == "none" else taxon_numbers(collection, classes, recipe.first_rank)
 
     torch.manual_seed(recipe.seed)
     network = Network(encoder, recipe.head, len(classes))
     for module in (encoder, network):
         module.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
     pretrained = copy.deepcopy(tuned_blocks(encoder.backbone, recipe)) if recipe.keep_pretrained else None
-    Tuner(network, recipe, schedule, train, val, curve, callback).run(checkpoint)
+    Tuner(network, recipe, schedule, train, val, curve, callback, taxa).run(checkpoint)
     if pretrained:
         encoder.keep_frozen(pretrained)
     if recipe.head == "ymuft":
