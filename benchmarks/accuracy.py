@@ -1,12 +1,12 @@
 """Test macro-F1 against training time, for Longleaf's recipes and the baselines.
 
-Results gather in the folder --out, and those already there are kept, so this can run in parts.
+Results gather in the folder --out, and those already there are kept, so this can run in parts. Run it once more
+under the AVX2 settings of docs/performance.md for the rows without bfloat16.
 """
 
 import argparse
 import itertools
 import json
-import shutil
 import time
 from pathlib import Path
 
@@ -18,15 +18,27 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from longleaf.collection import read_collection
+from longleaf.encoding.device import choose_device, has_bf16
 from longleaf.evaluation import score
-from longleaf.store import cache_folder
+
+FIGURES = {
+    "macro_f1": "Macro-F1",
+    "few": "Few-photo F1",
+    "calibration_error": "Calibration error",
+    "seconds": "Seconds",
+    "peak_mb": "Peak MB",
+}
 
 
 def run_recipe(recipe, name, seed, folder):
-    shutil.rmtree(folder, ignore_errors=True)
-    seconds = longleaf("train", task(name, "train"), "--out", folder, "--recipe", recipe, "--seed", seed).seconds
-    scoring = longleaf("evaluate", folder, task(name, "test"), "--out", folder / "test", cache=cache_folder().parent)
-    return scoring.result, seconds
+    """A recipe's later seeds find its embeddings in the cache, so only the first is timed."""
+    cache = folder.with_name(folder.name.rpartition("-")[0] + "-cache")
+    is_first = not cache.exists()
+    options = ("--out", folder, "--recipe", recipe, "--seed", seed, "--overwrite")
+    training = longleaf("train", task(name, "train"), *options, cache=cache)
+    scores = longleaf("evaluate", folder, task(name, "test"), "--out", folder / "test", cache=cache).result
+    cost = {"seconds": training.seconds, "peak_mb": training.peak_mb} if is_first else {}
+    return scores, cost | {"calibration_error": scores["trust"]["calibration_error"]}
 
 
 def run_baseline(method, name, seed, _):
@@ -36,7 +48,7 @@ def run_baseline(method, name, seed, _):
     answer = BASELINES[method](train.to_frame())
     seconds, sizes = time.perf_counter() - started, train.class_sizes()
     truth, guess = (pd.Index(sizes).get_indexer(labels) for labels in (test.labels, answer(test.paths)))
-    return score(truth, guess, sizes), seconds
+    return score(truth, guess, sizes), {"seconds": seconds}
 
 
 def plot(means, path):
@@ -64,18 +76,25 @@ parser.add_argument("--tasks", nargs="+", default=TASKS)
 parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
 arguments = parser.parse_args()
 
+device = choose_device()
+hardware = device.type if device.type != "cpu" else "bfloat16" if has_bf16(device) else "no-bfloat16"
 arguments.out.mkdir(parents=True, exist_ok=True)
 for method, name, seed in itertools.product(arguments.methods, arguments.tasks, arguments.seeds):
-    if not (result := arguments.out / f"{Path(method).stem}-{name}-{seed}.json").exists():
+    if not (result := arguments.out / f"{hardware}-{Path(method).stem}-{name}-{seed}.json").exists():
         run = run_baseline if method in BASELINES else run_recipe
-        scores, seconds = run(method, name, seed, result.with_suffix(""))
-        figures = {"macro_f1": scores["macro_f1"], "few": scores["bands"]["few"]["macro_f1"], "seconds": seconds}
-        result.write_text(json.dumps({"task": name, "method": Path(method).stem, **figures}))
+        scores, figures = run(method, name, seed, result.with_suffix(""))
+        figures |= {"macro_f1": scores["macro_f1"], "few": scores["bands"]["few"]["macro_f1"]}
+        result.write_text(json.dumps({"hardware": hardware, "task": name, "method": Path(method).stem, **figures}))
 
-results = pd.DataFrame(json.loads(file.read_text()) for file in arguments.out.glob("*.json")).astype({"few": float})
-grouped = results.groupby(["task", "method"])
-means = grouped.mean().assign(seeds=grouped.size()).reset_index().sort_values(["task", "seconds"])
-table_head("Task", "Method", "Seeds", "Macro-F1", "Few-photo F1", "Seconds")
-for row in means.itertuples():
-    table_row(row.task, row.method, row.seeds, row.macro_f1, None if pd.isna(row.few) else row.few, round(row.seconds))
-plot(means, arguments.out / "accuracy.png")
+results = pd.DataFrame(json.loads(file.read_text()) for file in arguments.out.glob("*.json"))
+results = results.reindex(columns=["hardware", "task", "method", *FIGURES]).astype(dict.fromkeys(FIGURES, float))
+grouped = results.groupby(["hardware", "task", "method"])
+means = grouped.mean().assign(seeds=grouped.size()).reset_index().sort_values(["hardware", "task", "seconds"])
+tune_seconds = means["seconds"].where(means["method"] == "tune").groupby([means["hardware"], means["task"]])
+means["share"] = means["seconds"] / tune_seconds.transform("max")
+table_head("Hardware", "Task", "Method", "Seeds", *FIGURES.values(), "Share of tune's time")
+for row in means.to_dict("records"):
+    cells = [None if pd.isna(row[name]) else row[name] for name in ("seeds", *FIGURES, "share")]
+    table_row(row["hardware"], row["task"], row["method"], *(round(c) if c and c >= 10 else c for c in cells))
+for hardware, rows in means.groupby("hardware"):
+    plot(rows, arguments.out / f"{hardware}.png")

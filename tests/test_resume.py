@@ -96,6 +96,28 @@ def test_a_run_that_0_2_began_keeps_the_settings_of_its_time(photos, tmp_path, s
     assert (metrics["recipe"]["discriminant_share"], metrics["steps"], metrics["photos_seen"]) == (0.6, 15, 120)
 
 
+def test_a_run_that_0_3_began_keeps_the_recipe_of_its_time(photos, tmp_path, stop_at):
+    stop_at(2)
+    with pytest.raises(OSError, match="No space"):
+        longleaf.train(photos, tmp_path, recipe="accurate", epochs=4, learning_rate=2e-4, **TINY)
+    identity = json.loads((file := tmp_path / checkpoint.IDENTITY_FILE).read_text())
+    del identity["settings"]["first_rank"], identity["settings"]["channel_block"]
+    file.write_text(json.dumps(identity | {"format": 2}))
+    recipe = longleaf.train(photos, tmp_path, recipe="accurate", resume=True).metrics["recipe"]
+    assert (recipe["backbone"], recipe["epochs"], recipe["learning_rate"]) == ("test_vit", 4, 2e-4)
+
+
+@pytest.mark.parametrize("recipe", ["fast", "accurate"])  # the one fails on its model, the other on its checkpoint
+def test_a_disk_that_refuses_a_large_file_is_named_and_the_run_resumes(photos, tmp_path, recipe):
+    resource = pytest.importorskip("resource")
+    arguments = ["train", photos, "--out", tmp_path, "--recipe", recipe, *TINY_FLAGS]
+    limited = command(*arguments, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6,) * 2))
+    assert "File too large" in limited.stderr
+    assert not [path for path in tmp_path.rglob("*") if path.stat().st_size >= 10**6]
+    command(*arguments, "--resume")
+    assert (tmp_path / "model.safetensors").stat().st_mode == (tmp_path / "recipe.toml").stat().st_mode
+
+
 def test_resuming_after_a_kill(photos, tmp_path):
     eager = "from longleaf.training import checkpoint as c; c.Checkpoint.due = lambda _: True; import longleaf.__main__"
     arguments = ["train", str(photos), "--out", str(tmp_path / "run"), "--epochs", "20", "--device", "cpu", *TINY_FLAGS]

@@ -82,7 +82,8 @@ def test_guesses_are_never_labels_and_their_photos_are_seen(tmp_path):
     assert longleaf.evaluate(forgotten, pile)["support"] == 36
     printed = command("update", forgotten.folder, "--unlabelled", pile, "--out", tmp_path / "again").stdout
     assert "Looked at 36 of 39" in printed
-    np.testing.assert_allclose(*(longleaf.load(model).members[0].head.weight for model in (run, tmp_path / "again")))
+    heads = (longleaf.load(model, device="cpu").members[0].head for model in (run, tmp_path / "again"))
+    np.testing.assert_allclose(*(head.weight for head in heads))
 
 
 @pytest.mark.parametrize(("each", "unnamed"), [(5, 0), (5, 1), (1, 9), (2, 2)])

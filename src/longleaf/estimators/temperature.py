@@ -1,30 +1,31 @@
 """The one number that logits are divided by. Were all photos right it would be 0, so one more is taken to be wrong."""
 
-from collections.abc import Callable
+import math
 
 import numpy as np
 import torch
-from scipy.optimize import minimize_scalar
+from scipy.optimize import brentq, minimize_scalar
 
 from longleaf.estimators.sampling import effective_count
 
+_COLDEST, _HOTTEST = -5.0, 4.0  # natural logarithms of a temperature over the logits' spread
+
 
 def fit_temperature(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
-    """The temperature at which an answer's probability best tells whether it is right.
+    """The temperature at which the answers' mean probability is the share that is right (Clarté et al. 2023).
 
-    Cross-entropy would also ask how unlikely the truth of a wrong answer is. A few mislabelled photos of rare classes
-    then make every answer timid.
+    A loss would be ruled by the few wrong answers that were sure, often mislabelled, and make every answer timid.
     """
-    doubt, rows, answers = _doubt(weights), np.arange(len(targets)), logits.argmax(1)
-    aimed_at = np.where(answers == targets, 1 - doubt, 0)
-    rivals = logits - logits[rows, answers][:, None]
-    rivals[rows, answers] = -np.inf
+    right = np.average(logits.argmax(1) == targets, weights=weights) * (1 - _doubt(weights))
+    from_best, spread = logits - logits.max(1, keepdims=True), _spread(logits)
 
-    def loss(temperature: float) -> float:
-        odds_against = _log_totals(rivals, temperature)
-        return float(np.average(np.logaddexp(0, odds_against) - (1 - aimed_at) * odds_against, weights=weights))
+    def excess(power: float) -> float:
+        return float(np.average(np.exp(-_log_totals(from_best, spread * math.exp(power))), weights=weights) - right)
 
-    return _least(loss, logits)[0]
+    if excess(_COLDEST) <= 0:  # only where classes tie
+        return spread * math.exp(_COLDEST)
+    power = _HOTTEST if excess(_HOTTEST) >= 0 else brentq(excess, _COLDEST, _HOTTEST, xtol=1e-3)
+    return spread * math.exp(power)
 
 
 def least_loss(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
@@ -32,11 +33,13 @@ def least_loss(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> 
     doubt, rows, rivals = _doubt(weights), np.arange(len(targets)), logits.copy()
     rivals[rows, targets] = -np.inf
     aimed_at = (1 - doubt) * logits[rows, targets] + doubt * rivals.max(1)
+    spread = _spread(logits)
 
-    def loss(temperature: float) -> float:
+    def loss(power: float) -> float:
+        temperature = spread * math.exp(power)
         return float(np.average(_log_totals(logits, temperature) - aimed_at / temperature, weights=weights))
 
-    return _least(loss, logits)[1]
+    return float(minimize_scalar(loss, bounds=(_COLDEST, _HOTTEST), options={"xatol": 1e-3}).fun)
 
 
 def _doubt(weights: np.ndarray) -> float:
@@ -48,7 +51,5 @@ def _log_totals(logits: np.ndarray, temperature: float) -> np.ndarray:
     return torch.logsumexp(torch.from_numpy(logits) / temperature, 1).numpy()
 
 
-def _least(loss: Callable[[float], float], logits: np.ndarray) -> tuple[float, float]:
-    spread = float(logits.std(1).mean()) + 1e-6
-    best = minimize_scalar(lambda power: loss(spread * float(np.exp(power))), bounds=(-5, 4), options={"xatol": 1e-3})
-    return spread * float(np.exp(best.x)), float(best.fun)
+def _spread(logits: np.ndarray) -> float:
+    return float(logits.std(1).mean()) + 1e-6

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 from torch import Tensor
 
 from longleaf.backbones.build import empty_backbone
@@ -53,7 +53,13 @@ def save_model(model: SavedModel, path: Path) -> None:
         "taxonomy": json.dumps(model.taxonomy),
         "recipe": json.dumps(model.recipe),
     }
-    path.write_bytes(save(tensors, metadata | {"checksum": checksum(tensors, metadata)}))
+    path.touch()
+    mode = path.stat().st_mode
+    try:
+        save_file(tensors, path, metadata | {"checksum": checksum(tensors, metadata)})
+    except SafetensorError as error:  # such as a full disk
+        raise OSError(str(error)) from error
+    path.chmod(mode)  # safetensors leaves a file that only its owner can read
 
 
 def model_path(source: PathLike) -> Path:

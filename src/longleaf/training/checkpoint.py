@@ -1,6 +1,5 @@
 """The saved progress of an unfinished run."""
 
-import io
 import json
 import os
 import time
@@ -20,7 +19,7 @@ from longleaf.training import ranks
 
 CHECKPOINT_FOLDER = ".checkpoint"
 IDENTITY_FILE = f"{CHECKPOINT_FOLDER}/run.json"
-_FORMAT = 2
+_FORMAT = 3  # rises when a named recipe changes
 EVERY_SECONDS, _MOST_SHARE_OF_TIME = 25.0, 0.03
 
 
@@ -58,10 +57,11 @@ class Checkpoint:
         began = time.perf_counter()
         if ranks.rank() == 0:
             self.mark_unfinished()
-            # Through a buffer, so that a full disk is an OSError that says so.
-            torch.save(state | {"seconds": self.earlier_seconds + began - self._started}, buffer := io.BytesIO())
-            with atomic(self.folder / f"{name}.pt") as partial:
-                partial.write_bytes(buffer.getbuffer())
+            with atomic(self.folder / f"{name}.pt") as partial, partial.open("wb") as file:
+                try:
+                    torch.save(state | {"seconds": self.earlier_seconds + began - self._started}, file)
+                except RuntimeError as error:  # PyTorch hides a full disk behind an error of its own
+                    raise error.__context__ or error from None
         ended = time.perf_counter()
         self._next = ended + max(EVERY_SECONDS, (ended - began) / _MOST_SHARE_OF_TIME)
 
@@ -78,8 +78,8 @@ def is_unfinished(run: Path) -> bool:
 
 
 def as_begun(run: Path, recipe: Recipe) -> Recipe:
-    """The recipe to resume with. The named recipes of 0.2.0 were others, so its run keeps all that nobody chose."""
-    if not is_unfinished(run) or "format" in (identity := _identity_of(run)):
+    """The recipe to resume with. An earlier release had other recipes, so its run keeps all that nobody chose."""
+    if not is_unfinished(run) or (identity := _identity_of(run)).get("format") == _FORMAT:
         return recipe
     unchosen = Recipe.model_fields.keys() - recipe.chosen
     return recipe.inheriting(**{name: value for name, value in identity["settings"].items() if name in unchosen})

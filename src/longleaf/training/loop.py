@@ -99,7 +99,7 @@ class Tuner:
                 if finished or checkpoint.due():
                     self._save(checkpoint)
         if self.progress.best_weights:
-            self.network.load_state_dict(self.progress.best_weights)
+            self.network.load_state_dict(self.progress.best_weights, strict=False)
         for parameter, start in zip(tuned, pretrained, strict=True):
             parameter.data.lerp_(start, 1 - self.recipe.tuning_kept)
         self.network.eval()
@@ -143,7 +143,8 @@ class Tuner:
         event = Event(stage="tuning", photos_seen=self.progress.seen, loss=loss)
         tell(self.callback, event, {"macro_f1": score, "accuracy": point["accuracy"]})
         if self.recipe.keep == "best" and score is not None and score >= self.progress.best_score:
-            self.progress.best_score, self.progress.best_weights = score, copy.deepcopy(self.network.state_dict())
+            self.progress.best_score = score
+            self.progress.best_weights = copy.deepcopy(self.network.changing_state())
         self.progress.losses.clear()
         training_mode(self.network)
 
@@ -160,13 +161,13 @@ class Tuner:
         return predictions
 
     def _save(self, checkpoint: Checkpoint) -> None:
-        weights = {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
+        weights = {"network": self.network.changing_state(), "optimiser": self.optimiser.state_dict()}
         weights["scaler"] = self.scaler.state_dict()
         checkpoint.save("tuning", weights | {"progress": vars(self.progress), "curve": vars(self.curve)})
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         if state := checkpoint.load("tuning"):
-            self.network.load_state_dict(state["network"])
+            self.network.load_state_dict(state["network"], strict=False)
             self.optimiser.load_state_dict(state["optimiser"])
             if state.get("scaler"):  # only a run in float16 has one
                 self.scaler.load_state_dict(state["scaler"])

@@ -26,6 +26,11 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.class_layer.bias.device
 
+    def changing_state(self) -> dict[str, Tensor]:
+        """What tuning changes. The frozen weights can be over a gigabyte, and are loaded anew by every run."""
+        frozen = {name for name, parameter in self.named_parameters() if not parameter.requires_grad}
+        return {name: values for name, values in self.state_dict().items() if name not in frozen}
+
     def classify(self, features: Tensor) -> Tensor:
         return self.class_layer(self.neck(features))
 
