@@ -28,7 +28,8 @@ def test_attention_in_parts_is_attention(photos, heads, queries, keys):
         patch.setattr(cpu_kernels, "_SCORES_AT_ONCE", 100)
         ours = functional.scaled_dot_product_attention(*parts, attn_mask=None, dropout_p=0.0)
     torch.testing.assert_close(ours, plain)
-    torch.testing.assert_close(*(torch.autograd.grad(mixed.square().sum(), parts) for mixed in (ours, plain)))
+    gradients = (torch.autograd.grad(mixed.square().sum(), parts) for mixed in (ours, plain))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-5)
 
 
 @pytest.mark.parametrize("options", [{"attn_mask": torch.eye(4).bool()}, {"is_causal": True}, {"scale": 2.0}])

@@ -46,3 +46,6 @@ def test_the_first_third_of_tuning_asks_for_the_genus(photos, tmp_path):
 def test_a_rank_that_cannot_help_is_refused(photos, tmp_path, rank, genus, message):
     with pytest.raises(longleaf.InputError, match=message):
         longleaf.train(table(photos, **genus), tmp_path, first_rank=rank, **TINY)
+    with pytest.raises(longleaf.InputError, match=message):
+        longleaf.compare(table(photos, **genus), tmp_path, arms=[f"first_rank={rank}"], **TINY)
+    assert not (tmp_path / "runs").exists()  # before the first arm's hours are spent

@@ -54,7 +54,7 @@ def test_a_long_photo_is_drawn_whole_with_the_heat_at_its_end(model, tmp_path, u
 
 
 def test_every_part_that_the_head_reads_is_explained(run):
-    member = longleaf.load(run).members[0]
+    member = longleaf.load(run, device="cpu").members[0]
     member.encoder.keep_frozen(copy.deepcopy(member.encoder.backbone.blocks[-2:]))
     weight = torch.randn(3, member.encoder.width, generator=torch.Generator().manual_seed(0))
     member.head.keep(weight.numpy(), np.zeros(3))

@@ -31,6 +31,7 @@ from longleaf.report.comparison import write_comparison_report
 from longleaf.store import Store
 from longleaf.training import fit
 from longleaf.training.checkpoint import checkpointed
+from longleaf.training.first_rank import check_first_rank
 
 _ANSWERS = "answers.json"  # written last, so it also marks a run as finished
 
@@ -79,6 +80,8 @@ def compare(
             contenders, trials(collection, Links.none(len(collection)), seeds=1), equal_steps
         )  # too small a budget is refused at once
         contenders = _resolved(contenders)
+        for arm in contenders:
+            check_first_rank(collection, arm.recipe.first_rank)
 
         paths, store = collection.paths.tolist(), Store(budget_gb=base.cache_gb)
         cache_for = cache(lambda size: PixelCache(paths, Views(size), store))

@@ -21,6 +21,7 @@ from longleaf.recipes import RecipeSource, load_recipe
 from longleaf.store import Store
 from longleaf.training import Callback, fit, ranks
 from longleaf.training.checkpoint import as_begun, checkpointed, remove_checkpoint
+from longleaf.training.first_rank import check_first_rank
 from longleaf.training.unnamed import read_unnamed
 
 
@@ -58,6 +59,7 @@ def train(
             outputs.reserve(RUN_FILES, inputs=[*sources, *collection.sources, recipe, asked.weights])
         asked.schedule(split_as(asked, collection).training_targets)  # refuses one class, or too small a budget
         resolved, encoder = start_encoder(asked)
+        check_first_rank(collection, resolved.first_rank)
         if pile and not resolved.solves_class_layer:
             raise InputError("This recipe keeps the class layer that it tuned, so it cannot use --unlabelled.")
 

@@ -14,8 +14,10 @@ from longleaf.estimators.losses import Loss
 SHARE_OF_STEPS = 1 / 3
 
 
-def taxon_numbers(collection: Collection, classes: Iterable[str], rank: str) -> np.ndarray:
+def taxon_numbers(collection: Collection, classes: Iterable[str], rank: str) -> np.ndarray | None:
     """For each class, the number of its genus or family. A class without one stands alone."""
+    if rank == "none":
+        return None
     names = taxonomy_of(collection).get(rank)
     if not names:
         raise InputError(f'first_rank = "{rank}" needs a table that names each photo\'s {rank} in a column {rank}.')
@@ -24,6 +26,10 @@ def taxon_numbers(collection: Collection, classes: Iterable[str], rank: str) -> 
     if not numbers.any():
         raise InputError(f'first_rank = "{rank}" cannot apply: all classes are of one {rank}.')
     return numbers
+
+
+def check_first_rank(collection: Collection, rank: str) -> None:
+    taxon_numbers(collection, collection.class_sizes(), rank)
 
 
 def by_taxon(loss: Loss, taxa: Tensor) -> Loss:

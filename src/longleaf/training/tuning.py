@@ -54,7 +54,7 @@ def tune(
     validation = collection.in_split("val") & (targets >= 0)
     train, val = (Photos(cache, np.flatnonzero(mask), targets[mask]) for mask in (rows, validation))
     schedule, curve = recipe.schedule(train.targets), Curve(len(classes))
-    taxa = None if recipe.first_rank == "none" else taxon_numbers(collection, classes, recipe.first_rank)
+    taxa = taxon_numbers(collection, classes, recipe.first_rank)
 
     torch.manual_seed(recipe.seed)
     network = Network(encoder, recipe.head, len(classes))
