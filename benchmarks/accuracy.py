@@ -24,7 +24,6 @@ from longleaf.evaluation import score
 FIGURES = {
     "macro_f1": "Macro-F1",
     "few": "Few-photo F1",
-    "calibration_error": "Calibration error",
     "seconds": "Seconds",
     "peak_mb": "Peak MB",
 }
@@ -37,8 +36,7 @@ def run_recipe(recipe, name, seed, folder):
     options = ("--out", folder, "--recipe", recipe, "--seed", seed, "--overwrite")
     training = longleaf("train", task(name, "train"), *options, cache=cache)
     scores = longleaf("evaluate", folder, task(name, "test"), "--out", folder / "test", cache=cache).result
-    cost = {"seconds": training.seconds, "peak_mb": training.peak_mb} if is_first else {}
-    return scores, cost | {"calibration_error": scores["trust"]["calibration_error"]}
+    return scores, {"seconds": training.seconds, "peak_mb": training.peak_mb} if is_first else {}
 
 
 def run_baseline(method, name, seed, _):

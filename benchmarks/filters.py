@@ -25,12 +25,12 @@ classes = clean["label"].nunique()
 
 table_head("Filter", "Photos used", "Classes", "Macro-F1", "Macro-F1 over all classes")
 with tempfile.TemporaryDirectory() as scratch:
-    noisy = Path(scratch) / "noisy.csv"
+    noisy, cache = Path(scratch) / "noisy.csv", Path(scratch) / "cache"
     pd.concat([clean, wrong]).to_csv(noisy, index=False)
     for name, flags in FILTERS.items():
         run = Path(scratch) / name
-        trained = longleaf("train", noisy, "--out", run, "--recipe", "fast", *flags).result
-        scores = longleaf("evaluate", run, task(TASK, "test")).result
+        trained = longleaf("train", noisy, "--out", run, "--recipe", "fast", *flags, cache=cache).result
+        scores = longleaf("evaluate", run, task(TASK, "test"), cache=cache).result
         known, used = len(scores["per_class"]), trained["split_sizes"]["train"] + trained["split_sizes"]["val"]
         # `evaluate` leaves out the classes that a filter removed. Here they count as never found.
         table_row(name, used, known, scores["macro_f1"], scores["macro_f1"] * known / classes)

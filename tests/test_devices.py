@@ -13,7 +13,7 @@ from longleaf.backbones.build import create_backbone
 from longleaf.encoding import cpu_kernels, device, new_encoder
 from longleaf.encoding.cpu_kernels import CpuKernels
 from longleaf.encoding.integers import IntegerLinear
-from longleaf.encoding.precision import Runner
+from longleaf.encoding.precision import Runner, with_quick_trunk
 
 CPU = torch.device("cpu")
 needs_onednn = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs PyTorch with oneDNN")
@@ -84,6 +84,18 @@ def test_integers_keep_the_embeddings_and_spare_a_layer_that_they_would_ruin(mon
     kinds = Counter(type(layer) for layer in runner._encoder.modules())
     assert (kinds[IntegerLinear], kinds[cpu_kernels.PackedLinear]) == (48 - has_outliers, has_outliers)
     assert functional.cosine_similarity(runner(pixels) - exact.mean(0), exact - exact.mean(0)).min() > 0.9
+
+
+@pytest.mark.skipif(not cpu_kernels.can_pack(CPU), reason="needs an x86 CPU with AVX2")
+def test_a_trunk_in_integers_passes_gradients_to_the_encoders_own_weights(monkeypatch):
+    monkeypatch.setattr(device, "has_bf16", lambda _: False)
+    encoder = new_encoder(longleaf.load_recipe("fast", image_size=56), pretrained(SMALL, 56)).requires_grad_(False)
+    tuned = list(encoder.backbone.blocks[-3:].requires_grad_().parameters())
+    pixels = torch.tensor(np.array([draw(n, n % 3, side=56) for n in range(6)])).permute(0, 3, 1, 2).float()
+    quick = with_quick_trunk(encoder, CPU)
+    assert sum(type(layer) is IntegerLinear for layer in quick.modules()) == 4 * 9
+    gradients = (torch.autograd.grad(each(pixels)[:, -100:].sum(), tuned) for each in (quick, encoder))
+    assert functional.cosine_similarity(*map(torch.nn.utils.parameters_to_vector, gradients), dim=0) > 0.9
 
 
 def test_compiling_trains_the_same_model(photos, tmp_path, monkeypatch):

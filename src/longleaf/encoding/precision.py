@@ -36,7 +36,8 @@ class Runner:
     def __init__(self, encoder: Encoder, device: torch.device) -> None:
         self._device, self._encoder = device, encoder
         if is_plain_transformer(encoder.backbone) and can_pack(device):
-            self._encoder = _with_layers(encoder, _quick_layers(encoder, precision_of(encoder, device)))
+            blocks = [*encoder.backbone.blocks, *encoder.frozen_blocks]
+            self._encoder = _with_layers(encoder, _quick_layers(encoder, blocks, precision_of(encoder, device)))
 
     def __call__(self, pixels: Tensor) -> Tensor:
         with answering_precision(self._encoder.backbone, self._device):
@@ -44,8 +45,16 @@ class Runner:
         return self._encoder.neck(features.float())
 
 
-def _quick_layers(encoder: Encoder, dtype: torch.dtype) -> dict[nn.Module, nn.Module]:
-    blocks = [*encoder.backbone.blocks, *encoder.frozen_blocks]
+@torch.no_grad()
+def with_quick_trunk(encoder: Encoder, device: torch.device) -> Encoder:
+    """An encoder to tune, with the very same weights. Where it will answer in integers, its frozen blocks use them."""
+    if precision_of(encoder, device) != torch.int8:
+        return encoder
+    trunk = [block for block in encoder.backbone.blocks if not any(p.requires_grad for p in block.parameters())]
+    return _with_layers(encoder, _quick_layers(encoder, trunk, torch.int8))
+
+
+def _quick_layers(encoder: Encoder, blocks: list[nn.Module], dtype: torch.dtype) -> dict[nn.Module, nn.Module]:
     layers = [layer for block in blocks for layer in block.modules() if type(layer) is nn.Linear]
     if dtype != torch.int8:
         return {layer: PackedLinear(layer, dtype) for layer in layers}

@@ -42,7 +42,8 @@ class _MixedPrecision(nn.Module):
 
     def __init__(self, network: Network, *, compiled: bool) -> None:
         super().__init__()
-        self.network, self.features = network, torch.compile(network.features) if compiled else network.features
+        self.network = network
+        self.features = torch.compile(network.features) if compiled else network.quick_features()
 
     def forward(self, pixels: Tensor) -> Tensor:
         try:
@@ -78,13 +79,14 @@ class Tuner:
 
     def run(self, checkpoint: Checkpoint) -> None:
         tuned = self.optimiser.param_groups[0]["params"] if self.recipe.tuning_kept < 1 else []
-        pretrained = [parameter.detach().clone() for parameter in tuned]
+        # Matrices in half precision, which keeps `accurate` under 4 GB. Scales may be too small for it.
+        pretrained = [p.detach().half() if p.ndim > 1 else p.detach().clone() for p in tuned]
         self._restore(checkpoint)
+        training_mode(self.network)
         replica = ranks.replicated(_MixedPrecision(self.network, compiled=self.recipe.compile))
         pass_ends = set(itertools.accumulate(self.schedule.sizes))
         batches, ahead = itertools.tee(itertools.islice(self._batches(), self.progress.step, None))
         pixel_batches = self.train.own_pixels(ahead)
-        training_mode(self.network)
         with bar("Training", self.schedule.photos_seen, done=self.progress.seen) as advance:
             for batch, pixels in zip(batches, pixel_batches, strict=True):
                 self._step(replica, batch, pixels)
@@ -101,7 +103,7 @@ class Tuner:
         if self.progress.best_weights:
             self.network.load_state_dict(self.progress.best_weights, strict=False)
         for parameter, start in zip(tuned, pretrained, strict=True):
-            parameter.data.lerp_(start, 1 - self.recipe.tuning_kept)
+            parameter.data.lerp_(start.float(), 1 - self.recipe.tuning_kept)
         self.network.eval()
 
     def _batches(self) -> Iterator[np.ndarray]:
