@@ -67,7 +67,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
 parser.add_argument("--recipes", nargs="+", default=["fast", "default"])
 parser.add_argument("--tasks", nargs="+", default=TASKS)
-parser.add_argument("--draws", type=int, default=4)
+parser.add_argument("--draws", type=int, default=3)
 arguments = parser.parse_args()
 console.quiet = True
 for part in arguments.parts:
