@@ -9,12 +9,13 @@ from conftest import SIZES, SMALL, TINY, command, command_json, draw_folders, pr
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 import longleaf
 from longleaf.estimators import Calibration
 from longleaf.estimators.calibration import unknown_limit
 from longleaf.estimators.held_out import HeldOut
+from longleaf.estimators.temperature import fit_temperature
 from longleaf.evaluation.trust import Outcome, outcome, trust_scores
 from longleaf.inference.conformal import ConformalPredictor
 
@@ -45,6 +46,20 @@ def with_threshold(threshold, taxonomy=None, prior=(0, 0, 0, 0)):
         calibrated(held_out([25] * 4, 0)), truth_scores=np.full(100, np.log(threshold)), unknown_above=1.0
     )
     return ConformalPredictor([calibration], NAMES[:4], taxonomy or {}, log_prior=np.array(prior))
+
+
+def test_a_few_wrong_labels_do_not_make_every_answer_timid():
+    photos = held_out([300] * 3, 0, sharpness=5)
+    targets = np.where(np.arange(900) % 100 == 0, (photos.targets + 1) % 3, photos.targets)
+    temperature = fit_temperature(photos.logits, targets, np.ones(900))
+    right = (photos.logits.argmax(1) == targets).mean()
+    assert softmax(photos.logits / temperature, 1).max(1).mean() == pytest.approx(right, abs=0.003)
+
+
+@pytest.mark.parametrize("logits", [np.zeros((4, 2)), np.eye(2)[[1, 1, 0, 0]], np.eye(2)[[0, 0, 1, 1]]])
+def test_answers_that_all_tie_or_are_all_wrong_or_right_still_get_a_temperature(logits):
+    temperature = fit_temperature(logits, np.array([0, 0, 1, 1]), np.ones(4))
+    assert 0.5 <= softmax(logits / temperature, 1).max() < 0.9
 
 
 @pytest.mark.parametrize("sharpness", [0.3, 4.0])
