@@ -63,6 +63,13 @@ def test_arms():
         make_arms(["fast"], [], [], [], {})
 
 
+def test_an_arm_with_another_backbone_is_set_against_photos_of_its_size():
+    arms = make_arms([], [], [], ["backbone=resnet18"], {})
+    assert [arm.recipe.image_size for arm in arms] == [224, 224]
+    arms = make_arms([], [], [], ["backbone=resnet18,image_size=96"], {})
+    assert [arm.recipe.image_size for arm in arms] == [280, 96]
+
+
 HEAD_OFF = {"even_prior": False, "classifier_retraining": "none", "discriminant_share": 0}
 
 

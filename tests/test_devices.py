@@ -1,3 +1,4 @@
+import copy
 from collections import Counter
 
 import numpy as np
@@ -10,10 +11,10 @@ from torch.nn import functional
 
 import longleaf
 from longleaf.backbones.build import create_backbone
-from longleaf.encoding import cpu_kernels, device, new_encoder
+from longleaf.encoding import cpu_kernels, device, new_encoder, precision
 from longleaf.encoding.cpu_kernels import CpuKernels
 from longleaf.encoding.integers import IntegerLinear
-from longleaf.encoding.precision import Runner, with_quick_trunk
+from longleaf.encoding.precision import Runner, quick_trunk
 
 CPU = torch.device("cpu")
 needs_onednn = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs PyTorch with oneDNN")
@@ -92,10 +93,33 @@ def test_a_trunk_in_integers_passes_gradients_to_the_encoders_own_weights(monkey
     encoder = new_encoder(longleaf.load_recipe("fast", image_size=56), pretrained(SMALL, 56)).requires_grad_(False)
     tuned = list(encoder.backbone.blocks[-3:].requires_grad_().parameters())
     pixels = torch.tensor(np.array([draw(n, n % 3, side=56) for n in range(6)])).permute(0, 3, 1, 2).float()
-    quick = with_quick_trunk(encoder, CPU)
-    assert sum(type(layer) is IntegerLinear for layer in quick.modules()) == 4 * 9
-    gradients = (torch.autograd.grad(each(pixels)[:, -100:].sum(), tuned) for each in (quick, encoder))
-    assert functional.cosine_similarity(*map(torch.nn.utils.parameters_to_vector, gradients), dim=0) > 0.9
+    before = copy.deepcopy(encoder.state_dict())
+
+    def gradient():
+        return torch.nn.utils.parameters_to_vector(torch.autograd.grad(encoder(pixels)[:, -100:].sum(), tuned))
+
+    with quick_trunk(encoder, CPU):
+        assert sum(type(layer) is IntegerLinear for layer in encoder.modules()) == 4 * 9
+        in_integers = gradient()
+    assert functional.cosine_similarity(in_integers, gradient(), dim=0) > 0.9
+    torch.testing.assert_close(encoder.state_dict(), before, atol=1e-7, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("bf16", "amx", "expected"),
+    [
+        (False, False, (torch.float32, torch.int8, torch.int8)),
+        (True, False, (torch.bfloat16, torch.bfloat16, torch.int8)),
+        (True, True, (torch.bfloat16,) * 3),
+    ],
+)
+def test_a_cpu_uses_integers_only_for_networks_that_they_speed_up(monkeypatch, bf16, amx, expected):
+    monkeypatch.setattr(device, "has_bf16", lambda _: bf16)
+    monkeypatch.setattr(precision, "has_matrix_unit", lambda: amx)
+    monkeypatch.setattr(precision, "can_pack", lambda _: True)
+    encoder = new_encoder(longleaf.load_recipe("fast", **TINY), create_backbone("test_vit", 32))
+    for encoder.backbone.embed_dim, dtype in zip((192, 384, 768), expected, strict=True):
+        assert precision.precision_of(encoder, CPU) == dtype
 
 
 def test_compiling_trains_the_same_model(photos, tmp_path, monkeypatch):

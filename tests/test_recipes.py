@@ -74,6 +74,19 @@ def test_the_default_tunes_once_something_asks_for_it():
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "settings", "size"),
+    [
+        ("default", {"strategy": "ymuft"}, 280),
+        ("default", {"backbone": "swin_tiny_patch4_window7_224"}, 224),
+        ("default", {"backbone": "resnet18", "image_size": 280}, 280),
+        ("ymuft-paper", {"backbone": "resnet18"}, 128),
+    ],
+)
+def test_another_backbone_does_not_inherit_the_defaults_large_photos(name, settings, size):
+    assert load_recipe(name, **settings).image_size == size
+
+
 def test_every_setting_is_a_typed_keyword():
     assert Settings.__optional_keys__ == Recipe.model_fields.keys()
     assert TableOptions.__optional_keys__ == {field.name for field in fields(Columns)}

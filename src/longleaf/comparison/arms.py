@@ -54,7 +54,11 @@ def make_arms(
     # An arm that changes how the network is tuned must be set against a network that is tuned too.
     if base.optimiser == "auto" and any("optimiser" not in c and base.changed(**c).tunes for c in variations):
         base = base.inheriting(optimiser="adamw")
-        arms[0] = Arm(arms[0].name, base)
+    # Likewise, if another backbone takes smaller photos, it is set against photos of that size.
+    for changes in variations:
+        if "image_size" not in changes and base.changed(**changes).image_size != base.image_size:
+            base = base.inheriting(image_size=base.changed(**changes).image_size)
+    arms[0] = Arm(arms[0].name, base)
     if not varying and len(extra) > 1:
         arms.clear()
     for changes in variations:

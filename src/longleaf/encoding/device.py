@@ -69,7 +69,12 @@ def has_bf16(device: torch.device) -> bool:
         return torch.cuda.get_device_capability(device)[0] >= 8
     if device.type != "cpu" or torch.backends.cpu.get_cpu_capability() != "AVX512":
         return False
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return torch.cpu._is_avx512_bf16_supported() or has_matrix_unit()
+
+
+def has_matrix_unit() -> bool:
+    """Whether the CPU has AMX, on which PyTorch's own bfloat16 is the quickest way."""
+    return torch.cpu._is_amx_tile_supported()
 
 
 def compute_dtype(device: torch.device) -> torch.dtype:
@@ -83,7 +88,7 @@ def compute_dtype(device: torch.device) -> torch.dtype:
 def mixed_precision(device: torch.device) -> Iterator[None]:
     """Compute in `compute_dtype`. Gradients of what is computed here need `gradient_scaler`."""
     dtype = compute_dtype(device)
-    own_kernels = dtype == torch.bfloat16 and device.type == "cpu" and not torch.cpu._is_amx_tile_supported()
+    own_kernels = dtype == torch.bfloat16 and device.type == "cpu" and not has_matrix_unit()
     with (
         nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype),
         CpuKernels() if own_kernels else nullcontext(),

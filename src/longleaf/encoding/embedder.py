@@ -17,7 +17,7 @@ from longleaf.encoding.view_weights import view_weights
 from longleaf.parallel import WORKERS, map_ahead
 from longleaf.store import Store
 
-_CPU_PIXELS_AT_ONCE, _MOST_AT_ONCE = 224 * 224, 64
+_CPU_PIXELS_AT_ONCE, _MOST_AT_ONCE = 2 * 224 * 224, 64
 
 
 class Embedder:

@@ -36,7 +36,7 @@ class EncoderSpec:
     taps: tuple[int, ...] = ()  # the transformer blocks that are read; none means the backbone's own pooling
     frozen_blocks: int = 0  # so many of the last blocks run twice: as tuned, and as pretrained
     neck: bool = False  # the hidden layer of the YMufT paper's head
-    integers: bool = True  # whether a CPU without bfloat16 may compute in 8 bits
+    integers: bool = True  # whether a CPU may compute in 8 bits
 
 
 class Encoder(nn.Module):

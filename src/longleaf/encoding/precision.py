@@ -1,18 +1,21 @@
 """The precision in which an encoder answers, and a copy of it that is quick in that."""
 
 import copy
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 import torch
 from torch import Tensor, nn
 
 from longleaf.backbones.build import is_plain_transformer
 from longleaf.encoding.cpu_kernels import PackedLinear, can_pack
-from longleaf.encoding.device import compute_dtype, mixed_precision
+from longleaf.encoding.device import compute_dtype, has_matrix_unit, mixed_precision
 from longleaf.encoding.encoder import Encoder
 from longleaf.encoding.integers import IntegerLinear
+from longleaf.encoding.memory import release_freed_memory, reuse_large_blocks
 
-_NARROWEST_FOR_INTEGERS = 384  # below it, rounding the inputs costs more than the product saves
+# In a narrower network, rounding the inputs to integers costs more than the products save.
+_NARROWEST_AGAINST_FLOAT32, _NARROWEST_AGAINST_BFLOAT16 = 384, 768
 _MOST_LAYER_ERROR = 0.06  # DINOv2's layers have up to 0.04
 _PROBE_SIZE, _PROBE_GRAINS = 112, (3, 9, 40)
 
@@ -22,8 +25,10 @@ def precision_of(encoder: Encoder, device: torch.device) -> torch.dtype:
     if not is_plain_transformer(encoder.backbone):
         return torch.float32
     dtype = compute_dtype(device)
-    suits_integers = encoder.spec.integers and encoder.backbone.embed_dim >= _NARROWEST_FOR_INTEGERS
-    return torch.int8 if dtype == torch.float32 and can_pack(device) and suits_integers else dtype
+    if not (encoder.spec.integers and can_pack(device)) or (dtype == torch.bfloat16 and has_matrix_unit()):
+        return dtype
+    narrowest = _NARROWEST_AGAINST_BFLOAT16 if dtype == torch.bfloat16 else _NARROWEST_AGAINST_FLOAT32
+    return torch.int8 if encoder.backbone.embed_dim >= narrowest else dtype
 
 
 def answering_precision(backbone: nn.Module, device: torch.device) -> AbstractContextManager[object]:
@@ -36,8 +41,11 @@ class Runner:
     def __init__(self, encoder: Encoder, device: torch.device) -> None:
         self._device, self._encoder = device, encoder
         if is_plain_transformer(encoder.backbone) and can_pack(device):
+            release_freed_memory()
             blocks = [*encoder.backbone.blocks, *encoder.frozen_blocks]
             self._encoder = _with_layers(encoder, _quick_layers(encoder, blocks, precision_of(encoder, device)))
+            release_freed_memory()
+            reuse_large_blocks()
 
     def __call__(self, pixels: Tensor) -> Tensor:
         with answering_precision(self._encoder.backbone, self._device):
@@ -45,15 +53,28 @@ class Runner:
         return self._encoder.neck(features.float())
 
 
-@torch.no_grad()
-def with_quick_trunk(encoder: Encoder, device: torch.device) -> Encoder:
-    """An encoder to tune, with the very same weights. Where it will answer in integers, its frozen blocks use them."""
+@contextmanager
+def quick_trunk(encoder: Encoder, device: torch.device) -> Iterator[None]:
+    """For tuning. If the encoder will answer in integers, its frozen blocks use them within this context."""
     if precision_of(encoder, device) != torch.int8:
-        return encoder
+        yield
+        return
     trunk = [block for block in encoder.backbone.blocks if not any(p.requires_grad for p in block.parameters())]
-    return _with_layers(encoder, _quick_layers(encoder, trunk, torch.int8))
+    quick = _quick_layers(encoder, trunk, torch.int8)
+    places = {name: layer for name, layer in encoder.named_modules() if layer in quick}
+    for name, layer in places.items():
+        encoder.set_submodule(name, quick.pop(layer))
+        layer.half()  # while it waits, which keeps `accurate` under 4 GB
+    release_freed_memory()
+    try:
+        yield
+    finally:
+        release_freed_memory()
+        for name, layer in places.items():
+            encoder.set_submodule(name, layer.float())
 
 
+@torch.no_grad()
 def _quick_layers(encoder: Encoder, blocks: list[nn.Module], dtype: torch.dtype) -> dict[nn.Module, nn.Module]:
     layers = [layer for block in blocks for layer in block.modules() if type(layer) is nn.Linear]
     if dtype != torch.int8:

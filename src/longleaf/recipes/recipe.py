@@ -17,6 +17,8 @@ from longleaf.recipes.settings import (
     TuningSettings,
 )
 
+_USUAL_IMAGE_SIZE = 224  # most backbones were trained at it, and some take no other
+
 
 # Pydantic lists the fields of the last base first.
 class Recipe(
@@ -66,7 +68,10 @@ class Recipe(
     def changed(self, **settings: Any) -> "Recipe":
         """A copy with some settings chosen anew. A setting given as `None` stays as it is."""
         given = {name for name, value in settings.items() if value is not None}
-        return self.inheriting(**settings).with_chosen(self.chosen | given)
+        recipe = self.inheriting(**settings).with_chosen(self.chosen | given)
+        if recipe.backbone != self.backbone and "image_size" not in recipe.chosen:
+            return recipe.inheriting(image_size=min(recipe.image_size, _USUAL_IMAGE_SIZE))
+        return recipe
 
     def inheriting(self, **settings: Any) -> "Recipe":
         """A copy with some settings changed, but not by the user's choice."""

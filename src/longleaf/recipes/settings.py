@@ -17,7 +17,7 @@ Rate = Annotated[float, Field(gt=0)]
 class EncoderSettings(BaseModel):
     backbone: str = "vit_base_patch14_dinov2.lvd142m"
     weights: str = "pretrained"
-    image_size: int = Field(default=224, ge=16, le=2048)
+    image_size: int = Field(default=280, ge=16, le=2048)
     features: Literal["pooled", "layers"] = "layers"
     non_local: bool = False
     channel_block: bool = False

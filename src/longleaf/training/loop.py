@@ -3,6 +3,7 @@
 import copy
 import itertools
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -43,7 +44,7 @@ class _MixedPrecision(nn.Module):
     def __init__(self, network: Network, *, compiled: bool) -> None:
         super().__init__()
         self.network = network
-        self.features = torch.compile(network.features) if compiled else network.quick_features()
+        self.features = torch.compile(network.features) if compiled else network.features
 
     def forward(self, pixels: Tensor) -> Tensor:
         try:
@@ -82,6 +83,15 @@ class Tuner:
         # Matrices in half precision, which keeps `accurate` under 4 GB. Scales may be too small for it.
         pretrained = [p.detach().half() if p.ndim > 1 else p.detach().clone() for p in tuned]
         self._restore(checkpoint)
+        with nullcontext() if self.recipe.compile else self.network.quick_trunk():
+            self._train(checkpoint)
+        if self.progress.best_weights:
+            self.network.load_state_dict(self.progress.best_weights, strict=False)
+        for parameter, start in zip(tuned, pretrained, strict=True):
+            parameter.data.lerp_(start.float(), 1 - self.recipe.tuning_kept)
+        self.network.eval()
+
+    def _train(self, checkpoint: Checkpoint) -> None:
         training_mode(self.network)
         replica = ranks.replicated(_MixedPrecision(self.network, compiled=self.recipe.compile))
         pass_ends = set(itertools.accumulate(self.schedule.sizes))
@@ -100,11 +110,6 @@ class Tuner:
                     self._validate()
                 if finished or checkpoint.due():
                     self._save(checkpoint)
-        if self.progress.best_weights:
-            self.network.load_state_dict(self.progress.best_weights, strict=False)
-        for parameter, start in zip(tuned, pretrained, strict=True):
-            parameter.data.lerp_(start.float(), 1 - self.recipe.tuning_kept)
-        self.network.eval()
 
     def _batches(self) -> Iterator[np.ndarray]:
         """Batches of near-equal size, so that no pass ends on a noisy few photos."""

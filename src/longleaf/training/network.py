@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from longleaf.encoding import Encoder
 from longleaf.encoding.encoder import NECK_WIDTH, new_neck
-from longleaf.encoding.precision import with_quick_trunk
+from longleaf.encoding.precision import quick_trunk
 from longleaf.estimators.head import without_standardising
 
 
@@ -15,7 +15,7 @@ class Network(nn.Module):
     def __init__(self, encoder: Encoder, head: str, classes: int) -> None:
         super().__init__()
         self.backbone, self.features = encoder.backbone, encoder.features
-        self.quick_features = lambda: with_quick_trunk(encoder, self.device).features  # once the trunk is frozen
+        self.quick_trunk = lambda: quick_trunk(encoder, self.device)  # once the trunk is frozen
         self.neck: nn.Module = nn.Identity()
         width = encoder.feature_width
         if head == "standardised":
