@@ -14,6 +14,7 @@ from longleaf.collection.tables.exports import as_uploaded, local_path, names_be
 from longleaf.collection.tables.split_names import split_within
 from longleaf.collection.tables.walk import is_photo_name, list_files
 
+NO_SUCH_FILE = "no such file"
 WEB_ADDRESS = "a web address; Longleaf never downloads photos"
 _OTHER_CLASS = "no such file in its class's folder"
 _OTHER_SPLIT = "no such file in its split's folder"
@@ -39,7 +40,7 @@ class Locator:
             path, reason = self._as_written(cell)
             paths.append(path)
             reasons.append(reason)
-            if reason == "no such file" and (found := self._matches(cell)):
+            if reason == NO_SUCH_FILE and (found := self._matches(cell)):
                 matches[row] = found
                 if names_before_upload(cell) or len(_parts(cell)) == 1:
                     bare.add(row)
@@ -70,7 +71,7 @@ class Locator:
             path = os.path.normpath(os.path.join(self._root, os.path.expanduser(spelling)))
             if path.startswith(self._within) and os.path.isfile(path):
                 return path, ""
-        return path if path.startswith(self._within) else "", "no such file"
+        return path if path.startswith(self._within) else "", NO_SUCH_FILE
 
     def _matches(self, written: str) -> list[_File]:
         for name in names_before_upload(written):

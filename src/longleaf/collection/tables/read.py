@@ -41,6 +41,18 @@ def read_collection(
     return _with_class_names(collection, merge_names)
 
 
+def read_each(sources: list[Data], columns: Columns, *, merge_names: bool) -> Collection:
+    """Every row of every source, for the ledger to settle. `source_numbers` are places in `sources`.
+
+    A source may hold no usable photo, since it may only withdraw some, or name files that are gone.
+    """
+    parts = (_read_source(source, columns) for source in sources)
+    numbered = [replace(part, source_numbers=np.full(len(part), number)) for number, part in enumerate(parts)]
+    collection = Collection.concatenate(numbered)
+    _check_options_apply(sources, columns, collection)
+    return _with_class_names(collection, merge_names)
+
+
 def read_with_test(
     data: Data | Iterable[Data], test: Data | None, columns: Columns, *, merge_names: bool
 ) -> Collection:
@@ -93,7 +105,7 @@ def _read_sources(sources: list[Data], columns: Columns) -> Collection:
         later, first = _read_labelled(source, columns, may_be_empty=True), collection.source_numbers.max(initial=0) + 1
         collection = _followed_by(collection, replace(later, source_numbers=first + later.source_numbers))
     if not collection.usable.any():
-        raise _no_labelled_photos(", ".join(map(describe, sources)), collection)
+        raise no_labelled_photos(", ".join(map(describe, sources)), collection)
     return collection
 
 
@@ -117,6 +129,13 @@ def _followed_by(earlier: Collection, later: Collection) -> Collection:
 
 def _read_labelled(data: Data, columns: Columns, *, may_be_empty: bool = False) -> Collection:
     """With `may_be_empty`, answers of which none is checked yet are no error."""
+    collection = _read_source(data, columns)
+    if not collection.usable.any() and not (may_be_empty and (collection.reasons == UNCHECKED).any()):
+        raise no_labelled_photos(describe(data), collection)
+    return collection
+
+
+def _read_source(data: Data, columns: Columns) -> Collection:
     if isinstance(data, pd.DataFrame):
         collection = _read_frame(data, columns, labelled=True)
     elif is_archive(path := existing(data)):
@@ -124,13 +143,10 @@ def _read_labelled(data: Data, columns: Columns, *, may_be_empty: bool = False) 
         collection = replace(collection, sources=(path, *collection.sources))
     else:
         collection = read_folder(path, columns) if path.is_dir() else read_table(path, columns, labelled=True)
-    collection = collection.drop(collection.labels == "", "no label")
-    if not collection.usable.any() and not (may_be_empty and (collection.reasons == UNCHECKED).any()):
-        raise _no_labelled_photos(describe(data), collection)
-    return collection
+    return collection.drop(collection.labels == "", "no label")
 
 
-def _no_labelled_photos(where: str, collection: Collection) -> InputError:
+def no_labelled_photos(where: str, collection: Collection) -> InputError:
     hint = "Put the photos in a folder for each class, or give a table of them (with --root, if they lie elsewhere)."
     if (collection.reasons == UNCHECKED).any():
         hint = f"Longleaf's own answers are not labels. {HOW_TO_CHECK}"

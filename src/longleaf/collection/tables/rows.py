@@ -22,6 +22,7 @@ from longleaf.collection.tables.walk import is_photo_name
 from longleaf.errors import InputError, counted, listed, unknown_name
 from longleaf.files import existing
 
+MARKED_DROPPED = "marked as dropped in the table"
 _NAMED = {"observations": "observation", "groups": "group", "genus": "genus", "family": "family"}
 
 
@@ -107,7 +108,7 @@ def _with_splits(collection: Collection, sheet: Sheet, columns: Columns) -> tupl
         problem = unknown_name("split", cell.lower(), ("train", "val", "test", "dropped"))
         raise InputError(f"{sheet.where(cells.index(cell))}: {problem}")
     sides = text_array(splits[cell] or "" for cell in cells)
-    reasons = np.where(sides == "dropped", "marked as dropped in the table", collection.reasons)
+    reasons = np.where(sides == "dropped", MARKED_DROPPED, collection.reasons)
     collection = replace(collection, reasons=reasons, splits=np.where(reasons == "", sides, "dropped"))
     chooser = sheet.keys.index(key) if (key := plain_key(HELD_OUT_BY)) in sheet.keys else None
     by_longleaf = np.array([cell.lower() == "longleaf" for cell in sheet.cells(chooser)], bool)
