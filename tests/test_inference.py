@@ -18,6 +18,7 @@ from safetensors.torch import load_file, save_file
 
 import longleaf
 from longleaf.inference import Model, pool, probabilities
+from longleaf.inference.answers import PhotoPrediction
 from longleaf.models import load_model
 
 FORMAT_1 = Path(__file__).parent / "formats" / "format-1.safetensors"
@@ -150,6 +151,22 @@ def test_an_ensemble_is_aligned_by_name(run, new_photos):
     )
     with pytest.raises(longleaf.InputError, match="only model 1 knows 'blue'; only model 2 knows 'pink'"):
         Model([first, dataclasses.replace(first, train_counts={"pink": 1, "green": 1, "red": 1})])
+
+
+def test_a_plant_whose_photos_clearly_disagree_is_never_ok(run):
+    model = longleaf.load(run, closed_list=True)
+    model.conformal.threshold = 0.3
+    model.conformal.taxonomy = {"genus": dict.fromkeys(model.classes, "Poa")}
+
+    def verdict(*chances, strangeness=0.1):
+        photos = [PhotoPrediction(row, "", np.log(one), strangeness) for row, one in enumerate(chances)]
+        found = model.answer(photos).verdict
+        return found.status, found.candidates, found.sure_name
+
+    first, second, third, torn = [1, 1e-9, 1e-9], [0.05, 0.9, 0.05], [0.05, 0.05, 0.9], [0.1, 0.5, 0.4]
+    assert verdict(first, first, torn) == ("ok", [0], model.classes[0])
+    assert verdict(first, third, first, second, third) == ("unsure", [0, 2, 1], "Poa")
+    assert verdict(first, second, strangeness=2) == ("unknown", [0], "")
 
 
 def test_observations_and_the_run_file(run, photos, new_photos, tmp_path):

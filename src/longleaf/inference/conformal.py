@@ -81,7 +81,8 @@ class ConformalPredictor:
             f"the candidates may miss the truth more often{unknown}."
         )
 
-    def verdict(self, scores: np.ndarray, strangeness: float) -> Verdict:
+    def verdict(self, scores: np.ndarray, strangeness: float, rivals: Sequence[int] = ()) -> Verdict:
+        """`rivals` are the classes that single photos of the plant clearly show. The list takes them all."""
         chances, even = probabilities(scores), probabilities(scores - self.log_prior)
         answer, order = int(chances.argmax()), np.argsort(-even, kind="stable")
         length = int(((even >= self.threshold) & (even > 0)).sum())
@@ -90,13 +91,14 @@ class ConformalPredictor:
         if not sure:
             enough = int(np.searchsorted(np.cumsum(even[order]), self.coverage)) + 1
             length = max(length, min(enough, _MOST_ADDED) if self.supported else enough)
-        candidates = [answer, *(int(i) for i in order[:length] if i != answer)]
+        candidates = list(dict.fromkeys([answer, *order[:length].tolist(), *rivals]))
         known = strangeness if self.knows_unknown else None
         if known is not None and known > 1:
             return Verdict(chances, "unknown", candidates, known, "", "")
         if doubted and len(candidates) == 1:
             return Verdict(chances, "unsure", candidates, known, "", "")
-        return Verdict(chances, "ok" if sure else "unsure", candidates, known, *self._shared_rank(candidates))
+        is_ok = sure and len(candidates) == 1
+        return Verdict(chances, "ok" if is_ok else "unsure", candidates, known, *self._shared_rank(candidates))
 
     def _shared_rank(self, candidates: list[int]) -> tuple[str, str]:
         if len(candidates) == 1:

@@ -193,11 +193,13 @@ class Model:
                 advance(len(together))
 
     def answer(self, photos: list[PhotoPrediction]) -> Answer:
-        """One answer from all the photos of a plant."""
+        """One answer from all the photos of a plant. It is never `ok` where one of them alone is `ok` as another."""
         if not (readable := [photo for photo in photos if not photo.problem]):
             return Answer(photos, None)
         scores = pool(np.stack([photo.scores for photo in readable]), "max" if self.pool_photos == "max" else "mean")
-        return Answer(photos, self.conformal.verdict(scores, fmean(photo.strangeness for photo in readable)))
+        alone = (self.conformal.verdict(photo.scores, photo.strangeness) for photo in readable if len(readable) > 1)
+        rivals = [verdict.candidates[0] for verdict in alone if verdict.status == "ok"]
+        return Answer(photos, self.conformal.verdict(scores, fmean(photo.strangeness for photo in readable), rivals))
 
     def predictions(self, sources: Sources, rows: Sequence[int]) -> Iterator[PhotoPrediction]:
         """What the models make of each of `rows` on its own."""
