@@ -1,16 +1,13 @@
 """Collections as other programs, and Longleaf itself, hand them over."""
 
 import json
-import zipfile
 
-import numpy as np
 import pandas as pd
 import pytest
 from conftest import pairs, put, touch
 
 from longleaf import InputError
 from longleaf.collection import Columns, read_collection, read_photos
-from longleaf.collection.tables import archives
 
 OAK_AND_ELM = [("a.jpg", "oak"), ("b.jpg", "elm")]
 
@@ -188,46 +185,3 @@ def test_answers_as_a_data_frame(read, tmp_path):
 def test_a_users_own_status_or_column_of_names_is_believed(read):
     assert pairs(read("path,label,status", "a.jpg,oak,ok", "b.jpg,elm,unknown")) == OAK_AND_ELM
     assert pairs(read(f"{ANSWERS},mine", "a.jpg,elm,1,ok,elm,,oak", label_column="mine")) == [("a.jpg", "oak")]
-
-
-def zipped(path, files):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return path
-
-
-@pytest.mark.parametrize("top", ["", "survey/"])
-def test_a_zip_of_photos_and_their_table(tmp_path, top):
-    table = (
-        "path,label,probability,status,checked,observation,taken_at,plot,note\n"
-        "mon/a.jpg,Érable,0.9,ok,true,1,2024-06-30T14:05:00+02:00,north,wet\n"
-        "tue/b.jpg,elm,0.9,ok,false,2,2024-07-01T09:00:00+02:00,south,\n"
-        f"{put(tmp_path / 'outside.jpg')},elm,0.9,ok,true,3,,south,\n"
-    )
-    files = {f"{top}mon/a.jpg": "", f"{top}tue/b.jpg": "", f"{top}answers.csv": table, "__MACOSX/._a.jpg": ""}
-    archive = zipped(tmp_path / "field.zip", files)
-    collection = read_collection(archive)
-    assert pairs(collection) == [("a.jpg", "Érable")]
-    assert (collection.taken_at[0], collection.sites[0]) == ("2024-06-30T14:05:00", "north")
-    assert archive in collection.sources
-    assert np.array_equal(read_photos(archive).paths, collection.paths)
-
-
-def test_a_zip_of_class_folders(tmp_path):
-    archive = zipped(tmp_path / "a.zip", {"trees/oak/a.jpg": "", "trees\\elm\\b.jpg": "", "trees/notes.csv": "x,y"})
-    assert sorted(pairs(read_collection(archive))) == OAK_AND_ELM
-
-
-@pytest.mark.parametrize("name", ["../a.jpg", "oak/../../a.jpg", "/a.jpg", "C:/a.jpg", "..\\a.jpg"])
-def test_no_path_leads_out_of_a_zip(tmp_path, name):
-    with pytest.raises(InputError, match="leads outside"):
-        read_collection(zipped(tmp_path / "a.zip", {name: ""}))
-
-
-def test_bad_zips_name_the_cause(tmp_path, monkeypatch):
-    with pytest.raises(InputError, match="damaged"):
-        read_collection(put(tmp_path / "a.zip", "PK"))
-    monkeypatch.setattr(archives, "_SMALL", 0)
-    with pytest.raises(InputError, match="past the limits"):
-        read_collection(zipped(tmp_path / "a.zip", {"oak/a.jpg": bytes(10**6)}))

@@ -1,8 +1,12 @@
 """Which folder is a photo's class, and which file a row means."""
 
+import os
+import shutil
+
 import pytest
 from conftest import command_json, pairs, put, touch
 
+import longleaf
 from longleaf import InputError
 from longleaf.collection import Columns, read_collection, read_photos
 from longleaf.outputs import writing_to
@@ -66,3 +70,37 @@ def test_a_row_that_names_the_folder_may_relabel_a_photo(tmp_path):
 def test_numbered_batches_are_not_taken_for_numbered_classes(tmp_path):
     touch(tmp_path, "1/a.jpg", "1/b.jpg", "2/c.jpg", "2/d.jpg")
     assert read_collection(put(tmp_path / "t.csv", "id,label", "a,1", "b,2", "c,1", "d,2")).usable.all()
+
+
+@pytest.mark.parametrize(
+    "name", ["no_label", "Unlabeled", "_unlabelled", "#recycle", "@Recycle", "RECYCLER", "#snapshot"]
+)
+def test_a_bin_or_a_folder_of_unlabelled_photos_is_no_class(tmp_path, name):
+    touch(tmp_path, "oak/a.jpg", "trash/b.jpg", f"{name}/c.jpg")
+    assert pairs(read_collection(tmp_path)) == [("a.jpg", "oak"), ("b.jpg", "trash")]
+    assert len(read_photos(tmp_path)) == 2 + ("label" in name)
+
+
+def test_what_a_camera_saves_beside_a_photo_is_no_photo(tmp_path):
+    touch(tmp_path, "IMG_1.HEIC", "IMG_1.MOV", "IMG_2.jpg", "IMG_2.CR3", "PXL_3.MP.jpg", "PXL_3.MP", "IMG_4.MOV")
+    names = [os.path.basename(path) for path in read_photos(tmp_path).paths]
+    assert names == ["IMG_1.HEIC", "IMG_2.jpg", "IMG_4.MOV", "PXL_3.MP.jpg"]
+
+
+def test_a_sorted_folder_gives_no_labels_wherever_it_goes(run, new_photos, tmp_path):
+    longleaf.load(run, closed_list=True, coverage=0.5).predict(new_photos, sort_into=tmp_path / "sorted")
+    copy = shutil.copytree(tmp_path / "sorted", tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "unsure"))
+    assert list(copy.glob("*/*.jpg"))
+    for source in (copy, shutil.make_archive(tmp_path / "z", "zip", tmp_path, "copy")):
+        with pytest.raises(InputError, match="No labelled photos"):
+            read_collection(source)
+
+
+def test_a_sorted_folder_with_no_mark_is_known_by_its_shape(tmp_path):
+    touch(tmp_path / "sorted", "oak/a.jpg", "elm/b.jpg", "unsure/oak/c.jpg")
+    for source in (tmp_path / "sorted", tmp_path / "sorted/unsure"):
+        with pytest.raises(InputError, match="sorted by a model"):
+            read_collection(source)
+    assert len(read_photos(tmp_path / "sorted")) == 3
+    touch(tmp_path / "mine", "oak/a.jpg", "unsure/c.jpg", "unknown/d.jpg")
+    assert len(read_collection(tmp_path / "mine").class_sizes()) == 3

@@ -1,3 +1,4 @@
+import hashlib
 import io
 import re
 import struct
@@ -16,6 +17,7 @@ from longleaf.collection.photos import decode as decoding
 from longleaf.collection.photos.budget import Budget
 from longleaf.collection.photos.capture import Capture, read_capture
 from longleaf.collection.photos.decode import decode, full_size
+from longleaf.collection.photos.views import Views
 
 PHOTO = draw(1).crop((0, 0, 96, 64))
 
@@ -217,3 +219,19 @@ def test_an_unset_clock_and_a_receiver_without_a_fix_give_nothing():
     tags.get_ifd(0x8769)[0x9003] = "0000:00:00 00:00:00"
     tags.get_ifd(0x8825).update({2: (0.0, 0.0, 0.0), 4: (0.0, 0.0, 0.0)})
     assert read_capture(encoded(PHOTO, "JPEG", exif=tags)) == read_capture(b"no photo") == Capture()
+
+
+def test_the_number_of_the_decoder_rises_with_its_pixels():
+    """If this fails, the cache would give stale embeddings: raise `DECODER`, and put the new digest here."""
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    large = draw(1, side=400).crop((0, 0, 400, 180))
+    files = [
+        encoded(large, "JPEG", quality=90, exif=turned),
+        encoded(large.convert("CMYK"), "JPEG", quality=90),
+        encoded(large.convert("RGBA").rotate(10), "PNG"),
+        encoded(large.convert("L").convert("I;16"), "TIFF"),
+        encoded(large, "WEBP", lossless=True),
+    ]
+    pixels = b"".join(Views(48).of(decode(file, 48)).tobytes() for file in files)
+    assert (decoding.DECODER, hashlib.sha256(pixels).hexdigest()[:12]) == (1, "e6458165f6fe")

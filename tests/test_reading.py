@@ -201,3 +201,19 @@ def test_bad_counts_name_their_line(tmp_path, row):
     (tmp_path / "c.csv").write_text(f"label,count\noak,5\n{row}\n")
     with pytest.raises(InputError, match="line 3"):
         read_counts(tmp_path / "c.csv")
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.json", "t.jsonl", "t.xlsx"])
+def test_a_table_past_the_limit_is_refused_before_its_rows_are_read(tmp_path, monkeypatch, name):
+    touch(tmp_path, "a.jpg")
+    frame, file = pd.DataFrame({"path": ["a.jpg"] * 7, "label": "oak"}), tmp_path / name
+    if "json" in name:
+        frame.to_json(file, orient="records", lines=name == "t.jsonl")
+    else:
+        (frame.to_csv if name == "t.csv" else frame.to_excel)(file, index=False)
+    monkeypatch.setattr("longleaf.collection.tables.size._CHUNK", 64)
+    monkeypatch.setattr("longleaf.collection.table.MOST_PHOTOS", 7)
+    assert len(read_collection(file)) == 7
+    monkeypatch.setattr("longleaf.collection.table.MOST_PHOTOS", 6)
+    with pytest.raises(InputError, match="has too many rows"):
+        read_collection(file)

@@ -10,8 +10,9 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO
 
+from longleaf.archives import file_size, is_file, is_folder, open_file
 from longleaf.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -19,7 +20,7 @@ PathLike = str | os.PathLike[str]
 
 def existing(source: PathLike) -> Path:
     path = Path(os.path.expanduser(source))
-    if not os.fspath(source) or not os.path.exists(path):
+    if not os.fspath(source) or not (os.path.exists(path) or is_file(path) or is_folder(path)):
         raise InputError(f"'{source}' does not exist.")
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
@@ -29,13 +30,21 @@ def shell_words(*words: PathLike) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(os.fspath(word) for word in words)
 
 
-def read_bytes(path: Path, *, most_mb: int) -> bytes:
+@contextmanager
+def opened(path: Path, *, most_mb: int) -> Iterator[IO[bytes]]:
+    """A user's file, for reading."""
     try:
-        if path.stat().st_size > most_mb * 2**20:
+        if file_size(path) > most_mb * 2**20:
             raise InputError(f"{path} is larger than the limit of {most_mb:,} MB.")
-        return path.read_bytes()
+        with open_file(path) as file:
+            yield file
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_bytes(path: Path, *, most_mb: int) -> bytes:
+    with opened(path, most_mb=most_mb) as file:
+        return file.read()
 
 
 def read_text(path: Path, *, most_mb: int) -> str:

@@ -167,9 +167,10 @@ class Collection:
         return pd.DataFrame({"path": self.paths, "label": self.labels}, dtype=object)[self.usable]
 
 
-def check_size(photos: int) -> None:
+def check_size(photos: int, table: Path | None = None) -> None:
     if photos > MOST_PHOTOS:
-        raise InputError(f"A collection may hold at most {MOST_PHOTOS:,} photos.")
+        cause = f"{table} has too many rows. " if table else ""
+        raise InputError(f"{cause}A collection may hold at most {MOST_PHOTOS:,} photos.")
 
 
 def text_array(values: Iterable[str]) -> np.ndarray:

@@ -12,6 +12,7 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD
 from PIL.ExifTags import Base as Tag
 
+from longleaf.archives import is_file, open_file
 from longleaf.collection.photos.decode import identify
 
 _TIME_TAGS = ((Tag.DateTimeOriginal, Tag.SubsecTimeOriginal), (Tag.DateTimeDigitized, Tag.SubsecTimeDigitized))
@@ -29,8 +30,8 @@ def read_capture(photo: object) -> Capture:
     """From the header of a file, given by its path or bytes, or of a PIL image. What is missing or broken is empty."""
     try:
         with ExitStack() as opened:
-            if isinstance(photo, str | os.PathLike) and os.path.isfile(photo):
-                photo = opened.enter_context(identify(opened.enter_context(open(photo, "rb"))))
+            if isinstance(photo, str | os.PathLike) and is_file(os.fspath(photo)):
+                photo = opened.enter_context(identify(opened.enter_context(open_file(os.fspath(photo)))))
             elif isinstance(photo, bytes | bytearray | memoryview):
                 photo = opened.enter_context(identify(io.BytesIO(photo)))
             if not isinstance(photo, Image.Image):

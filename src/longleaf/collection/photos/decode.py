@@ -2,27 +2,24 @@
 
 import hashlib
 import io
-import os
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
 import numpy as np
-import PIL
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
+from longleaf.archives import file_size, is_file, open_file
 from longleaf.collection.copies.thumbnails import DIGEST_BYTES
 from longleaf.collection.photos import colour
 from longleaf.collection.photos.budget import Budget
 from longleaf.collection.photos.formats import FORMATS, RAW_SUFFIXES, is_camera_raw
 from longleaf.collection.photos.jpeg_end import with_end_marker
 from longleaf.parallel import WORKERS
-from longleaf.version import __version__
 
-DECODER = f"{__version__}-{PIL.__version__}"  # what decoded pixels depend on, beside the file
+DECODER = 1  # in the keys of the cache. Raise it when decoded pixels change, which a test notices
 MOST_PIXELS = 250_000_000
 MOST_BYTES = 2**31
 TOO_LARGE = f"larger than {MOST_PIXELS // 10**6} megapixels"
@@ -57,27 +54,27 @@ class UnreadablePhoto(Exception):
 def photo_bytes(path: str) -> Iterator[bytes]:
     """The content of a photo file. Decode it inside the block: threads take turns with files that are huge."""
     try:
-        facts = os.stat(path)
-        if not stat.S_ISREG(facts.st_mode):
-            raise UnreadablePhoto("not a photo")
-        if not 0 < facts.st_size <= MOST_BYTES:
-            raise UnreadablePhoto("larger than 2 GB" if facts.st_size else "empty file")
+        size = file_size(path)
     except OSError as error:
         raise UnreadablePhoto(f"cannot be read: {error.strerror}") from error
+    if not is_file(path):
+        raise UnreadablePhoto("not a photo")
+    if not 0 < size <= MOST_BYTES:
+        raise UnreadablePhoto("larger than 2 GB" if size else "empty file")
     if path.lower().endswith(RAW_SUFFIXES):
         raise UnreadablePhoto(CAMERA_RAW)
-    with _BYTES_IN_FLIGHT.hold(facts.st_size):
-        yield _read(path, facts.st_size)
+    with _BYTES_IN_FLIGHT.hold(size):
+        yield _read(path, size)
 
 
 def _read(path: str, size: int) -> bytes:
     try:
-        with io.FileIO(path) as raw, io.BufferedReader(raw) as file:
+        with open_file(path) as file:
             # Turn a video or an archive away on its first bytes, without reading it whole.
             if size > 2**20:
                 identify(file)
-                raw.seek(0)
-            return raw.readall()  # past the buffer, which would make a second copy
+                file.seek(0)
+            return file.read(size)  # with no size, the buffer would make a second copy
     except OSError as error:
         raise UnreadablePhoto(f"cannot be read: {error.strerror}") from error
 
@@ -132,11 +129,11 @@ def upright(image: Image.Image, size: int) -> Image.Image:
         raise UnreadablePhoto(_DAMAGED) from error
 
 
-def _decoded(image: Image.Image, file_size: int, size: int) -> Image.Image:
+def _decoded(image: Image.Image, data_size: int, size: int) -> Image.Image:
     full_width, full_height = image.size
     drafted = image.draft("RGB", (size * 3 // 2,) * 2)
     if isinstance(image, JpegImageFile):  # faster in one piece than fed in Pillow's small blocks
-        image.decodermaxblock = file_size
+        image.decodermaxblock = data_size
     # At any scale, the decoder of a progressive JPEG holds the coefficients of the whole picture.
     pixels = full_width * full_height if image.info.get("progressive") else image.width * image.height
     with _PIXELS_IN_FLIGHT.hold(pixels):

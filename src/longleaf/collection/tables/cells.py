@@ -15,7 +15,7 @@ _PLACEHOLDER = re.compile(
     r"|not[ _](applicable|available|given|known|recorded|set))?[\W_]*",
     re.IGNORECASE,
 )
-_NO_LABEL = re.compile(rf"{_SPREADSHEET_ERROR}|n/a|\?+", re.IGNORECASE)
+_NO_LABEL = re.compile(rf"{_SPREADSHEET_ERROR}|n/a|\?+|_*(no[ _-]?label|unlabell?ed|unsorted)", re.IGNORECASE)
 
 
 def is_placeholder(cell: str) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from longleaf.collection.photos.formats import PHOTO_SUFFIXES
 from longleaf.collection.tables.cells import unescape
+from longleaf.collection.tables.size import check_lines
 from longleaf.collection.tables.walk import is_photo_name
 from longleaf.errors import InputError
 from longleaf.files import read_text
@@ -17,13 +18,15 @@ from longleaf.files import read_text
 Rows = Iterator[tuple[int, list[str]]]  # each with its line number
 Readings = dict[str, Callable[[], Rows]]
 
+_MOST_MB = 2048
 _SUFFIX = "|".join(map(re.escape, PHOTO_SUFFIXES))
 _PHOTO_THEN_LABEL = re.compile(rf'"?([^,;\t|"]+?(?:{_SUFFIX}))"? +([^\s,;|].*)', re.IGNORECASE)
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
 def separations(path: Path) -> Readings:
-    text = read_text(path, most_mb=2048)
+    check_lines(path, most_mb=_MOST_MB)
+    text = read_text(path, most_mb=_MOST_MB)
     if "\0" in text:
         raise InputError(f"{path} is not a table. Give a folder of photos, or a CSV, TSV or Excel file.")
     lines = re.findall(r"[^\r\n]*(?:\r\n?|\n|$)", text)

@@ -10,12 +10,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from longleaf.archives import open_file
 from longleaf.collection.names import name_key
-from longleaf.collection.table import Collection, text_array
+from longleaf.collection.table import Collection, one_of, text_array
 from longleaf.collection.tables.cells import is_placeholder, says_no_label
 from longleaf.collection.tables.sheets import SHEET_SUFFIXES
 from longleaf.collection.tables.split_names import split_named
-from longleaf.collection.tables.walk import is_photo_name, list_files
+from longleaf.collection.tables.walk import companions, is_photo_name, list_files
 from longleaf.errors import InputError, listed
 
 Places = list[list[str]]  # for each photo, the folders that it lies in, from the top
@@ -24,7 +25,9 @@ Places = list[list[str]]  # for each photo, the folders that it lies in, from th
 _SIDECARS = (
     *SHEET_SUFFIXES - {".txt"},
     *(".xml", ".xmp", ".aae", ".toml", ".yaml", ".html", ".md", ".geojson", ".safetensors", ".onnx"),
+    *(".gpkg", ".qgs", ".qgz", ".gpx", ".kml", ".ddb", ".tdb"),
 )
+_SORTED = "sorted by a model, to judge by the folders inside 'unsure' (rename that folder if you did the sorting)"
 _XML_TAGS = {"labels": "ClassId", "observations": "ObservationId", "genus": "Genus", "family": "Family"}
 
 
@@ -32,14 +35,16 @@ def folder_photos(folder: Path) -> Collection:
     """Each photo under a folder, with what PlantCLEF's XML file beside it says."""
     files = list_files(folder)
     note_files = {file[:-4]: file for file in files if file.lower().endswith(".xml")}
-    paths = [file for file in files if not file.lower().endswith(_SIDECARS)]
+    beside_photos = companions(files)
+    paths = [file for file in files if not file.lower().endswith(_SIDECARS) and file not in beside_photos]
     notes = [_read_note(note) if (note := note_files.get(os.path.splitext(path)[0])) else {} for path in paths]
     return Collection.of(paths, **{name: [note.get(name, "") for note in notes] for name in _XML_TAGS})
 
 
 def _read_note(file: str) -> dict[str, str]:
     try:
-        image = ElementTree.parse(file).getroot()
+        with open_file(file) as note:
+            image = ElementTree.parse(note).getroot()
     except (ElementTree.ParseError, OSError, ValueError, LookupError):
         return {}  # the folder still gives the label
     fields = {name: (image.findtext(tag) or "").strip() for name, tag in _XML_TAGS.items() if image.tag == "Image"}
@@ -69,10 +74,26 @@ def class_folders(folder: Path, levels: list[int] | None = None) -> Collection:
     if not levels:
         remarks = list(_other_levels([place for place, noted in zip(places, photos.labels, strict=True) if not noted]))
         labels = np.where(photos.labels == "", labels, photos.labels)
+    unnamed = one_of(labels, filter(says_no_label, set(labels)))
+    labels = np.where(unnamed, "", labels)
     photos = replace(photos.with_labels(labels), splits=text_array(split or "" for split in splits))
     photos = photos.drop(np.array([split is None for split in splits], bool), "outside the train, val and test folders")
+    photos = photos.drop(unnamed, "no label").drop(_sorted_by_a_model(photos.paths), _SORTED)
     unplaced = f"not in a folder at level {max(levels)}" if levels else "not in a class folder"
     return photos.drop(labels == "", unplaced).with_remarks(remarks)
+
+
+def _sorted_by_a_model(paths: np.ndarray) -> np.ndarray:
+    """A mask of the photos in a `--sort-into` folder that has lost its marks. `unsure/CLASS` gives it away."""
+    places = text_array(map(os.path.dirname, paths))
+    folders, guessed = set(map(Path, set(places))), set()
+    for top in {folder.parent.parent for folder in folders if folder.parent.name == "unsure"}:
+        sure = {folder for folder in folders if folder.parent == top}
+        unsure = {folder for folder in folders if folder.parent == top / "unsure"}
+        names = {"unknown", *(folder.name for folder in unsure)}
+        if top / "unsure" not in sure and (not sure or any(folder.name in names for folder in sure)):
+            guessed |= sure | unsure
+    return one_of(places, map(str, guessed))
 
 
 def has_classes(photos: Collection, folder: Path) -> bool:

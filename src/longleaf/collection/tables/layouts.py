@@ -1,14 +1,15 @@
 """What gives the labels of a folder: its subfolders, a table beside the photos, or a table for each split."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from longleaf.archives import folder_entries, is_folder
 from longleaf.collection.names import natural_order
 from longleaf.collection.table import Collection
+from longleaf.collection.tables.archives import is_archive
 from longleaf.collection.tables.columns import Columns, MissingColumn
 from longleaf.collection.tables.folders import class_folders, has_classes, label_levels
 from longleaf.collection.tables.records import JSON_SUFFIXES
@@ -24,11 +25,12 @@ _SELDOM_TABLES = JSON_SUFFIXES | {".txt"}
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in SHEET_SUFFIXES and not path.is_dir()
+    return path.suffix.lower() in SHEET_SUFFIXES and not is_folder(path)
 
 
-def read_folder(folder: Path, columns: Columns, *, archive: bool = False) -> Collection:
-    """Class folders come first, except in an unpacked `archive`, whose table was packed for a reason."""
+def read_folder(folder: Path, columns: Columns) -> Collection:
+    """Class folders come first, except in a ZIP file, whose table was packed for a reason."""
+    archive = is_archive(folder)
     within = folder if archive else None
     if archive:
         folder = _unwrapped(folder, archive=True)
@@ -45,19 +47,20 @@ def read_folder(folder: Path, columns: Columns, *, archive: bool = False) -> Col
     return photos
 
 
-def archive_table(folder: Path, columns: Columns) -> Collection | None:
-    """The photos of an unpacked archive without their labels, if it has one table and that finds any."""
-    tables = _likely(_tables(_unwrapped(folder, archive=True), own=False))
-    with suppress(MissingColumn):
-        if len(tables) == 1 and (photos := read_table(tables[0], columns, labelled=False, within=folder)).usable.any():
-            return photos
-    return None
+def archive_table(archive: Path, columns: Columns) -> Collection | None:
+    """The photos of a ZIP file without their labels, if just one of its tables finds any."""
+    tables, found = _likely(_tables(_unwrapped(archive, archive=True), own=False)), []
+    for table in tables[:_MOST_TRIED]:
+        with suppress(MissingColumn):
+            if (photos := read_table(table, columns, labelled=False, within=archive)).usable.any():
+                found.append(photos)
+    return found[0] if len(found) == 1 and not (len(tables) > 1 and split_within(found[0].sources[0].stem)) else None
 
 
 def _unwrapped(folder: Path, *, archive: bool) -> Path:
     """An archive often holds one more folder around everything. A folder of photos may as well be a class."""
     entries = _entries(folder)
-    if len(entries) != 1 or not (only := entries[0]).is_dir() or only.is_symlink() or split_named(only.name):
+    if len(entries) != 1 or not is_folder(only := entries[0]) or only.is_symlink() or split_named(only.name):
         return folder
     inside = _entries(only)
     holds_photos = any(is_photo_name(entry.name) for entry in inside)
@@ -78,7 +81,7 @@ def _from_tables(folder: Path, columns: Columns, within: Path | None) -> Collect
 def _split_folders(folder: Path, columns: Columns, within: Path | None) -> Iterator[Collection]:
     """Roboflow's layout, with a table in each."""
     for place in _entries(folder):
-        if (split := split_named(place.name)) and place.is_dir():
+        if (split := split_named(place.name)) and is_folder(place):
             tables = _tables(place, own=False)
             try:
                 part = _read_labelling(_likely(tables) or _seldom(tables), replace(columns, root=None), within)
@@ -152,14 +155,14 @@ def _several(tables: list[Path]) -> InputError:
 def _tables(folder: Path, *, own: bool) -> list[Path]:
     """Those that Longleaf wrote, or the others. A sample submission has the shape of labels, and made-up values."""
     entries = _entries(folder)
-    written = own_outputs(folder, os.listdir(folder))
+    written = own_outputs(folder, folder_entries(folder))
     tables = (entry for entry in entries if is_table(entry) and not re.search("submission", entry.name, re.IGNORECASE))
     return [table for table in tables if (table.name in written) == own]
 
 
 def _entries(folder: Path) -> list[Path]:
     try:
-        entries = [entry for entry in folder.iterdir() if not is_clutter(entry.name)]
+        entries = [folder / name for name in folder_entries(folder) if not is_clutter(name)]
     except OSError as error:
         raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
     return sorted(entries, key=lambda entry: natural_order(entry.name))

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from longleaf.archives import is_file
 from longleaf.collection.names import name_key
 from longleaf.collection.tables.exports import as_uploaded, local_path, names_before_upload
 from longleaf.collection.tables.split_names import split_within
@@ -67,11 +68,16 @@ class Locator:
             return "", "no file name"
         if "://" in written:
             return written, WEB_ADDRESS
-        for spelling in (written, written.replace("\\", "/")):
-            path = os.path.normpath(os.path.join(self._root, os.path.expanduser(spelling)))
-            if path.startswith(self._within) and os.path.isfile(path):
+        slashed = written.replace("\\", "/")
+        from_zip_file = slashed[slashed.rfind("/", 0, slashed.lower().find(".zip/") + 1) + 1 :]  # it may have moved
+        for path in map(self._absolute, (written, slashed, from_zip_file)):
+            if path.startswith(self._within) and is_file(path):
                 return path, ""
+        path = self._absolute(slashed)
         return path if path.startswith(self._within) else "", NO_SUCH_FILE
+
+    def _absolute(self, written: str) -> str:
+        return os.path.normpath(os.path.join(self._root, os.path.expanduser(written)))
 
     def _matches(self, written: str) -> list[_File]:
         for name in names_before_upload(written):

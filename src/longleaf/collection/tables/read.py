@@ -9,11 +9,12 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from longleaf.archives import is_folder
 from longleaf.collection.names import name_key, tidy_name, usual_spellings
 from longleaf.collection.near_names import nearly_equal_names
 from longleaf.collection.table import Collection
 from longleaf.collection.tables.answers import HOW_TO_CHECK, UNCHECKED
-from longleaf.collection.tables.archives import is_archive, unpacked
+from longleaf.collection.tables.archives import is_archive
 from longleaf.collection.tables.columns import Columns
 from longleaf.collection.tables.folders import folder_photos
 from longleaf.collection.tables.layouts import archive_table, is_table, read_folder
@@ -139,10 +140,10 @@ def _read_source(data: Data, columns: Columns) -> Collection:
     if isinstance(data, pd.DataFrame):
         collection = _read_frame(data, columns, labelled=True)
     elif is_archive(path := existing(data)):
-        collection = read_folder(unpacked(path), columns, archive=True)
+        collection = read_folder(path, columns)
         collection = replace(collection, sources=(path, *collection.sources))
     else:
-        collection = read_folder(path, columns) if path.is_dir() else read_table(path, columns, labelled=True)
+        collection = read_folder(path, columns) if is_folder(path) else read_table(path, columns, labelled=True)
     return collection.drop(collection.labels == "", "no label")
 
 
@@ -160,11 +161,11 @@ def _read_unlabelled(data: Data, columns: Columns) -> Collection | Path:
         return _read_frame(data, columns, labelled=False)
     path = existing(data)
     if is_archive(path):
-        photos = archive_table(folder := unpacked(path), columns) or folder_photos(folder)
+        photos = archive_table(path, columns) or folder_photos(path)
         return replace(photos, sources=(path, *photos.sources))
     if is_table(path):
         return read_table(path, columns, labelled=False)
-    return folder_photos(path) if path.is_dir() else path
+    return folder_photos(path) if is_folder(path) else path
 
 
 def _read_frame(frame: pd.DataFrame, columns: Columns, *, labelled: bool) -> Collection:
@@ -176,7 +177,7 @@ def _check_options_apply(sources: list[Data], columns: Columns, collection: Coll
     """Among several sources, each option need suit only some."""
     paths = [existing(source) for source in sources if not isinstance(source, pd.DataFrame)]
     names = ", ".join(map(describe, sources))
-    if columns.label_level is not None and not any(path.is_dir() or is_archive(path) for path in paths):
+    if columns.label_level is not None and not any(is_folder(path) or is_archive(path) for path in paths):
         raise InputError(
             f"--label-level is for folders, but {names} is a table. Choose its labels with --label-column."
         )

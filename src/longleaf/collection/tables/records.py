@@ -6,15 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from longleaf.collection.tables.cells import cell_text
+from longleaf.collection.tables.size import check_objects
 from longleaf.errors import InputError
 from longleaf.files import read_text
 
 JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
+_MOST_MB = 500
 
 
 def record_rows(path: Path) -> list[list[str]]:
     """The header, and then a row for each object."""
-    text = read_text(path, most_mb=500).strip()
+    check_objects(path, most_mb=_MOST_MB)
+    text = read_text(path, most_mb=_MOST_MB).strip()
     try:
         objects = json.loads(text) if text.startswith("[") else [json.loads(s) for s in text.split("\n") if s.strip()]
         records = [record for item in objects for record in _records(item)]

@@ -27,11 +27,9 @@ _NAMED = {"observations": "observation", "groups": "group", "genus": "genus", "f
 
 
 def read_table(file: Path, columns: Columns, *, labelled: bool, within: Path | None = None) -> Collection:
-    """`within` is the unpacked archive that holds the table, if one does."""
+    """`within` is the ZIP file that holds the table, if one does."""
     root = file.parent if columns.root is None or within else existing(columns.root)
     sheet = read_sheet(file, columns.rate_header)
-    if within:
-        sheet = replace(sheet, source=f"{file.relative_to(within)} in the ZIP file")
     collection = sheet_collection(sheet, Locator(root, file.stem, within=within), columns, labelled=labelled)
     if labelled and plain_key(HELD_OUT_BY) not in sheet.keys and learned_its_validation_photos(file):
         collection = replace(collection, held_by_longleaf=collection.in_split("val"))

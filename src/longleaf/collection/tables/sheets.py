@@ -12,9 +12,11 @@ from typing import Any, NamedTuple, TextIO
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
+from longleaf.collection.table import check_size
 from longleaf.collection.tables.cells import cell_text, escape, plain_key
 from longleaf.collection.tables.delimited import Readings, Rows, separations
 from longleaf.collection.tables.records import JSON_SUFFIXES, record_rows
+from longleaf.collection.tables.size import check_workbook
 from longleaf.collection.tables.walk import is_photo_name
 from longleaf.errors import InputError, listed
 from longleaf.files import read_bytes, spreadsheet_text
@@ -22,6 +24,7 @@ from longleaf.files import read_bytes, spreadsheet_text
 WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
 SHEET_SUFFIXES = WORKBOOK_SUFFIXES | JSON_SUFFIXES | {".csv", ".tsv", ".tab", ".txt"}
 HEADER_WITHIN = 50
+_MOST_WORKBOOK_MB = 200
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class _TopRow(NamedTuple):
 
 
 def frame_sheet(frame: pd.DataFrame) -> Sheet:
+    check_size(len(frame))
     values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
     rows = [[cell_text(value) for value in row] for row in values]
     return Sheet([str(name) for name in frame.columns], rows, range(1, len(rows) + 1), "the data frame")
@@ -76,7 +80,7 @@ def read_sheet(path: Path, rate_header: Callable[[list[str]], int]) -> Sheet:
     if not top:
         raise InputError(f"{path} is empty.")
     rating, name, header_line, header = _supplied_header(top) or max(
-        top, key=lambda row: (row.rating, row.filled > 1, -row.line)
+        top, key=lambda row: (row.rating, row.filled > 1, -row.line, row.filled)
     )
     rivals = dict.fromkeys(row.reading for row in top if row.rating == rating > 0)
     if path.suffix.lower() in WORKBOOK_SUFFIXES and len(rivals) > 1:
@@ -143,8 +147,9 @@ def _top_rows(rows: Rows) -> Rows:
 
 
 def _worksheets(path: Path) -> Readings:
+    check_workbook(path, most_mb=_MOST_WORKBOOK_MB)
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path, most_mb=200)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path, most_mb=_MOST_WORKBOOK_MB)))
         grids = {name: _grid(book, name, merges=path.suffix.lower() != ".ods") for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"{path} cannot be opened as a workbook: {error}.") from error

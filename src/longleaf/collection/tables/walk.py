@@ -1,19 +1,23 @@
 """Listing the user's own files under a folder."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from longleaf.archives import MOST_DEPTH, folder_entries
 from longleaf.collection.names import natural_order
 from longleaf.collection.photos.formats import PHOTO_SUFFIXES, RAW_SUFFIXES
 from longleaf.collection.table import check_size
 from longleaf.errors import InputError
 from longleaf.outputs import own_outputs
 
-MOST_DEPTH = 64
 _SUFFIXES = (*PHOTO_SUFFIXES, *RAW_SUFFIXES)
-_CLUTTER = frozenset(
-    {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "lost+found", "system volume information"}
+_COMPANIONS = (*RAW_SUFFIXES, ".mov", ".mp4", ".mp", ".m4v", ".wav")
+_CLUTTER = re.compile(
+    r"(\.|~\$).*|thumbs\.db|desktop\.ini|__macosx|@eadir|@__thumb|lost\+found|system volume information"
+    r"|[#@$]recycle|\$?recycle(r|[. _]?bin)|[#@](recently-)?snapshot|network trash folder|trashbox|temporary items",
+    re.IGNORECASE | re.DOTALL,
 )
 
 
@@ -22,7 +26,19 @@ def is_photo_name(name: str) -> bool:
 
 
 def is_clutter(name: str) -> bool:
-    return name.startswith((".", "~$")) or name.lower() in _CLUTTER
+    """Whether a file or folder is hidden, or is a system's own, such as the bin of a network drive."""
+    return bool(_CLUTTER.fullmatch(name))
+
+
+def companions(paths: Sequence[str]) -> set[str]:
+    """The files that a camera saves beside a photo under its name: a Live Photo's film, a RAW twin or a voice note."""
+    others = [path for path in paths if path.lower().endswith(_COMPANIONS)]
+    stems = {_stem(path) for path in paths if others and path.lower().endswith(PHOTO_SUFFIXES)}
+    return {path for path in others if _stem(path) in stems or path.lower() in stems}
+
+
+def _stem(path: str) -> str:
+    return os.path.splitext(path)[0].lower()
 
 
 def list_files(folder: Path, *, must_list: bool = True) -> list[str]:
@@ -44,16 +60,16 @@ def _walk(folder: str, above: tuple[str, ...], must_list: bool) -> Iterator[str]
     if len(above) > MOST_DEPTH:
         raise InputError(f"{folder} lies more than {MOST_DEPTH} folders deep.")
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: natural_order(entry.name))
+        entries = folder_entries(folder)
     except OSError as error:
         if not must_list:
             return
         raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
-    own = own_outputs(folder, [entry.name for entry in entries])
-    for entry in entries:
-        if is_clutter(entry.name) or entry.name in own:
+    own = own_outputs(folder, entries)
+    for name in sorted(entries, key=natural_order):
+        if is_clutter(name) or name in own:
             continue
-        if os.path.isdir(entry.path):
-            yield from _walk(entry.path, (*above, real), must_list)
+        if entries[name]:
+            yield from _walk(os.path.join(folder, name), (*above, real), must_list)
         else:
-            yield entry.path
+            yield os.path.join(folder, name)

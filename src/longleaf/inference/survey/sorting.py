@@ -1,17 +1,22 @@
 """Copying photos into a folder for each answer."""
 
+import hashlib
 import itertools
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from longleaf.archives import open_file
 from longleaf.collection.names import name_key
 from longleaf.collection.tables.walk import is_clutter
 from longleaf.errors import counted
+from longleaf.files import write_text
 from longleaf.inference.survey.findings import Findings
 from longleaf.outputs import Outputs, own_outputs
+from longleaf.outputs.own import GUESSES_FILE, guessed_folders
 from longleaf.outputs.record import file_digest, read_record
 from longleaf.progress import bar
 
@@ -24,6 +29,9 @@ def sort_photos(findings: Findings, classes: Sequence[str], outputs: Outputs) ->
     """Into `CLASS`, `unsure/CLASS` and `unknown`. Returns how many photos now have a copy there, and any remarks."""
     unsure, unknown, *names = folder_names(["unsure", "unknown", *classes], _users_own(outputs.folder))
     folder_of, earlier = dict(zip(classes, names, strict=True)), read_record(outputs.folder)
+    used = {folder_of[label] for label in findings.labels[findings.statuses == "ok"]}
+    used |= {folder for status, folder in (("unsure", unsure), ("unknown", unknown)) if status in findings.statuses}
+    _mark_as_guesses(outputs.folder, used)
     copies, digests, failures = set(), set(), []
     with bar("Copying", len(findings.table)) as advance:
         for path, label, status in zip(findings.table.paths, findings.labels, findings.statuses, strict=True):
@@ -31,7 +39,8 @@ def sort_photos(findings: Findings, classes: Sequence[str], outputs: Outputs) ->
             if status == "unreadable":
                 continue
             try:
-                digest = file_digest(Path(path))
+                with open_file(path) as file:
+                    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
             except OSError:
                 failures.append(path)
                 continue
@@ -66,6 +75,13 @@ def folder_names(names: Iterable[str], taken: Iterable[str]) -> list[str]:
     return folders
 
 
+def _mark_as_guesses(folder: Path, names: set[str]) -> None:
+    listed = set(guessed_folders(folder)) if (folder / GUESSES_FILE).exists() else set()
+    if names - listed:
+        lines = ["These folders hold a model's guesses, so Longleaf never learns from them:", *sorted(names | listed)]
+        write_text(folder / GUESSES_FILE, "".join(f"{line}\n" for line in lines))
+
+
 def _users_own(folder: Path) -> list[str]:
     """No guess of the model's may get in among photos that a person has sorted, nor follow a link out of the folder."""
     names = os.listdir(folder) if folder.exists() else []
@@ -86,9 +102,10 @@ def _copy(photo: Path, digest: str, folder: str, outputs: Outputs) -> str:
         name = f"{folder}/{stem}{tag}{photo.suffix}"
         there = outputs.folder / name
         if not os.path.lexists(there):
-            with outputs.writing(name) as file:
-                shutil.copyfile(photo, file)
-                os.utime(file, (photo.stat().st_mtime,) * 2)
+            with outputs.writing(name) as copy:
+                with open_file(photo) as source, copy.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+                os.utime(copy, (photo.stat().st_mtime if photo.exists() else time.time(),) * 2)
             break
         if there.is_file() and file_digest(there) == digest:
             break
