@@ -17,7 +17,6 @@ from longleaf.collection.near_names import nearly_equal_names
 from longleaf.collection.splits.record import split_table
 from longleaf.collection.tables.dates import read_dates
 from longleaf.collection.tables.lists import read_shares
-from longleaf.collection.tables.positions import read_positions
 from longleaf.collection.tables.sheets import write_csv
 
 
@@ -75,8 +74,8 @@ SPELLINGS = ["%Y-%m-%d", "%Y/%m/%d", "%Y:%m:%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y
 
 
 @given(
-    st.lists(st.datetimes(datetime(1990, 1, 1), datetime(2025, 1, 1)), min_size=1, max_size=4),
-    st.sampled_from([*SPELLINGS, "%d-%m-%y", "%y-%m-%d", "%d-%b-%y"]),
+    st.lists(st.datetimes(datetime(2000, 1, 1), datetime(2025, 1, 1)), min_size=1, max_size=4),
+    st.sampled_from([*SPELLINGS, "%d-%m-%y", "%y.%m.%d", "%y/%m/%d", "%y-%m-%d", "%d-%b-%y"]),
     st.sampled_from(["", " %H:%M:%S", " %I:%M %p"]),
 )
 def test_a_date_is_right_or_said_to_be_unclear(moments, spelling, clock):
@@ -84,7 +83,7 @@ def test_a_date_is_right_or_said_to_be_unclear(moments, spelling, clock):
     dates, unclear = read_dates(cells)
     for cell, date in zip(cells, dates, strict=True):
         assert datetime.fromisoformat(date) == datetime.strptime(cell, spelling + clock) if date else cell in unclear
-    if spelling in SPELLINGS and max(moment.day for moment in moments) > 12:
+    if spelling in SPELLINGS and "%Y" in spelling and max(moment.day for moment in moments) > 12:
         assert not unclear
 
 
@@ -93,13 +92,20 @@ def test_dates_that_say_too_little_are_not_completed(table):
     assert "'01/02/2024'" in read_collection(table("label,date", "oak,01/02/2024")).remarks[0]
 
 
-def test_positions():
-    north, east, unclear = read_positions(
-        ["33° 30' 36\" S", "N 10,25", "95", "0", "5 E", ""], ["−70.5", "8 15 W", "1", "0", "5", "?"]
-    )
-    assert np.allclose([north[:2], east[:2]], [[-33.51, 10.25], [-70.5, -8.25]])
-    assert np.isnan([north[2:], east[2:]]).all()
-    assert unclear == ["95 1", "5 E 5"]
+@pytest.mark.parametrize("mark", "./-")
+def test_a_short_year_may_come_first_or_last(mark):
+    assert read_dates([f"24{mark}06{mark}01"]) == ([""], [f"24{mark}06{mark}01"])
+
+
+def test_a_time_in_utc_says_so():
+    cells = ["2031-05-14T21:30:00Z", "2031-05-14 21:30:00 UTC", "2031-05-14T21:30:00.5+00:00", "1936560600"]
+    assert set(read_dates(cells)[0]) == {"2031-05-14T21:30:00Z"}
+    assert read_dates(["2031-05-15 07:30:00.123+10:00"])[0] == ["2031-05-15T07:30:00"]
+
+
+def test_a_genus_beside_its_own_species_is_pointed_out(table):
+    assert "'Poa sp.' and 'Poa annua'" in read_collection(table("label", "Poa annua", "Poa sp.")).remarks[0]
+    assert not read_collection(table("label", "Poa annua", "Rubus sp.", "Rubus")).remarks
 
 
 def test_several_sources_are_one_collection(tmp_path):

@@ -59,7 +59,7 @@ def test_the_columns_and_their_order(model, table):
     assert list(answers) == [
         *(*RELEASED, "label_2", "probability_2"),
         *("review_order", "flagged", "taken_at", "latitude", "longitude"),
-        *("Plot", "date", "given_Label", "given_checked", "code", "frost", "private_latitude", "remark"),
+        *("Plot", "date", "given_Label", "given_checked", "code", "frost", "remark", "private_latitude"),
     ]
     assert answers["taken_at"].fillna("").tolist() == ["2024-05-03", *["2025-06-01T09:30:00"] * 3, ""]
     assert answers[["latitude", "longitude"]][:2].to_numpy().tolist() == [[52.5, -1.5], [-33.5, 18.25]]
@@ -172,7 +172,7 @@ def test_counts_are_of_plants_and_unknown_is_no_class(run, new_photos, tmp_path)
     (tmp_path / "bad.jpg").touch()
     Image.new("RGB", (96, 96), "white").save(tmp_path / "white.png")
     paths = [tmp_path / "bad.jpg", *sorted((new_photos / "red").iterdir()), tmp_path / "white.png"]
-    table = pd.DataFrame({"path": paths, "observation": list("aaaabbbc"), "plot": ["", "", *"111222"]})
+    table = pd.DataFrame({"path": paths, "observation": list("aaaabbbc"), "plot": ["", "", *"111112"]})
     longleaf.load(run).predict(table, counts=tmp_path / "counts.xlsx")
     counts = pd.read_excel(tmp_path / "counts.xlsx", dtype={"plot": str}, engine="openpyxl").fillna("")
     counts["placed"] = counts["ok"] + counts["unsure"]

@@ -132,6 +132,8 @@ def predicted(tally: "Tally", out: Path | None, counts: Path | None, sort_into: 
         )
     statuses = (f"{count:,} {name}" for name in ("ok", "unsure", "unknown", "unreadable") if (count := tally.get(name)))
     yield f"Status: {', '.join(statuses)}."
+    if "checked" in tally:
+        yield f"Those are the model's answers. A person checked {tally['checked']:,}, and --counts follows their names."
     if "flagged" in tally:
         share = tally["flagged"] / tally["photos"]
         yield f"Flagged {tally['flagged']:,} of {photos} ({share:.0%}) for a person to look at."

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from longleaf.collection.saved_names import original_names
 from longleaf.errors import unknown_name
 
 
@@ -25,9 +26,10 @@ def usual_spellings(names: Iterable[str]) -> dict[str, str]:
 
 
 def as_known_names(names: Iterable[str], classes: Sequence[str]) -> dict[str, str]:
-    """Map each name to the class that it spells, or else to itself."""
+    """Map each name to the class that it spells or that a spreadsheet made it from, or else to itself."""
     exact, by_key = set(classes), {name_key(name): name for name in classes}
-    return {name: name if name in exact else by_key.get(name_key(name), name) for name in names}
+    spelled = {name: name if name in exact else by_key.get(name_key(name), name) for name in names}
+    return spelled | original_names(set(spelled.values()) - exact, classes)
 
 
 def known_class(name: str, classes: Sequence[str]) -> str:

@@ -17,11 +17,12 @@ HELD_OUT = ("val", "test")
 _TEXT = ("labels", "spellings", "observations", "groups", "sites", "splits", "reasons", "genus", "family", "taken_at")
 # What each array holds where the collection says nothing.
 _BLANKS: dict[str, Any] = {
-    **dict.fromkeys(("paths", *_TEXT), ""),
+    **dict.fromkeys(("paths", *_TEXT, "recorded_at", "numbered_in", "checked_labels"), ""),
     "latitude": np.nan,
     "longitude": np.nan,
     "held_by_longleaf": False,
     "source_numbers": 0,
+    "lines": 0,
 }
 
 
@@ -35,25 +36,35 @@ class Collection:
     paths: np.ndarray
     labels: np.ndarray
     spellings: np.ndarray  # the labels as they were written
+    checked_labels: np.ndarray  # among answers that are read without labels, the names that a person gave or checked
     observations: np.ndarray
+    numbered_in: np.ndarray  # where an observation is just a plant's number: the table that numbers it
     groups: np.ndarray
     sites: np.ndarray  # from a column that seems to name a site or plot: only a guess at a group
     splits: np.ndarray  # train, val, test, dropped or empty
     held_by_longleaf: np.ndarray  # true where Longleaf, and not the user, held the photo out
     source_numbers: np.ndarray  # which of several folders or tables the photo came from
+    lines: np.ndarray  # of that table, from 1
     reasons: np.ndarray  # why a photo is not used
     genus: np.ndarray
     family: np.ndarray
-    taken_at: np.ndarray  # from the table, as 2024-06-30 or 2024-06-30T14:05:00 by the local clock
+    taken_at: np.ndarray  # from the table, as 2024-06-30 or 2024-06-30T14:05:00 by the local clock; Z ends one in UTC
+    recorded_at: np.ndarray  # likewise, when a form was filled in, which need not be when its photo was taken
     latitude: np.ndarray  # degrees, or NaN
     longitude: np.ndarray
     own_columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # the table's other columns, by their headers
+    position_columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # those with positions left in
+    plot_columns: tuple[str, ...] = ()  # the own columns that name a site or plot
     site_column: str = ""  # the header that `sites` came from
     remarks: tuple[str, ...] = ()  # sentences for the summary
     sources: tuple[Path, ...] = ()  # the table files that it was read from
 
     def __post_init__(self) -> None:
-        for array in (*(getattr(self, name) for name in _BLANKS), *self.own_columns.values()):
+        for array in (
+            *(getattr(self, name) for name in _BLANKS),
+            *self.own_columns.values(),
+            *self.position_columns.values(),
+        ):
             if len(array) != len(self.paths):
                 raise ValueError(f"A collection of {len(self.paths)} photos cannot hold {len(array)} values.")
             array.flags.writeable = False
@@ -76,16 +87,16 @@ class Collection:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Collection"]) -> "Collection":
-        """One after another. Observations and groups of one name are the same, whichever part they stand in."""
+        """One after another."""
         check_size(sum(map(len, parts)))
         arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _BLANKS}
-        own_columns = {
-            header: np.concatenate([part.own_columns.get(header, np.full(len(part), "", object)) for part in parts])
-            for header in dict.fromkeys(header for part in parts for header in part.own_columns)
-        }
         return cls(
             **arrays,
-            own_columns=own_columns,
+            own_columns=_stacked(parts, (name for part in parts for name in part.own_columns), positions=False),
+            position_columns=_stacked(
+                parts, (name for part in parts for name in part.position_columns), positions=True
+            ),
+            plot_columns=tuple(dict.fromkeys(header for part in parts for header in part.plot_columns)),
             site_column=next((part.site_column for part in parts if part.site_column), ""),
             remarks=tuple(dict.fromkeys(remark for part in parts for remark in part.remarks)),
             sources=tuple(dict.fromkeys(source for part in parts for source in part.sources)),
@@ -97,7 +108,9 @@ class Collection:
     def take(self, rows: np.ndarray | Sequence[int]) -> "Collection":
         """Only some rows, given as a mask or as numbers. They are numbered afresh."""
         arrays = {name: getattr(self, name)[rows] for name in _BLANKS}
-        return replace(self, **arrays, own_columns={name: cells[rows] for name, cells in self.own_columns.items()})
+        own = {name: cells[rows] for name, cells in self.own_columns.items()}
+        placed = {name: cells[rows] for name, cells in self.position_columns.items()}
+        return replace(self, **arrays, own_columns=own, position_columns=placed)
 
     def drop(self, rows: np.ndarray | Sequence[int], reason: str | Sequence[str] | np.ndarray) -> "Collection":
         """Mark rows as unused, for one reason or one each. A row's first reason stands, and an empty one is none."""
@@ -133,6 +146,10 @@ class Collection:
     def held_by_user(self) -> np.ndarray:
         """A mask of the photos that the user held out, which are never learned from."""
         return self.in_split(*HELD_OUT) & ~self.held_by_longleaf
+
+    def columns(self, *, positions: bool) -> Mapping[str, np.ndarray]:
+        """The user's own columns, with or without the positions in them."""
+        return {**self.own_columns, **self.position_columns} if positions else self.own_columns
 
     def in_split(self, *splits: str) -> np.ndarray:
         return one_of(self.splits, splits)
@@ -180,6 +197,14 @@ def text_array(values: Iterable[str]) -> np.ndarray:
 def one_of(values: np.ndarray, names: Iterable[str]) -> np.ndarray:
     """`np.isin` for text, which would compare every value with every name."""
     return np.fromiter(map(set(names).__contains__, values), bool, len(values))
+
+
+def _stacked(parts: Sequence[Collection], headers: Iterable[str], *, positions: bool) -> dict[str, np.ndarray]:
+    def cells(part: Collection, header: str) -> np.ndarray:
+        columns = part.columns(positions=positions)
+        return columns[header] if header in columns else np.full(len(part), "", object)
+
+    return {header: np.concatenate([cells(part, header) for part in parts]) for header in dict.fromkeys(headers)}
 
 
 def _dtype(name: str) -> type:

@@ -10,6 +10,7 @@ from longleaf.collection import Collection, PixelCache, related_sets
 from longleaf.collection.copies.sets import among
 from longleaf.collection.names import as_known_names
 from longleaf.collection.photos.views import PhotoSource, Views
+from longleaf.collection.plants import plant_names
 from longleaf.collection.scan import scan
 from longleaf.errors import InputError, listed
 from longleaf.evaluation import paired
@@ -67,8 +68,9 @@ def evaluate_model(
     targets, asked = collection.targets(model.classes), collection.usable & wanted
     unknown = dict(Counter(collection.labels[asked & (targets < 0)]).most_common())
     pooled = model.pool_photos != "none" and bool((collection.observations[wanted] != "").any())
+    plants = plant_names(collection) if pooled else collection.observations
     if pooled:
-        _check_observations(collection.take(asked))
+        _check_observations(plants[asked], collection.take(asked))
 
     cache = PixelCache(collection.paths.tolist(), model.members[0].encoder.spec.views, model.store)
     scanned = scan(collection, cache)
@@ -89,7 +91,7 @@ def evaluate_model(
     calibrating = among(cache.digests, np.concatenate([member.calibration_digests for member in model.members]))
     answered = _answer(model, collection, sources, rows, targets, calibrating, must_find=must_find)
     # PlantCLEF counts an observation that got no answer as wrong.
-    lost = set(collection.observations[asked]) - set(collection.observations[readable])
+    lost = set(plants[asked]) - set(plants[readable])
     unanswered = len(lost - {""}) if pooled else 0
     truths = targets[answered.rows]
     is_open = model.conformal.ok_up_to < 1
@@ -184,9 +186,11 @@ def _against(
     )
 
 
-def _check_observations(collection: Collection) -> None:
-    labels = Counter(name for name, _ in set(zip(collection.observations, collection.labels, strict=True)) if name)
-    if mixed := sorted(name for name, count in labels.items() if count > 1):
+def _check_observations(plants: np.ndarray, collection: Collection) -> None:
+    labels = Counter(plant for plant, _ in set(zip(plants, collection.labels, strict=True)) if plant)
+    if mixed := sorted(
+        {name for name, plant in zip(collection.observations, plants, strict=True) if labels[plant] > 1}
+    ):
         raise InputError(
             f"The photos of an observation must share a label, and those of {listed(mixed)} do not. "
             "Correct the table, or score photo by photo with --pool-photos none."

@@ -14,6 +14,7 @@ import torch
 from longleaf.collection import Collection, Columns, Data, read_photos
 from longleaf.collection.photos.given import GivenPhotos, HeldPhoto, Photo, held_photos
 from longleaf.collection.photos.views import PhotoSource, Views
+from longleaf.collection.plants import plant_names
 from longleaf.encoding import Embedder
 from longleaf.encoding.device import choose_device
 from longleaf.errors import InputError, listed, unknown_name
@@ -117,18 +118,29 @@ class Model:
         """A row for each photo. The columns and the options are those of `longleaf.predict`.
 
         `photos` are paths, folders or a table; or PIL images, RGB arrays of uint8 or the bytes of files, alone or in a
-        list. A photo in memory stands under `photo 1`, `photo 2` and so on, and nothing of it is stored.
+        list. A photo in memory stands under `photo 1`, `photo 2` and so on, and nothing of it is stored. The answers
+        to a data frame have its index.
         """
         table, held = _read(photos, Columns(path_column=path_column, observation_column=observation_column, root=root))
         if held and sort_into is not None:
             raise InputError("sort_into copies files, so it cannot take photos that are in memory.")
         inputs = [*table.sources, *table.paths]
         extras = Extras(
-            table, counts=counts, count_by=count_by, sort_into=sort_into, overwrite=overwrite, inputs=inputs
+            table,
+            counts=counts,
+            count_by=count_by,
+            sort_into=sort_into,
+            places=places,
+            overwrite=overwrite,
+            inputs=inputs,
         )
         layout = self.layout(table, top_k=top_k, all_probabilities=all_probabilities, embeddings=embeddings)
         survey = self.survey(layout, held, must_find=must_find, recall=recall, places=places)
         answers = pd.DataFrame(survey.rows(), columns=survey.header)
+        if isinstance(photos, pd.DataFrame):
+            answers.index = photos.index[table.lines - 1]
+        elif isinstance(photos, pd.Series) and len(photos) == len(answers):
+            answers.index = photos.index
         for sentence in (*table.remarks, *extras.finish(survey)["remarks"]):
             remark(sentence)
         return answers
@@ -172,7 +184,7 @@ class Model:
     ) -> Survey:
         """Of the layout's table, with no photo opened yet. `held` are photos in memory, which stand for its files."""
         table, wanted = layout.table, self.must_find(must_find, recall)
-        findings = Findings(table, held or table.paths.tolist(), self.classes, wanted, places=places)
+        findings = Findings(table, held, self.classes, wanted, self.store, places=places)
         return Survey(layout, findings, self.answers(table, files_of(table, held)), self.members[0])
 
     def answers(
@@ -180,9 +192,9 @@ class Model:
     ) -> Iterator[Answer]:
         """An answer for each observation of a table, or of some of its `rows`, in the order of their first photos."""
         observations: dict[object, list[int]] = {}
+        plants = plant_names(table) if self.pool_photos != "none" else None
         for row in range(len(table)) if rows is None else rows:
-            name = table.observations[row]
-            observations.setdefault(name if name and self.pool_photos != "none" else row, []).append(row)
+            observations.setdefault(row if plants is None else plants[row] or row, []).append(row)
         order = list(itertools.chain(*observations.values()))
         predictions = self.predictions(sources or files_of(table), order)
         if self.conformal.caveat:

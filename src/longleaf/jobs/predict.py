@@ -51,6 +51,7 @@ def predict(
     """
     target, sources = None if out is None else Path(out).expanduser(), as_sources(photos)
     kind = output_format(target, format)
+    places = places or kind == "geojson"
     _check_apart({"--out": out, "--counts": counts, "--sort-into": sort_into})
     columns, answering = columns_and_settings(options)
     table = read_photos(sources, columns)
@@ -58,13 +59,15 @@ def predict(
         remark(sentence)
     inputs = [*sources, *table.sources, *table.paths, *model_files(model, answering)]
     file = target and TableFile(target, kind, command="predict", overwrite=overwrite, inputs=inputs)
-    extras = Extras(table, counts=counts, count_by=count_by, sort_into=sort_into, overwrite=overwrite, inputs=inputs)
+    extras = Extras(
+        table, counts=counts, count_by=count_by, sort_into=sort_into, places=places, overwrite=overwrite, inputs=inputs
+    )
 
     loaded = as_model(model, **answering)
     if top_k is None:
         top_k = MOST_RANKS if kind == "plantclef" else 1
     layout = loaded.layout(table, top_k=top_k, all_probabilities=all_probabilities, embeddings=embeddings)
-    survey = loaded.survey(layout, must_find=must_find, recall=recall, places=places or kind == "geojson")
+    survey = loaded.survey(layout, must_find=must_find, recall=recall, places=places)
     rows = run_lines(layout, survey.noted()) if kind == "plantclef" else survey.rows()
     if file:
         file.check_size(len(table), len(survey.header))

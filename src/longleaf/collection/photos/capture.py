@@ -1,11 +1,14 @@
-"""When, with what and where a photo was taken, from its EXIF tags."""
+"""When, with what and where a photo was taken, from its EXIF and XMP tags and from the files beside it."""
 
 import io
+import json
 import os
-from collections.abc import Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from PIL import Image
@@ -14,8 +17,14 @@ from PIL.ExifTags import Base as Tag
 
 from longleaf.archives import is_file, open_file
 from longleaf.collection.photos.decode import identify
+from longleaf.collection.tables.degrees import NOWHERE, degrees
+from longleaf.errors import counted, listed
+from longleaf.files import read_bytes
+from longleaf.parallel import map_ahead
 
 _TIME_TAGS = ((Tag.DateTimeOriginal, Tag.SubsecTimeOriginal), (Tag.DateTimeDigitized, Tag.SubsecTimeDigitized))
+_TAKEOUT_NAME = re.compile(r"(.*?)(?:-edited)?(\(\d+\))?(\.\w+)")
+_TAKEOUT_CUTS_AT = 46  # characters of a name, before its number and `.json`
 
 
 @dataclass(frozen=True)
@@ -24,10 +33,38 @@ class Capture:
     camera: str = ""  # make, model and serial number, as far as they are given
     latitude: float | None = None  # degrees north
     longitude: float | None = None  # degrees east
+    noted_at: str = ""  # by Google Takeout, in UTC
+    has_frames: bool = False  # more than one
 
 
-def read_capture(photo: object) -> Capture:
-    """From the header of a file, given by its path or bytes, or of a PIL image. What is missing or broken is empty."""
+def read_capture(photo: object, *, place: bool = False) -> Capture:
+    """From the header of a file, given by its path or bytes, or of a PIL image. What is missing or broken is empty.
+
+    The files beside a path are searched for a missing time, and with `place` for a missing position.
+    """
+    capture = _from_header(photo)
+    if isinstance(photo, str | os.PathLike) and (capture.taken_at is None or (place and capture.latitude is None)):
+        for sidecar in filter(is_file, _sidecars(os.fspath(photo))):
+            with suppress(ValueError, TypeError, LookupError, AttributeError, OverflowError, OSError, RecursionError):
+                text = read_bytes(Path(sidecar), most_mb=16).decode("utf-8-sig", "replace")
+                capture = _with_takeout(capture, text) if sidecar.endswith(".json") else _with_xmp(capture, text)
+    return capture
+
+
+def remarks_on_frames(paths: Iterable[str]) -> Iterator[str]:
+    """For photos whose headers nobody reads otherwise. A JPEG, by far the commonest, has one frame."""
+    others = [path for path in paths if not path.lower().endswith((".jpg", ".jpeg"))]
+    captures = zip(others, map_ahead(_from_header, others), strict=True)
+    return only_first_frames([path for path, capture in captures if capture.has_frames])
+
+
+def only_first_frames(paths: list[str]) -> Iterator[str]:
+    if paths:
+        names = listed(map(os.path.basename, paths), 3)
+        yield f"Only one frame was read of {counted(len(paths), 'file')} with several frames or pages: {names}."
+
+
+def _from_header(photo: object) -> Capture:
     try:
         with ExitStack() as opened:
             if isinstance(photo, str | os.PathLike) and is_file(os.fspath(photo)):
@@ -39,16 +76,61 @@ def read_capture(photo: object) -> Capture:
             exif = Image.Image.getexif(photo)  # not the PNG reader's own method, which decodes the whole picture
             tags = {**exif, **exif.get_ifd(IFD.Exif)}
             place = exif.get_ifd(IFD.GPSInfo)
+            xmp = _text(photo.info.get("xmp"))
+            has_frames = photo.format != "MPO" and getattr(photo, "is_animated", False)  # a phone's preview is none
     except Exception:  # broken tags fail in many ways, and the photo is still good
         return Capture()
     names = (_text(tags.get(tag)) for tag in (Tag.Make, Tag.Model, Tag.BodySerialNumber))
-    return Capture(_time(tags), " ".join(filter(None, names)), *_position(place))
+    capture = Capture(_time(tags), " ".join(filter(None, names)), has_frames=has_frames)
+    return _with_xmp(_with_position(capture, *_exif_position(place)), xmp)
+
+
+def _with_position(capture: Capture, north: float, east: float) -> Capture:
+    """If it has none yet. A receiver that found no satellites writes zeros."""
+    is_valid = (north != 0 or east != 0) and abs(north) <= 90 and abs(east) <= 180
+    return replace(capture, latitude=north, longitude=east) if is_valid and capture.latitude is None else capture
+
+
+def _with_xmp(capture: Capture, xmp: str) -> Capture:
+    def value(name: str) -> str:
+        found = re.search(rf":(?:{name})(?:\s*=\s*[\"']|>)([^\"'<]+)", xmp, re.IGNORECASE)
+        return found[1] if found else ""
+
+    if not xmp:
+        return capture
+    # The standard writes 31,15.5S. DJI writes signed degrees, and has misspelled the longitude.
+    north, east = (value(name).replace(",", " ") for name in ("(?:GPS)?Latitude", "(?:GPS)?Longt?itude"))
+    time = _time({Tag.DateTimeOriginal: value("DateTimeOriginal|DateCreated")})
+    return _with_position(
+        replace(capture, taken_at=capture.taken_at or time), degrees(north, "NS"), degrees(east, "EW")
+    )
+
+
+def _with_takeout(capture: Capture, text: str) -> Capture:
+    notes = json.loads(text)
+    for place in (notes[key] for key in ("geoData", "geoDataExif") if key in notes):
+        capture = _with_position(capture, float(place["latitude"]), float(place["longitude"]))
+    if "photoTakenTime" not in notes:
+        return capture
+    time = datetime.fromtimestamp(int(notes["photoTakenTime"]["timestamp"]), UTC)
+    return replace(capture, noted_at=f"{time:%Y-%m-%dT%H:%M:%S}Z")
+
+
+def _sidecars(path: str) -> list[str]:
+    """Takeout's for `IMG_1(2).jpg` is `IMG_1.jpg.supplemental-metadata(2).json`, or `IMG_1.jpg(2).json`."""
+    folder, name = os.path.split(path)
+    names = [f"{stem}{suffix}" for stem in (name, os.path.splitext(name)[0]) for suffix in (".xmp", ".XMP")]
+    for ending in (".supplemental-metadata", ""):
+        names += [f"{name}{ending}.json", f"{(name + ending)[:_TAKEOUT_CUTS_AT]}.json"]
+        if parts := _TAKEOUT_NAME.fullmatch(name):
+            names.append(f"{(parts[1] + parts[3] + ending)[:_TAKEOUT_CUTS_AT]}{parts[2] or ''}.json")
+    return [os.path.join(folder, name) for name in dict.fromkeys(names)]
 
 
 def _time(tags: Mapping[int, Any]) -> datetime | None:
     for time_tag, fraction_tag in _TIME_TAGS:
         try:
-            time = datetime.fromisoformat(_text(tags.get(time_tag))[:19].replace(":", "-", 2))
+            time = datetime.fromisoformat(re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", _text(tags.get(time_tag))[:19]))
         except ValueError:
             continue
         digits = _text(tags.get(fraction_tag))
@@ -56,19 +138,18 @@ def _time(tags: Mapping[int, Any]) -> datetime | None:
     return None
 
 
-def _position(place: Mapping[int, Any]) -> tuple[float, float] | tuple[None, None]:
+def _exif_position(place: Mapping[int, Any]) -> tuple[float, float]:
+    """NaN where a hemisphere is missing: north and east are never assumed."""
     try:
-        latitude = _degrees(place[GPS.GPSLatitude], negative=_text(place.get(GPS.GPSLatitudeRef)) == "S")
-        longitude = _degrees(place[GPS.GPSLongitude], negative=_text(place.get(GPS.GPSLongitudeRef)) == "W")
+        north = _angle(place[GPS.GPSLatitude]) * {"N": 1, "S": -1}[_text(place[GPS.GPSLatitudeRef])[:1].upper()]
+        east = _angle(place[GPS.GPSLongitude]) * {"E": 1, "W": -1}[_text(place[GPS.GPSLongitudeRef])[:1].upper()]
     except (KeyError, TypeError, ValueError, ZeroDivisionError):
-        return None, None
-    has_fix = latitude != 0 or longitude != 0  # a receiver that found no satellites writes zeros
-    return (latitude, longitude) if has_fix and abs(latitude) <= 90 and abs(longitude) <= 180 else (None, None)
+        return NOWHERE
+    return north, east
 
 
-def _degrees(parts: tuple[float, ...], *, negative: bool) -> float:
-    degrees = sum(float(part) / 60**place for place, part in enumerate(parts))
-    return -degrees if negative else degrees
+def _angle(parts: tuple[float, ...]) -> float:
+    return sum(float(part) / 60**place for place, part in enumerate(parts))
 
 
 def _text(value: object) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from longleaf.collection.copies.sets import linked_sets
 from longleaf.collection.names import name_key
+from longleaf.collection.plants import is_plant_number
 from longleaf.collection.table import HELD_OUT, Collection, one_of, text_array
 
 
@@ -42,9 +43,18 @@ def relations(collection: Collection, links: Links) -> dict[str, np.ndarray]:
         "copy": joined(links.copies, same_file),
         "version": links.versions,
         "burst": links.bursts,
-        "observation": numbered(without_spelling(collection.observations)),
+        "observation": _plants(collection),
         "group": numbered(without_spelling(collection.groups)),
     }
+
+
+def _plants(collection: Collection) -> np.ndarray:
+    """Plant 1 of one site is not plant 1 of another. On other days and in other tables it may be, so it stays tied."""
+    names, sites = without_spelling(collection.observations), without_spelling(collection.sites)
+    if name_key(collection.site_column) == "location":  # it may also be a place on the plant
+        return numbered(names)
+    at_one_site = set(filter(is_plant_number, set(names))) - set(names[sites == ""])
+    return numbered(np.where(one_of(names, at_one_site), names + "\n" + sites, names))
 
 
 def numbered(names: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ def group_by_site(
     sites = np.where(pool, without_spelling(collection.sites), "")
     labels, column = collection.labels[pool], f"'{collection.site_column or 'site'}'"
     count = len(set(sites) - {""})
-    if not count:
+    if not count or np.array_equal(collection.sites, collection.groups):
         return related, []
     flatters = "Scores may be higher than they would be at a new site."
     if count == 1:

@@ -61,10 +61,10 @@ def joined_names(names: Iterable[str]) -> str:
     return cell.getvalue()
 
 
-def first_name(cell: str) -> str:
-    """The first of `joined_names`."""
-    quoted = re.match(r'"((?:[^"]|"")*)"(\||$)', cell)
-    return quoted[1].replace('""', '"') if quoted else cell.partition("|")[0]
+def split_names(cell: str) -> list[str]:
+    """The reverse of `joined_names`."""
+    parts = re.findall(r'(?:^|\|)(?:"((?:[^"]|"")*)"(?=\||$)|([^|]*))', cell) if cell else []
+    return [quoted.replace('""', '"') or plain for quoted, plain in parts]
 
 
 def escape(value: Any) -> Any:

@@ -1,5 +1,7 @@
 """Which column of a table is which."""
 
+import itertools
+import re
 from dataclasses import dataclass
 
 from longleaf.collection.tables.cells import plain_key
@@ -15,7 +17,7 @@ _USUAL = {
     "path": [
         "path",
         "filepath imagepath imgpath photopath localpath localfile localfilename file filename imagefile imagefilename "
-        "imagename photofile photoname image img photo picture",
+        "imagename photofile photoname image img photo picture sourcefile",
         "mediaid imageid photoid",
         "id",
     ],
@@ -49,9 +51,10 @@ _GUESSED = {
         "takenat datetaken datetimeoriginal capturedat",
         "observedon eventdate dateobserved",
         "datetime date timestamp",
+        "datetimeutc dateutc timestamputc timeutc utctime utc datetimegmt timeobservedat",
     ],
-    "latitude": ["latitude decimallatitude gpslatitude lat"],
-    "longitude": ["longitude decimallongitude gpslongitude lon long lng"],
+    "recorded_at": ["today", "start starttime", "createdat creationdate"],  # in a form's export
+    "folder": ["relativepath", "subfolder subdirectory", "folder foldername directory dir dirname", "path filepath"],
     "subset": ["set subset partition dataset"],
     "checked": ["checked confirmed verified reviewed corrected"],
     "checked_by": ["checkedby confirmedby verifiedby reviewedby correctedby"],
@@ -61,6 +64,8 @@ _ALL_NAMES = {role: {name for level in levels for name in level} for role, level
 _NAMES_OF_CLASSES = ["species", "speciesname", "scientificname", "classname"]
 _DARWIN_CORE = {"gbifid", "occurrenceid", "basisofrecord", "acceptedscientificname", "taxonrank", "kingdom", "phylum"}
 _DARWIN_CORE_LABELS = [["label"], ["species"], ["acceptedscientificname"], ["scientificname"], ["vernacularname"]]
+# Headers of photo names that are no further photo of the plant.
+_OTHER_PICTURES = re.compile("mask|label|annot|depth|thumb|preview|original|source(?!file)|^old|signature")
 _ENDINGS_OF_THE_RANK_CLASS = ("opsida", "phyceae", "mycetes")
 
 
@@ -95,11 +100,12 @@ class Columns:
         chosen = self._chosen(role)
         if chosen == "":
             return None
+        if role == "path" and not chosen and (with_files := _with_file_names(sheet)) is not None:
+            return with_files
+        keys = list(map(plain_key, sheet.header)) if plain_key(chosen or "") not in sheet.keys else sheet.keys
         for level in [[plain_key(chosen)]] if chosen else _levels(sheet, role):
-            found = [column for column, key in enumerate(sheet.keys) if key in level]
-            if role == "path" and not chosen:
-                found = _with_file_names(sheet, found, widen=level != ["path"])
-            elif role == "group" and not chosen and plain_key(self.label_column or "") in level:
+            found = [column for column, key in enumerate(keys if chosen else sheet.keys) if key in level]
+            if role == "group" and not chosen and plain_key(self.label_column or "") in level:
                 return None
             if len(found) > 1 and any(len({row[column] for column in found}) > 1 for row in sheet.rows):
                 names = listed(sheet.header[column] for column in found)
@@ -156,15 +162,20 @@ def _levels(sheet: Sheet, role: str) -> list[list[str]]:
     return _LEVELS[role]
 
 
-def _with_file_names(sheet: Sheet, found: list[int], *, widen: bool) -> list[int]:
-    """Prefer columns that hold local photo names: an export has ids and web addresses beside them."""
+def holds_files(sheet: Sheet, column: int) -> bool:
+    """Whether most cells name a photo here: an export has ids and web addresses beside such a column."""
+    values = [local_path(cell) for cell in itertools.islice(filter(None, (row[column] for row in sheet.rows)), 1000)]
+    return sum(is_photo_name(value) and "://" not in value for value in values) > len(values) / 2
 
-    def holds_files(column: int) -> bool:
-        values = [local_path(row[column]) for row in sheet.rows[:1000] if row[column]]
-        return sum(is_photo_name(value) and "://" not in value for value in values) > len(values) / 2
 
-    others = range(len(sheet.header)) if widen else []
-    return [i for i in found if holds_files(i)] or [i for i in others if holds_files(i)] or found
+def _with_file_names(sheet: Sheet) -> int | None:
+    """The likeliest column of photo names. Beside a column `path`, which may hold ids, it takes a usual name."""
+    others = [] if "path" in sheet.keys else sorted(range(len(sheet.keys)), key=lambda i: is_other_picture(sheet, i))
+    return next((column for column in (*columns_named(sheet, "path"), *others) if holds_files(sheet, column)), None)
+
+
+def is_other_picture(sheet: Sheet, column: int) -> bool:
+    return bool(_OTHER_PICTURES.search(sheet.keys[column]))
 
 
 def _named_label(sheet: Sheet, label: int) -> int:

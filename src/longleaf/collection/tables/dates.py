@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from dateutil import parser
 
@@ -11,13 +11,16 @@ from longleaf.collection.tables.cells import is_placeholder
 _NUMERIC = re.compile(r"(\d{1,2})([-./])\s?(\d{1,2})\2\s?(\d{4}|\d{2})(?!\d)(.*)", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})[-./:](\d{1,2})[-./:](\d{1,2})(?!\d)(.*)", re.ASCII)
 _SPREADSHEET_DAYS = re.compile(r"[2-6]\d{4}([.,]\d+)?", re.ASCII)
+_UNIX_TIME = re.compile(r"(1\d{9})(\d{3})?", re.ASCII)
+_IN_UTC = re.compile(r":\d\d(\.\d+)?\s*([AP]M)?\s*(Z|UTC|GMT|(UTC|GMT)?\s*[+-]00(:?00)?)$", re.IGNORECASE)
 _SPREADSHEET_DAY_0 = datetime(1899, 12, 30)
 
 
-def read_dates(cells: list[str]) -> tuple[list[str], list[str]]:
+def read_dates(cells: list[str], *, in_utc: bool = False) -> tuple[list[str], list[str]]:
     """Each cell as a date, or a date and the time on the local clock; and the cells that are unclear, left empty.
 
     Whether the day or the month comes first is taken from the dates that can be read in only one way.
+    A time in UTC, by its own word or by `in_utc`, is no local time, and ends in Z.
 
     >>> read_dates(["01/02/2024", "13/02/2024 9:30", "3 May 2024"])
     (['2024-02-01', '2024-02-13T09:30:00', '2024-05-03'], [])
@@ -31,6 +34,8 @@ def read_dates(cells: list[str]) -> tuple[list[str], list[str]]:
     for cell, found in readings.items():
         meanings = {found[order] for order in orders.intersection(found)} or set(found.values())
         dates[cell] = meanings.pop() if len(meanings) == 1 else ""
+        if dates[cell] and (_IN_UTC.search(cell) or _UNIX_TIME.fullmatch(cell) or (in_utc and "T" in dates[cell])):
+            dates[cell] = f"{datetime.fromisoformat(dates[cell]).isoformat()}Z"
     return [dates.get(cell, "") for cell in cells], [cell for cell, date in dates.items() if not date]
 
 
@@ -39,14 +44,16 @@ def _readings(cell: str) -> dict[str, str]:
     if _SPREADSHEET_DAYS.fullmatch(cell):
         seconds = round(float(cell.replace(",", ".")) * 86400)
         return {"any": _iso(_SPREADSHEET_DAY_0 + timedelta(seconds=seconds))}
+    if written := _UNIX_TIME.fullmatch(cell):
+        return {"any": _iso(datetime.fromtimestamp(int(written[1]), UTC).replace(tzinfo=None))}
     if written := _YEAR_FIRST.fullmatch(cell):
         return _valid({"any": (written[1], written[2], written[3])}, written[4])
     if written := _NUMERIC.fullmatch(cell):
         first, mark, second, year, time = written.groups()
-        if mark == "." and (dotted := _valid({"any": (year, second, first)}, time)):  # dots put the day first
-            return dotted
         orders = {"dmy": (year, second, first), "mdy": (year, first, second)}
-        if len(year) == len(first) == 2 and mark == "-":
+        if mark == "." and _valid({"dmy": orders["dmy"]}, time):  # dots never put the month first
+            del orders["mdy"]
+        if len(year) == len(first) == 2 and (mark == "-" or int(first) <= datetime.now().year % 100):
             orders["ymd"] = (first, second, year)
         return _valid(orders, time)
     if len(cell) < 64 and re.search(r"[A-Za-z]{3}|^\d{8}($|[T _])", cell):

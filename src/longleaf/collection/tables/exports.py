@@ -1,12 +1,11 @@
 """How other programs' exports write a photo's place."""
 
 import re
-from dataclasses import replace
 from urllib.parse import unquote
 
-from longleaf.collection.tables.sheets import Sheet
-
 _LABEL_STUDIO = re.compile(r"(?:https?://[^/]+)?/data/(?:local-files/?\?d=(?P<local>.+)|(?P<upload>upload/.+))")
+_EPICOLLECT = re.compile(r"https?://[^/]*epicollect[^?]*\?(?:.*&)?name=([^&]+).*")
+ON_A_PHONE = "/storage/emulated/0/"
 _UPLOAD = re.compile(r"/data/upload/(?:\d+/)?(.+)")
 _UPLOAD_MARKS = (r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}-|^[0-9a-f]{8}-", r"_[A-Za-z0-9]{7}(?=\.\w+$)")
 
@@ -19,6 +18,10 @@ def local_path(written: str) -> str:
     """
     if written.startswith("file://"):
         return re.sub(r"^/(?=[A-Za-z]:)", "", unquote(written.removeprefix("file://")))
+    if written.startswith("content://"):  # Android's address ends in the path on the phone
+        return f"{ON_A_PHONE}{unquote(written.rpartition('/document/')[2]).partition(':')[2].lstrip('/')}"
+    if download := _EPICOLLECT.fullmatch(written):
+        return unquote(download[1])
     if served := _LABEL_STUDIO.fullmatch(written):
         return unquote(served["local"] or f"/data/{served['upload']}")
     return written
@@ -35,13 +38,6 @@ def as_uploaded(name: str) -> str:
     return re.sub(r"[^-\w.]", "", name.replace(" ", "_"))
 
 
-def with_a_row_a_photo(sheet: Sheet, path: int) -> Sheet:
-    """Darwin Core lists all photos of an occurrence in one cell."""
-    if sheet.keys[path] != "associatedmedia":
-        return sheet
-    photos = [
-        (line, [*row[:path], name.strip(), *row[path + 1 :]])
-        for line, row in zip(sheet.lines, sheet.rows, strict=True)
-        for name in re.split("[|;]", row[path])
-    ]
-    return replace(sheet, lines=[line for line, _ in photos], rows=[row for _, row in photos])
+def names_after_upload(name: str) -> list[str]:
+    """What a form's server may have called a file that its table lists under the name that it had on the phone."""
+    return [as_uploaded(name), re.sub(r"[^-\w.]", "_", name)]

@@ -11,11 +11,18 @@ from typing import NamedTuple
 
 from longleaf.archives import is_file
 from longleaf.collection.names import name_key
-from longleaf.collection.tables.exports import as_uploaded, local_path, names_before_upload
+from longleaf.collection.tables.exports import (
+    ON_A_PHONE,
+    as_uploaded,
+    local_path,
+    names_after_upload,
+    names_before_upload,
+)
 from longleaf.collection.tables.split_names import split_within
 from longleaf.collection.tables.walk import is_photo_name, list_files
 
 NO_SUCH_FILE = "no such file"
+SEVERAL_FILES = "several files have this name"
 WEB_ADDRESS = "a web address; Longleaf never downloads photos"
 _OTHER_CLASS = "no such file in its class's folder"
 _OTHER_SPLIT = "no such file in its split's folder"
@@ -60,7 +67,7 @@ class Locator:
             if len(found := [file for file in found if self._hint in file.folders] or found) == 1:
                 paths[row], reasons[row] = found[0].path, ""
             else:
-                reasons[row] = "several files have this name"
+                reasons[row] = SEVERAL_FILES
         return paths, reasons
 
     def _as_written(self, written: str) -> tuple[str, str]:
@@ -87,11 +94,15 @@ class Locator:
             return []
         # One path must end with the other: `oak/1.jpg` is not `elm/1.jpg`, nor a `1.jpg` that lies in the root.
         root = [_fold(self._root.name)]
-        return [
+        named = self._by_name.get(parts[-1]) or [
+            file for name in dict.fromkeys(names_after_upload(parts[-1])) for file in self._by_name.get(name, [])
+        ]
+        found = [
             file
-            for file in self._by_name.get(parts[-1], [])
+            for file in named
             if all(a == b for a, b in zip((file.folders or root)[::-1], parts[-2::-1], strict=False))
         ]
+        return found or (named if written.startswith(ON_A_PHONE) else [])  # a phone's folders are seldom kept
 
     def _strays(
         self, matches: dict[int, list[_File]], names: Sequence[str], key: Callable[[str], str], least_agreement: float

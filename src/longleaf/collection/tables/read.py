@@ -11,7 +11,10 @@ import pandas as pd
 
 from longleaf.archives import is_folder
 from longleaf.collection.names import name_key, tidy_name, usual_spellings
-from longleaf.collection.near_names import nearly_equal_names
+from longleaf.collection.near_names import remarks_on_names
+from longleaf.collection.photos.capture import remarks_on_frames
+from longleaf.collection.plants import NUMBERED_IN
+from longleaf.collection.saved_names import looks_like_a_date, original_names
 from longleaf.collection.table import Collection
 from longleaf.collection.tables.answers import HOW_TO_CHECK, UNCHECKED
 from longleaf.collection.tables.archives import is_archive
@@ -25,7 +28,6 @@ from longleaf.errors import InputError, counted
 from longleaf.files import PathLike, existing
 
 Data: TypeAlias = PathLike | pd.DataFrame
-_MOST_PAIRS_NAMED = 6
 
 
 def read_collection(
@@ -72,14 +74,14 @@ def read_with_test(
 def read_photos(sources: Data | Iterable[Data], columns: Columns | None = None) -> Collection:
     """Read photos that need no labels, from files, folders, tables and ZIP files."""
     given, parts, files = as_sources(sources), [], []
-    for source in given:
+    for number, source in enumerate(given):
         part = _read_unlabelled(source, columns or Columns())
         if isinstance(part, Path):  # there may be millions, which are one part
             files.append(str(part))
         else:
-            parts += [Collection.of(files), part]
+            parts += [Collection.of(files), replace(part, source_numbers=np.full(len(part), number))]
             files = []
-    photos = Collection.concatenate([*parts, Collection.of(files)])
+    photos = _naming_the_tables(Collection.concatenate([*parts, Collection.of(files)]))
     if not len(photos):
         raise InputError(f"No photos in {', '.join(map(describe, given)) or 'the empty list'}.")
     return photos
@@ -144,7 +146,8 @@ def _read_source(data: Data, columns: Columns) -> Collection:
         collection = replace(collection, sources=(path, *collection.sources))
     else:
         collection = read_folder(path, columns) if is_folder(path) else read_table(path, columns, labelled=True)
-    return collection.drop(collection.labels == "", "no label")
+    collection = collection.drop(collection.labels == "", "no label")
+    return collection.with_remarks(remarks_on_frames(collection.paths[collection.usable]))
 
 
 def no_labelled_photos(where: str, collection: Collection) -> InputError:
@@ -166,6 +169,13 @@ def _read_unlabelled(data: Data, columns: Columns) -> Collection | Path:
     if is_table(path):
         return read_table(path, columns, labelled=False)
     return folder_photos(path) if is_folder(path) else path
+
+
+def _naming_the_tables(photos: Collection) -> Collection:
+    """Where several tables number their plants, the answers must say whose plant 1 a row shows."""
+    if len(set(photos.numbered_in) - {""}) < 2:
+        return photos
+    return replace(photos, own_columns={**photos.own_columns, NUMBERED_IN: photos.numbered_in})
 
 
 def _read_frame(frame: pd.DataFrame, columns: Columns, *, labelled: bool) -> Collection:
@@ -191,9 +201,7 @@ def _with_class_names(collection: Collection, merge_names: bool) -> Collection:
     collection = collection.relabelled(
         usual_spellings(labels) if merge_names else {name: tidy_name(name) for name in set(labels)}
     )
-    if not (pairs := nearly_equal_names(collection.class_sizes())):
-        return collection
-    named = "; ".join(f"'{one}' and '{other}'" for one, other in pairs[:_MOST_PAIRS_NAMED])
-    more = f"; and {len(pairs) - _MOST_PAIRS_NAMED:,} more" if len(pairs) > _MOST_PAIRS_NAMED else ""
-    remark = f"These class names are nearly the same, and are kept apart: {named}{more}."
-    return collection.with_remarks([f"{remark} If two mean one class, spell them alike."])
+    names = set(collection.labels)
+    if dates := set(filter(looks_like_a_date, names)):
+        collection = collection.relabelled(original_names(dates, names - dates))
+    return collection.with_remarks(remarks_on_names(collection.class_sizes()))

@@ -1,28 +1,43 @@
 """From the rows of a sheet to a collection."""
 
+import hashlib
+import os
+import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from longleaf.collection.plants import is_plant_number
 from longleaf.collection.splits.record import HELD_OUT_BY, learned_its_validation_photos
 from longleaf.collection.splits.sites import follows_label
-from longleaf.collection.table import HELD_OUT, Collection, text_array
+from longleaf.collection.table import HELD_OUT, Collection, one_of, text_array
 from longleaf.collection.tables import answers
 from longleaf.collection.tables.cells import as_ids, is_placeholder, plain_key
 from longleaf.collection.tables.columns import Columns, MissingColumn, columns_named
 from longleaf.collection.tables.dates import read_dates
-from longleaf.collection.tables.exports import local_path, with_a_row_a_photo
+from longleaf.collection.tables.degrees import point
+from longleaf.collection.tables.exports import local_path
 from longleaf.collection.tables.labels import Labels, read_labels, refuse_a_row_a_label
 from longleaf.collection.tables.locate import Locator
-from longleaf.collection.tables.positions import read_positions
+from longleaf.collection.tables.photo_rows import (
+    find_photos,
+    more_photo_columns,
+    with_a_row_a_photo,
+    without_other_traits,
+)
+from longleaf.collection.tables.positions import Positions, find_positions
 from longleaf.collection.tables.sheets import Sheet, read_sheet
 from longleaf.collection.tables.split_names import split_named
 from longleaf.collection.tables.walk import is_photo_name
 from longleaf.errors import InputError, counted, listed, unknown_name
 from longleaf.files import existing
+from longleaf.outputs.record import read_record
 
 MARKED_DROPPED = "marked as dropped in the table"
+# With --places, the answers have these under their own names.
+_PLAIN_POSITIONS = {"latitude", "longitude", "decimallatitude", "decimallongitude", "lat", "lon", "long", "lng"}
 _NAMED = {"observations": "observation", "groups": "group", "genus": "genus", "family": "family"}
 
 
@@ -30,49 +45,86 @@ def read_table(file: Path, columns: Columns, *, labelled: bool, within: Path | N
     """`within` is the ZIP file that holds the table, if one does."""
     root = file.parent if columns.root is None or within else existing(columns.root)
     sheet = read_sheet(file, columns.rate_header)
-    collection = sheet_collection(sheet, Locator(root, file.stem, within=within), columns, labelled=labelled)
+    on_record = any(entry.name == file.name and entry.command == "predict" for entry in read_record(file.parent))
+    locator = Locator(root, file.stem, within=within)
+    collection = sheet_collection(sheet, locator, columns, labelled=labelled, on_record=on_record)
     if labelled and plain_key(HELD_OUT_BY) not in sheet.keys and learned_its_validation_photos(file):
         collection = replace(collection, held_by_longleaf=collection.in_split("val"))
     return replace(collection, sources=(file,))
 
 
-def sheet_collection(sheet: Sheet, locator: Locator, columns: Columns, *, labelled: bool) -> Collection:
-    """Without `labelled`, the columns of labels, groups and splits are just more of the user's own."""
+def sheet_collection(
+    sheet: Sheet, locator: Locator, columns: Columns, *, labelled: bool, on_record: bool = False
+) -> Collection:
+    """Without `labelled`, the columns of labels, groups and splits are just more of the user's own.
+
+    `on_record` says that Longleaf once wrote answers to a file of this name.
+    """
+    sheet = without_other_traits(sheet)
     path = columns.find(sheet, "path")
     if path is None:
         _refuse_web_addresses(sheet)
         raise columns.missing(sheet, "path")
-    sheet = with_a_row_a_photo(sheet, path)
+    is_answers = answers.holds_answers(sheet, on_record=on_record)
+    more = [] if columns.path_column or is_answers else more_photo_columns(sheet, path, locator)
+    sheet = with_a_row_a_photo(sheet, path, more)
     labels = read_labels(sheet, columns, path) if labelled else Labels(sheet.cells(None), [])
-    paths, reasons = locator.locate(sheet.cells(path), labels.names if labelled else _likely_labels(sheet))
+    # Even where they are not read, labels tell apart the files of one name.
+    likely = sheet.cells(None if is_answers else next(iter(columns_named(sheet, "label")), None))
+    paths, reasons = find_photos(sheet, path, locator, labels.names if labelled else likely)
     if all(reasons):
         _refuse_web_addresses(sheet)
+    collection = Collection.of(paths, labels=labels.names, reasons=reasons, lines=sheet.lines)
+    collection = collection.with_remarks(labels.remarks)
 
+    used: set[int | None] = {path, *more, *labels.columns, *(answers.model_columns(sheet) if is_answers else ())}
+    positions = find_positions(sheet, [column for column in range(len(sheet.header)) if column not in used])
     found = {name: columns.find(sheet, role) for name, role in _NAMED.items() if labelled or role == "observation"}
-    names = {name: as_ids(sheet.cells(column)) for name, column in found.items()}
-    collection = Collection.of(paths, labels=labels.names, reasons=reasons, **names).with_remarks(labels.remarks)
-    used = {path, *labels.columns, *found.values()}
+    names: dict[str, Any] = {name: _ids(collection, sheet, column, positions) for name, column in found.items()}
+    collection = _with_plants(replace(collection, **names), sheet, found["observations"])
+    used |= set(found.values())
     if labelled:
         collection, split_columns = _with_splits(collection, sheet, columns)
         used |= split_columns
-    decided = {}
-    if answers.holds_answers(sheet):
-        used.update(answers.model_columns(sheet))
-        decided = {} if labelled else answers.decided_labels(collection, sheet)
-        if labelled and sheet.keys[labels.columns[0]] == "label":
-            collection = answers.without_unchecked(collection, sheet, labels.columns[0])
-        elif labelled and labels.columns[0] in answers.model_columns(sheet):
-            collection = collection.drop(collection.usable, answers.UNCHECKED)
+    if is_answers and not labelled:
+        collection = replace(collection, checked_labels=answers.checked_labels(collection, sheet))
+        used.update(column for column, header in enumerate(sheet.header) if header == answers.GIVEN_LABEL)
+    elif is_answers and sheet.keys[labels.columns[0]] == "label":
+        collection = answers.without_unchecked(collection, sheet)
+    elif is_answers and labels.columns[0] in answers.model_columns(sheet):
+        collection = collection.drop(collection.usable, answers.UNCHECKED)
     refuse_a_row_a_label(collection, sheet.source)
-    if columns.group_column is None:
-        collection = _with_sites(collection, sheet, used)
-    collection = _with_positions(_with_dates(collection, sheet, used), sheet, used)
-    return replace(collection, own_columns=decided | _own_columns(sheet, used))
+    collection = _with_sites(collection, sheet, columns, used, positions)
+    return _with_own_columns(_with_dates(collection, sheet, used), sheet, used, positions)
 
 
-def _likely_labels(sheet: Sheet) -> list[str]:
-    """Even where they are not read, labels tell apart the files of one name."""
-    return sheet.cells(None if answers.holds_answers(sheet) else next(iter(columns_named(sheet, "label")), None))
+def _ids(collection: Collection, sheet: Sheet, column: int | None, positions: Positions) -> np.ndarray:
+    """An id that is a position gets another name, since ids reach the answers and the run."""
+    ids = text_array(as_ids(sheet.cells(column)))
+    if column in positions.cells:
+        hidden = positions.cells[column] & (ids != "")
+        ids[hidden] = _after_first_photos(ids[hidden], collection.paths[hidden])
+    return ids
+
+
+def _after_first_photos(sets: np.ndarray, paths: np.ndarray) -> np.ndarray:
+    """Name each set of rows after its first photo. Cameras repeat names, so a digest of the path is added."""
+    firsts = dict(zip(sets[::-1], paths[::-1], strict=True))
+    names = {
+        key: f"{Path(path).stem}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:10]}" for key, path in firsts.items()
+    }
+    return text_array(map(names.__getitem__, sets))
+
+
+def _with_plants(collection: Collection, sheet: Sheet, column: int | None) -> Collection:
+    """The photos of one row show one plant. A plant's number holds only within its table."""
+    observations = collection.observations.copy()
+    is_a_database = column is not None and sheet.keys[column] in ("gbifid", "occurrenceid")
+    numbered = one_of(observations, () if is_a_database else filter(is_plant_number, set(observations)))
+    together = (observations == "") & (np.bincount(collection.lines)[collection.lines] > 1)
+    observations[together] = _after_first_photos(collection.lines[together], collection.paths[together])
+    numbered_in = np.where(numbered, text_array([sheet.source]), text_array([""]))
+    return replace(collection, observations=observations, numbered_in=numbered_in)
 
 
 def _refuse_web_addresses(sheet: Sheet) -> None:
@@ -119,13 +171,14 @@ def _split(cell: str) -> str | None:
     return "dropped" if cell.lower() == "dropped" else split_named(cell) or None
 
 
-def _with_sites(collection: Collection, sheet: Sheet, used: set[int | None]) -> Collection:
-    """Of several columns, take the widest kind of place that a split could use."""
-    found = {
-        sheet.header[column]: text_array(as_ids(sheet.cells(column)))
-        for column in columns_named(sheet, "site")
-        if column not in used
-    }
+def _with_sites(
+    collection: Collection, sheet: Sheet, columns: Columns, used: set[int | None], positions: Positions
+) -> Collection:
+    """Of several columns, take the widest kind of place that a split could use, unless the user chose the groups."""
+    places = [column for column in columns_named(sheet, "site") if column not in used]
+    if columns.group_column is not None:
+        places = [column for column in columns_named(sheet, "site") if column == columns.find(sheet, "group")]
+    found = {sheet.header[column]: _ids(collection, sheet, column, positions) for column in places}
 
     def merit(name: str) -> tuple[bool, ...]:
         sites = found[name][found[name] != ""]
@@ -137,32 +190,50 @@ def _with_sites(collection: Collection, sheet: Sheet, used: set[int | None]) -> 
 
 
 def _with_dates(collection: Collection, sheet: Sheet, used: set[int | None]) -> Collection:
-    column = next((i for i in columns_named(sheet, "taken_at") if i not in used and any(sheet.cells(i))), None)
-    if column is None:
-        return collection
-    dates, unclear = read_dates(sheet.cells(column))
-    remark = (
-        f"In the column '{sheet.header[column]}', {counted(len(unclear), 'date')} could not be read for certain and "
-        f"went unused: {listed(unclear, 3)}. Write the year, the month and then the day, as in 2024-06-30."
-    )
-    return replace(collection, taken_at=text_array(dates)).with_remarks([remark] if unclear else [])
+    for role in ("taken_at", "recorded_at") if sheet.is_form else ("taken_at",):
+        column = next((i for i in columns_named(sheet, role) if i not in used and any(sheet.cells(i))), None)
+        if column is None:
+            continue
+        in_utc = bool(re.search("utc|gmt|creationdate", sheet.keys[column]))  # Survey123 does not say so
+        dates, unclear = read_dates(sheet.cells(column), in_utc=in_utc)
+        remark = (
+            f"In the column '{sheet.header[column]}', {counted(len(unclear), 'date')} could not be read for certain "
+            f"and went unused: {listed((cell for cell in unclear if not point(cell)), 3)}. "
+            "Write the year, the month and then the day, as in 2024-06-30."
+        )
+        times: dict[str, Any] = {role: text_array(dates)}
+        collection = replace(collection, **times).with_remarks([remark] if unclear else [])
+    return collection
 
 
-def _with_positions(collection: Collection, sheet: Sheet, used: set[int | None]) -> Collection:
-    found = [[i for i in columns_named(sheet, role) if i not in used] for role in ("latitude", "longitude")]
-    if not all(found):
-        return collection
-    latitude, longitude, unclear = read_positions(*(sheet.cells(columns[0]) for columns in found))
-    remark = f"{counted(len(unclear), 'position')} could not be read and went unused. Write degrees, as in -33.8651."
-    return replace(collection, latitude=latitude, longitude=longitude).with_remarks([remark] if unclear else [])
-
-
-def _own_columns(sheet: Sheet, used: set[int | None]) -> dict[str, np.ndarray]:
-    """Never the positions, which must not be passed on unasked: rare plants get stolen."""
-    positions = {*columns_named(sheet, "latitude"), *columns_named(sheet, "longitude")}
-    own: dict[str, np.ndarray] = {}
+def _with_own_columns(collection: Collection, sheet: Sheet, used: set[int | None], positions: Positions) -> Collection:
+    """Positions are kept apart, and must not be passed on unasked: rare plants get stolen."""
+    names: dict[int, str] = {}
+    taken = set()
     for column, header in enumerate(sheet.header):
-        if column not in used and column not in positions and (header or any(sheet.cells(column))):
-            name = header if header and header not in own else f"{header} (column {column + 1})".strip()
-            own[name] = text_array(sheet.cells(column))
-    return own
+        if column not in used and (header or any(sheet.cells(column))):
+            is_free = header and header not in taken
+            names[column] = header if is_free else f"{header} (column {column + 1})".strip()
+            taken.add(header)
+    own, placed = {}, {}
+    if (collection.checked_labels != "").any():
+        own["label"] = collection.checked_labels
+    for column, name in names.items():
+        cells = text_array(sheet.cells(column))
+        if column in positions.cells:
+            if sheet.keys[column] not in _PLAIN_POSITIONS:
+                placed[name] = cells
+            cells = np.where(positions.cells[column], "", cells)
+        if column not in positions.cells or not all(map(is_placeholder, set(cells))):
+            own[name] = cells
+    remark = (
+        f"{counted(positions.unread, 'position')} could not be read and went unused. Write degrees, as in -33.8651."
+    )
+    return replace(
+        collection,
+        latitude=positions.latitude,
+        longitude=positions.longitude,
+        own_columns=own,
+        position_columns=placed,
+        plot_columns=tuple(names[i] for i in sorted(columns_named(sheet, "site")) if names.get(i) in own),
+    ).with_remarks([remark] if positions.unread else [])

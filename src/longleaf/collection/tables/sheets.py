@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -25,6 +26,17 @@ WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
 SHEET_SUFFIXES = WORKBOOK_SUFFIXES | JSON_SUFFIXES | {".csv", ".tsv", ".tab", ".txt"}
 HEADER_WITHIN = 50
 _MOST_WORKBOOK_MB = 200
+_FORM_IDS = {
+    "_uuid",
+    "_submission_time",
+    "KEY",
+    "meta-instanceID",
+    "ec5_uuid",
+    "ec5_branch_uuid",
+    "GlobalID",
+    "globalid",
+}
+_BEFORE_A_QUESTION = re.compile(r"^\d+_|^\w+(?:[/-]\w+)*?[/-](?=[^/-]+$)")
 
 
 @dataclass(frozen=True)
@@ -37,7 +49,13 @@ class Sheet:
 
     @cached_property
     def keys(self) -> list[str]:
-        return [plain_key(name) for name in self.header]
+        """The headers without their spelling, and without the number or group that a form puts before a question."""
+        return [plain_key(_BEFORE_A_QUESTION.sub("", name) if self.is_form else name) for name in self.header]
+
+    @cached_property
+    def is_form(self) -> bool:
+        """Whether it comes from KoboToolbox, ODK, Epicollect5 or Survey123."""
+        return bool(_FORM_IDS.intersection(self.header))
 
     def cells(self, column: int | None) -> list[str]:
         """A column. One that the table lacks is empty."""

@@ -60,7 +60,7 @@ class _Sheet:
             value = joined_names(value)
         if not isinstance(value, str) or not value:
             return None if value == "" else value
-        if is_date and (moment := datetime.fromisoformat(value)) >= _FIRST_DATE:
+        if is_date and not value.endswith("Z") and (moment := datetime.fromisoformat(value)) >= _FIRST_DATE:
             return moment if "T" in value else moment.date()
         text = self._storable(value)
         return text if text[0].isalpha() or text[0] == "/" else self._as_text(text)

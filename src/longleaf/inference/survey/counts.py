@@ -1,52 +1,82 @@
 """How many plants of each class, by plot and by day."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from longleaf.collection.names import natural_order, usual_spellings
-from longleaf.collection.table import Collection, text_array
+from longleaf.collection.names import as_known_names, natural_order, usual_spellings
+from longleaf.collection.table import Collection, one_of, text_array
 from longleaf.collection.tables.cells import as_ids, plain_key
-from longleaf.collection.tables.columns import names_role
-from longleaf.errors import unknown_name
+from longleaf.collection.tables.walk import companions
+from longleaf.errors import InputError, counted, unknown_name
 from longleaf.inference.output.layout import Row
 from longleaf.inference.survey.findings import STATUSES, Findings
+from longleaf.inference.survey.repeats import without_copies
 
 DATE_COLUMN = "date"
 _CLASS_ALONE = ("class", "label")
 
 
-def count_columns(table: Collection, names: Sequence[str]) -> list[str]:
+def count_columns(table: Collection, names: Sequence[str], *, places: bool) -> list[str]:
     """What to count by beside the class: the columns of `names`, or else every site or plot, and the day."""
     if not names:
-        return [*(name for name in table.own_columns if names_role(name, "site")), DATE_COLUMN]
-    known = {plain_key(name): name for name in (*table.own_columns, DATE_COLUMN)} | dict.fromkeys(_CLASS_ALONE, "")
+        return [*table.plot_columns, DATE_COLUMN]
+    known = {plain_key(name): name for name in (*table.columns(positions=places), DATE_COLUMN)}
+    known |= dict.fromkeys(_CLASS_ALONE, "")
     for name in names:
+        if plain_key(name) not in known and plain_key(name) in map(plain_key, table.position_columns):
+            raise InputError(f"The column '{name}' holds positions, so counting by it needs --places.")
         if plain_key(name) not in known:
             raise unknown_name("column to count by", name, ["class", *filter(None, known.values())])
     return [name for name in dict.fromkeys(known[plain_key(name)] for name in names) if name]
 
 
-def count_table(findings: Findings, columns: Sequence[str]) -> tuple[list[str], list[Row]]:
-    """A header, and a row for each class and value of the `columns`. Each plant is in one row, so rows add up."""
-    days, own = text_array(moment[:10] for moment in findings.taken_at), findings.table.own_columns
-    keys = {name: days if name == DATE_COLUMN else _usually_spelled(own[name]) for name in columns}
-    keys = {name: _by_plant(cells, findings.plants) for name, cells in keys.items() if (cells != "").any()}
-    keys["label"] = np.where(findings.statuses == "unknown", "", findings.labels)  # the nearest guess is no sighting
+def count_table(findings: Findings, columns: Sequence[str]) -> tuple[list[str], list[Row], list[str]]:
+    """A header, a row for each class and value of the `columns`, and remarks. Each plant is counted just once."""
+    table, own = findings.table, findings.table.columns(positions=findings.places)
+    plants = without_copies(findings, [_usually_spelled(table.own_columns[name]) for name in table.plot_columns])
+    keys = {name: findings.days if name == DATE_COLUMN else _usually_spelled(own[name]) for name in columns}
+    keys = {name: _by_plant(cells, plants) for name, cells in keys.items() if (cells != "").any()}
+    names = _checked_names(findings, plants)
+    corrected = _by_plant(np.where(names == findings.labels, "", names), plants)
+    checked = np.where(corrected == "", _by_plant(names, plants), corrected)
+    guessed = np.where(findings.statuses == "unknown", "", findings.labels)  # the nearest guess is no sighting
+    keys["label"] = np.where(checked == "", guessed, checked)
 
-    flagged_plants = set(findings.plants[findings.flagged].tolist())
+    is_a_film = one_of(table.paths, companions(table.paths.tolist()))
+    flagged_plants = set(plants[findings.flagged].tolist())
     counts: defaultdict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-    for row in np.flatnonzero(findings.stands_for_plant).tolist():
+    for row in np.flatnonzero((plants == np.arange(len(plants))) & ~is_a_film).tolist():
         count = counts[tuple(cells[row] for cells in keys.values())]
-        count[findings.statuses[row]] += 1
-        count["flagged"] += row in flagged_plants
+        count["checked" if checked[row] else findings.statuses[row]] += 1
+        count["flagged"] += row in flagged_plants and not checked[row]
 
-    kinds = [*STATUSES, "flagged"] if findings.must_find else list(STATUSES)
+    kinds = [*STATUSES, *(["checked"] if (checked != "").any() else []), *(["flagged"] if findings.must_find else [])]
     unit = "photo" if findings.stands_for_plant.all() else "plant"
     ordered = sorted(counts, key=lambda key: [(not cell, natural_order(cell)) for cell in key])
     rows = [[*(cell or None for cell in key), *(counts[key][kind] for kind in kinds), unit] for key in ordered]
-    return [*keys, *kinds, "unit"], rows
+    disputed = len(set(plants[(names != "") & (names != checked[plants])].tolist()))
+    return [*keys, *kinds, "unit"], rows, list(_remarks(findings, plants, disputed, by_day=DATE_COLUMN in keys))
+
+
+def _checked_names(findings: Findings, plants: np.ndarray) -> np.ndarray:
+    """From the last source that names each plant, spelled as the model's classes are or else as mostly written."""
+    sources = np.where(findings.table.checked_labels == "", -1, findings.table.source_numbers)
+    np.maximum.at(last := np.zeros(len(plants), int), plants, sources)
+    names = np.where(sources == last[plants], findings.table.checked_labels, "")
+    usual = usual_spellings(names)
+    known = as_known_names(usual.values(), findings.classes)
+    return text_array(known[usual[name]] for name in names)
+
+
+def _remarks(findings: Findings, plants: np.ndarray, disputed: int, *, by_day: bool) -> Iterator[str]:
+    if copies := int((plants != findings.plants).sum()):
+        yield f"The counts leave out {counted(copies, 'photo')} of which the pile holds another copy."
+    if disputed:
+        yield f"The photos of {counted(disputed, 'plant')} were checked under several names. A correction stands."
+    if by_day and (in_utc := int(findings.in_utc.sum())):
+        yield f"Nothing tells the local time of {counted(in_utc, 'photo')}, so the counts go by the day in UTC."
 
 
 def _usually_spelled(cells: np.ndarray) -> np.ndarray:

@@ -25,13 +25,14 @@ class Extras:
         counts: PathLike | None,
         count_by: str | Iterable[str],
         sort_into: PathLike | None,
+        places: bool,
         overwrite: bool,
         inputs: Sequence[object],
     ) -> None:
         names = [count_by] if isinstance(count_by, str) else list(count_by)
         if names and counts is None:
             raise InputError("--count-by chooses the rows of the counts, so it needs --counts FILE.")
-        self._count_by = count_columns(table, names)
+        self._count_by = count_columns(table, names, places=places)
         self._counts = self._sorted = None
         if counts is not None:
             path = Path(counts).expanduser()
@@ -44,7 +45,8 @@ class Extras:
         """Write them from a survey that has been worked through, and return its tally."""
         tally = tally_of(survey)
         if self._counts:
-            header, rows = count_table(survey.findings, self._count_by)
+            header, rows, remarks = count_table(survey.findings, self._count_by)
+            tally["remarks"] += remarks
             self._counts.check_size(len(rows), len(header))
             self._counts.write(header, rows, title="Counts", date_column=DATE_COLUMN)
             if self._counts.kept_as:

@@ -40,7 +40,7 @@ def sort_photos(findings: Findings, classes: Sequence[str], outputs: Outputs) ->
                 continue
             try:
                 with open_file(path) as file:
-                    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
             except OSError:
                 failures.append(path)
                 continue

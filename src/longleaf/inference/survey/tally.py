@@ -1,14 +1,16 @@
 """What a pile's answers add up to, and what the user should know before relying on them."""
 
+import os
 from collections import Counter
+from collections.abc import Iterator
 from typing import NotRequired, TypedDict
 
 import numpy as np
 
+from longleaf.collection.photos.capture import only_first_frames
 from longleaf.errors import counted, listed
 from longleaf.estimators.shift import is_shifted
 from longleaf.inference.survey.findings import Findings
-from longleaf.inference.survey.own_columns import position_columns
 from longleaf.inference.survey.survey import Survey
 
 _UNLIKE_TRAINING = (
@@ -24,7 +26,7 @@ class ClassTally(TypedDict):
 
 
 class Tally(TypedDict):
-    """What `predict` returns. It counts photos."""
+    """What `predict` returns. It counts photos, by the model's answers."""
 
     photos: int
     ok: int
@@ -36,6 +38,7 @@ class Tally(TypedDict):
     unlike_training: bool
     note: str  # says so if too few photos were held out to support the candidates
     remarks: list[str]
+    checked: NotRequired[int]  # of those photos, how many a person had checked or corrected
     flagged: NotRequired[int]
     copied: NotRequired[int]  # into `sort_into`, now or earlier
     kept_as: NotRequired[dict[str, str]]
@@ -60,8 +63,10 @@ def tally_of(survey: Survey) -> Tally:
         },
         unlike_training=unlike,
         note=survey.layout.conformal.caveat,
-        remarks=remarks + _on_places(findings),
+        remarks=[*remarks, *_on_places(findings), *_on_files(findings)],
     )
+    if checked := int((findings.table.checked_labels != "").sum()):
+        tally["checked"] = checked
     if findings.must_find:
         tally["flagged"] = int(findings.flagged.sum())
         if findings.must_find.caveat:
@@ -71,7 +76,21 @@ def tally_of(survey: Survey) -> Tally:
 
 def _on_places(findings: Findings) -> list[str]:
     if not findings.places:
-        withheld = position_columns(findings.table.own_columns)
-        return [f"Left out {listed(withheld)}, since positions are written only with --places."] if withheld else []
+        withheld = findings.table.position_columns
+        return (
+            [f"Left out the positions in {listed(withheld)}, which are written only with --places."] if withheld else []
+        )
     missing = int(np.isnan(findings.latitude).sum())
     return [f"Found no position for {counted(missing, 'photo')}, in the table or in EXIF."] if missing else []
+
+
+def _on_files(findings: Findings) -> Iterator[str]:
+    paths = findings.table.paths
+    for rows, what in ((findings.other_day, "day"), (findings.other_place, "position, by over a kilometre,")):
+        if rows.any():
+            names = listed(map(os.path.basename, paths[rows][:3]))
+            yield (
+                f"The table and the photo's own tags (EXIF) disagree on the {what} for {counted(rows.sum(), 'photo')}, "
+                f"such as {names}. The table stands."
+            )
+    yield from only_first_frames(paths[findings.has_frames].tolist())
