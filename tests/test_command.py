@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import TINY_FLAGS, command, command_json
+from conftest import TINY_FLAGS, command, command_json, put
 
 import longleaf
 
@@ -76,3 +76,9 @@ def test_wrong_input_exits_with_2_and_leaves_nothing(photos, tmp_path, arguments
     done = command(*(photos if word == "PHOTOS" else word for word in arguments), status=2, cwd=tmp_path, env=offline)
     assert message in done.stderr
     assert not done.stdout and not list(tmp_path.iterdir())
+
+
+def test_redirected_output_is_utf_8_whatever_the_code_page(tmp_path):
+    counts = put(tmp_path / "counts.csv", "label,count", "Žebříček,5", "松,3")
+    printed = command("plan", "--counts", counts, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, encoding="utf-8")
+    assert "Žebříček" in printed.stdout and "松" in printed.stdout

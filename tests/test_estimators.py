@@ -44,6 +44,25 @@ def test_the_discriminant_gains_more_on_rare_classes_than_it_costs_the_common(mo
     assert ours.mean() > plain.mean() + 0.02
 
 
+@pytest.mark.parametrize("photos", [1, 2])
+def test_no_photo_under_a_name_of_its_own_swallows_the_other_classes(photos):
+    embeddings, targets, new, truth = long_tail([100, 60, 30], width=1500)
+    rng = np.random.default_rng(0)
+    # Real photos differ widely in how far they lie from the rest.
+    embeddings *= rng.uniform(0.5, 1.5, (len(targets), 1)).astype(np.float32)
+    before = (Discriminant().fit(embeddings, targets).score(new).argmax(1) == truth).mean()
+    order = np.argsort(np.linalg.norm(embeddings, axis=1))
+    for first in (0, 2, 4, 90, 180, 188):
+        mistyped = targets.copy()
+        mistyped[order[first : first + photos]] = 3
+        assert (Discriminant().fit(embeddings, mistyped).score(new).argmax(1) == truth).mean() > before - 0.02
+
+
+def test_a_class_of_one_photo_is_still_named():
+    embeddings, targets, new, truth = long_tail([100, 60, 1], apart=0.8)
+    assert (Discriminant().fit(embeddings, targets).score(new).argmax(1) == truth)[truth == 2].mean() > 0.9
+
+
 def test_a_learned_prior_passes_through_the_blend():
     embeddings, targets, new, _ = long_tail([30, 10, 3])
     even, uneven = (

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import TINY, draw, draw_folders, same_weights
+from conftest import TINY, draw, draw_folders, put, same_weights
 from typer.testing import CliRunner
 
 import longleaf
@@ -175,3 +175,17 @@ def test_the_demo_keeps_out_of_the_users_own_folder_of_leaves(tmp_path):
     draw_folders(tmp_path / "new-leaves", {"red": 1})
     with pytest.raises(InputError, match="already holds new-leaves"):
         longleaf.demo(tmp_path, **TINY)
+
+
+def test_files_that_a_network_drive_numbers_alike_are_still_told_apart(tmp_path, monkeypatch):
+    from longleaf.outputs import Outputs
+
+    def without_inode(path, stat=os.stat, **options):
+        facts = stat(path, **options)
+        return os.stat_result((facts.st_mode, 0, *facts[2:]))
+
+    table, answers = put(tmp_path / "table.csv", "a"), put(tmp_path / "answers.csv", "b")
+    monkeypatch.setattr(os, "stat", without_inode)
+    Outputs(tmp_path, "predict", overwrite=True).reserve([answers.name], inputs=[table])
+    with pytest.raises(longleaf.InputError, match="also an input"):
+        Outputs(tmp_path, "predict", overwrite=True).reserve([table.name], inputs=[tmp_path / "." / table.name])

@@ -64,14 +64,14 @@ def test_a_setting_that_cannot_apply_is_refused(name, settings, backbone, messag
 
 
 def test_the_default_tunes_once_something_asks_for_it():
-    asked = [{}, {"seed": 1, "image_size": 448}, {"epochs": 3}, {"strategy": "ymuft"}, {"backbone": "resnet18"}]
-    assert [resolve(load_recipe(**settings), Backbone()).tunes for settings in asked] == [
-        False,
-        False,
-        True,
-        True,
-        True,
-    ]
+    for settings in ({"epochs": 4}, {"strategy": "ymuft"}, {"backbone": "resnet18"}, {"optimiser": "adamw"}):
+        assert resolve(load_recipe(**settings), Backbone()).tunes
+
+
+def test_a_usual_value_or_one_that_turns_something_off_changes_nothing():
+    usual = resolve(load_recipe(), Backbone()).settings()
+    for name, value in [*Recipe().settings().items(), *usual.items()]:
+        assert resolve(load_recipe(**{name: value}), Backbone()).settings() == usual
 
 
 @pytest.mark.parametrize(

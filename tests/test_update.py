@@ -31,7 +31,7 @@ def test_a_class_is_added_without_the_old_photos_as_if_trained_afresh(photos, ne
     printed = command("update", run.folder, new, "--out", tmp_path / "updated").stdout
     assert "8 photos added" in printed and "new: 'yellow'" in printed
     assert before == {path: path.read_bytes() for path in run.folder.iterdir()}
-    assert {path.name for path in (tmp_path / "updated").iterdir()} == {path.name for path in before}
+    assert {path.name for path in (tmp_path / "updated").iterdir()} == {"changes.csv", *(path.name for path in before)}
     unseen = [new_photos, yellow(tmp_path / "unseen", start=50)]
     ours, theirs = (longleaf.load(model).predict(unseen) for model in (tmp_path / "updated", afresh))
     assert ours["label"].tolist() == theirs["label"].tolist()
@@ -80,7 +80,7 @@ def test_a_newer_label_stands_for_the_same_file_and_for_a_copy(run, photos, tmp_
     ImageOps.mirror(draw(1, 0)).save(tmp_path / "fixes/Blue/mirrored.png")
     updated = longleaf.update(run, tmp_path / "fixes", tmp_path / "a")
     assert counts(updated) == {"red": 28, "green": 15, "blue": 8}
-    assert "1 label corrected" in updated.metrics["remarks"][0]
+    assert "1 photo added; 1 label corrected; 1 photo withdrawn" in updated.metrics["remarks"][0]
 
 
 def test_the_whole_collection_again_changes_nothing(run, photos, tmp_path):
@@ -123,6 +123,20 @@ def test_a_run_without_embeddings_is_updated_from_its_photos_or_says_what_to_do(
         longleaf.update(Path(__file__).parent / "formats/format-1.safetensors", tmp_path / "new", tmp_path / "c")
 
 
+def test_a_run_folder_of_format_1_still_answers_and_updates(tmp_path):
+    stored = shutil.copytree(Path(__file__).parent / "formats/format-1", tmp_path / "run")
+    for colour, name in enumerate(("red", "green")):
+        (tmp_path / "photos" / name).mkdir(parents=True)
+        for number in range(6):
+            draw(number, colour).save(tmp_path / f"photos/{name}/{number}.bmp")
+    answers = longleaf.load(stored, device="cpu").predict([draw(50, 0), draw(51, 1)])
+    assert answers["label"].tolist() == ["red", "green"]
+    assert answers["probability"].tolist() == pytest.approx([0.866, 0.799], abs=0.02)
+    updated = longleaf.update(stored, yellow(tmp_path / "new"), tmp_path / "updated", rename="red=crimson")
+    again = longleaf.update(updated, tmp_path / "photos", tmp_path / "again")
+    assert counts(updated) == counts(again) == {"crimson": 6, "green": 6, "yellow": 8}
+
+
 def test_a_run_folder_of_format_2_still_answers_and_updates(tmp_path):
     stored = Path(__file__).parent / "formats/format-2"
     answers = longleaf.load(stored, device="cpu").predict([draw(50, 0), draw(51, 1), draw(52, 2)])
@@ -131,6 +145,11 @@ def test_a_run_folder_of_format_2_still_answers_and_updates(tmp_path):
     assert answers["status"].tolist() == ["ok", "unsure", "unknown"]
     updated = longleaf.update(stored, yellow(tmp_path / "new"), tmp_path / "updated")
     assert counts(updated) == {"red": 6, "green": 5, "yellow": 8}
+    assert any("that both scored" in sentence for sentence in updated.metrics["remarks"])
+    mixed = shutil.copytree(stored, tmp_path / "mixed")
+    shutil.copy(updated.folder / "embeddings.npz", mixed)
+    with pytest.raises(longleaf.InputError, match="another model"):
+        longleaf.update(mixed, out=tmp_path / "refused")
 
 
 def test_damaged_or_foreign_embeddings_are_refused(run, photos, tmp_path):

@@ -11,7 +11,8 @@ __all__ = ["app", "main"]
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for stream in (sys.stdout, sys.stderr):  # redirected, Windows would write them in its local code page
+        stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     warnings.filterwarnings("ignore", module=r"PIL\.")  # what is wrong with a photo goes into the results
     try:
         app(prog_name="longleaf")

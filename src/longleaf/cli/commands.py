@@ -76,11 +76,14 @@ def update(
     run: Annotated[Path, Argument(metavar="RUN", help="The run folder to start from. It is left as it is.")],
     out: o.OutFolder,
     data: Annotated[
-        list[Path] | None, Argument(metavar="[DATA]...", help="New photos, or corrected labels of the run's own.")
+        list[Path] | None, Argument(metavar="[DATA]...", help="New photos, corrections, or a colleague's run.")
     ] = None,
     unlabelled: o.Unlabelled = None,
     rename: o.Rename = None,
     drop: Annotated[list[str] | None, Option(metavar="CLASS", help="Forget this class. May be repeated.")] = None,
+    as_new: Annotated[
+        bool, Option("--as-new", help="Obey DATA even where it repeats what was since corrected, renamed or dropped.")
+    ] = False,
     closed_list: o.ClosedList = None,
     path_column: o.PathColumn = None,
     label_column: o.LabelColumn = None,

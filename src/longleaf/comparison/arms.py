@@ -48,15 +48,19 @@ def make_arms(
     for values in itertools.product(*axes.values()):
         chosen = dict(zip(axes, values, strict=True))
         name = " + ".join(_name(chosen[axis], axes[axis].index(chosen[axis])) for axis in varying or axes)
-        arms.append(Arm(name, load_recipe(chosen.pop("recipe"), **settings | chosen)))
+        recipe = load_recipe(chosen.pop("recipe"), **settings | chosen)
+        if chosen and recipe.optimiser == "auto":  # the usual strategy or loss is tuned, as the others are
+            recipe = recipe.inheriting(optimiser="adamw")
+        arms.append(Arm(name, recipe))
     base = arms[0].recipe
     variations = [parse_settings(text.split(",")) if isinstance(text, str) else dict(text) for text in extra]
     # An arm that changes how the network is tuned must be set against a network that is tuned too.
-    if base.optimiser == "auto" and any("optimiser" not in c and base.changed(**c).tunes for c in variations):
+    tuned = (base.changed(**changes).tunes for changes in [{}, *variations] if "optimiser" not in changes)
+    if base.optimiser == "auto" and any(tuned):
         base = base.inheriting(optimiser="adamw")
     # Likewise, if another backbone takes smaller photos, it is set against photos of that size.
     for changes in variations:
-        if "image_size" not in changes and base.changed(**changes).image_size != base.image_size:
+        if "image_size" not in changes:
             base = base.inheriting(image_size=base.changed(**changes).image_size)
     arms[0] = Arm(arms[0].name, base)
     if not varying and len(extra) > 1:

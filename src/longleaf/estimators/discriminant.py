@@ -12,6 +12,8 @@ from longleaf.estimators.scaling import Scaling
 _SHRINKAGE_A_COLUMN, _LEAST_SHRINKAGE = 2e-4, 0.05  # added to each standardised variance: wider needs more
 _POOLED_WEIGHT = 3  # a class's own scatter is mixed with that of all, as if from so many more photos
 _GIVEN_BACK = 0.85  # of the excess: all of it would draw too many common plants into the rare classes
+_MOST_OF_THE_GAP = 0.6  # the share of its squared distance from a larger class that a class may be given back
+_DISTANCES_AT_ONCE = 2**22
 
 
 class Discriminant(LinearHead):
@@ -19,7 +21,8 @@ class Discriminant(LinearHead):
 
     It learns more from five photos than a loss does, and needs no iterations. Left alone it hardly ever names a rare
     class: the noise in such a mean makes every new photo seem far from it. That excess is estimated by leaving out
-    one photo at a time, and given back.
+    one photo at a time, and given back. For a class of one or two photos the estimate is rough, and too much would
+    swallow the other classes, so it is limited by the distance to them.
     """
 
     def fit(self, embeddings: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None) -> Self:
@@ -29,9 +32,22 @@ class Discriminant(LinearHead):
         shrinkage = max(_LEAST_SHRINKAGE, _SHRINKAGE_A_COLUMN * scaling.width)
         directions, leverage = over_covariance(moments.means, moments.residuals, shrinkage)
         excess = _left_out_scatter(leverage, moments) / moments.counts
-        bias = (_GIVEN_BACK * excess - (directions * moments.means).sum(1)) / 2
+        lengths = (directions * moments.means).sum(1)
+        bias = (_given_back(excess, directions, moments.means, lengths) - lengths) / 2
         weight = directions * moments.scale
         return self.keep(weight, bias - weight @ moments.centre)
+
+
+def _given_back(excess: np.ndarray, directions: np.ndarray, means: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """For each class most of its excess, but never so much that it reaches a class whose mean is better known."""
+    given = _GIVEN_BACK * excess
+    limits = np.empty(len(given))
+    for part in np.array_split(np.arange(len(given)), 1 + len(given) ** 2 // _DISTANCES_AT_ONCE):
+        between_means = lengths[part, None] + lengths - 2 * directions[part] @ means.T
+        # By so much, a new photo of the other class is further from this mean than from its own.
+        gaps = (between_means - 2 * excess).clip(0)
+        limits[part] = np.where(excess < excess[part, None], given + _MOST_OF_THE_GAP * gaps, np.inf).min(1)
+    return np.minimum(given, limits)
 
 
 def over_covariance(means: np.ndarray, residuals: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np.ndarray]:

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from longleaf.collection import PixelCache
 from longleaf.collection.splits.record import split_table
+from longleaf.collection.table import text_array
 from longleaf.collection.tables.sheets import write_csv
 from longleaf.errors import InputError
 from longleaf.evaluation.results import RunMetrics
 from longleaf.files import write_json, write_text
 from longleaf.models import MODEL_FILE, save_model
 from longleaf.outputs import Outputs
+from longleaf.outputs.folder import finish_replacing
 from longleaf.recipes.files import settings_toml
 from longleaf.report.confusions import pictured_confusions
 from longleaf.report.scores import write_score_report
@@ -19,8 +21,9 @@ from longleaf.store import Store
 from longleaf.training import Fitted
 from longleaf.training.checkpoint import is_unfinished
 from longleaf.training.embedded import EMBEDDINGS_FILE, save_embedded
+from longleaf.updating.changes import CHANGES_FILE, Change
 
-RUN_FILES = (MODEL_FILE, EMBEDDINGS_FILE, "recipe.toml", "split.csv", "metrics.json", "report.html")
+RUN_FILES = (MODEL_FILE, EMBEDDINGS_FILE, "recipe.toml", "split.csv", "metrics.json", "report.html", CHANGES_FILE)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Run:
 
 def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
     """A run is hours of work, so it is not replaced unasked even though Longleaf wrote it."""
+    finish_replacing(folder)
     if overwrite:
         return
     if is_unfinished(folder):
@@ -55,14 +59,29 @@ def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
         )
 
 
-def write_run(outputs: Outputs, fitted: Fitted, *, title: str, note: str = "") -> Run:
-    """The model comes last, since it is what makes the folder a finished run."""
+def write_run(
+    outputs: Outputs, fitted: Fitted, *, title: str, note: str = "", changes: list[Change] | None = None
+) -> Run:
+    """Any earlier run in the folder stays whole until the new one is."""
+    with outputs.together():
+        _write_files(outputs, fitted, title, note)
+        if changes is not None:
+            with outputs.writing(CHANGES_FILE) as file:
+                write_csv(file, Change._fields, changes)
+    if changes is None:
+        outputs.discard(CHANGES_FILE)
+    return Run(outputs.folder, fitted.metrics, outputs.kept_as)
+
+
+def _write_files(outputs: Outputs, fitted: Fitted, title: str, note: str) -> None:
+    standing = map(fitted.photos.ledger.standing.get, fitted.photos.ids)
+    turns = text_array(str(one.turn) if one and one.turn else "" for one in standing)
     with outputs.writing(EMBEDDINGS_FILE) as file:
         save_embedded(fitted.photos, file)
     with outputs.writing("recipe.toml") as file:
         write_text(file, settings_toml(fitted.model.recipe))
     with outputs.writing("split.csv") as file:
-        write_csv(file, *split_table(fitted.collection))
+        write_csv(file, *split_table(fitted.collection, turns))
     with outputs.writing("metrics.json") as file:
         write_json(file, fitted.metrics)
     with outputs.writing("report.html") as file:
@@ -70,7 +89,6 @@ def write_run(outputs: Outputs, fitted: Fitted, *, title: str, note: str = "") -
         write_score_report(file, fitted.metrics, confusions, title=title, note=note)
     with outputs.writing(MODEL_FILE) as file:
         save_model(fitted.model, file)
-    return Run(outputs.folder, fitted.metrics, outputs.kept_as)
 
 
 def _pixels(fitted: Fitted) -> PixelCache:

@@ -6,8 +6,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Unpack
 
-from longleaf.collection import Data, PixelCache, read_collection
-from longleaf.collection.scan import scan
+from longleaf.collection import Data, PixelCache
+from longleaf.collection.decisions.ledger import Ledger
+from longleaf.collection.decisions.settle import settle
+from longleaf.collection.decisions.statements import read_listing
+from longleaf.collection.scan import Kinship, scan
 from longleaf.collection.tables.read import as_sources, short_name
 from longleaf.errors import InputError
 from longleaf.files import PathLike
@@ -23,6 +26,7 @@ from longleaf.training import Callback, fit, ranks
 from longleaf.training.checkpoint import as_begun, checkpointed, remove_checkpoint
 from longleaf.training.first_rank import check_first_rank
 from longleaf.training.unnamed import read_unnamed
+from longleaf.updating.changes import what_later_sources_changed
 
 
 def train(
@@ -52,7 +56,8 @@ def train(
     with locked(folder) if ranks.is_first() else nullcontext(), ranks.joined(device) as hardware:
         check_run_folder(folder, resume=resume, overwrite=overwrite)
         asked = as_begun(folder, asked) if resume else asked
-        collection = read_collection(sources, columns, merge_names=asked.merge_names)
+        listing = read_listing(sources, columns, merge_names=asked.merge_names)
+        collection = listing.collection
         pile = read_unnamed(unlabelled, columns)
         outputs = Outputs(folder, "train", overwrite=overwrite)
         if ranks.is_first():
@@ -64,7 +69,12 @@ def train(
             raise InputError("This recipe keeps the class layer that it tuned, so it cannot use --unlabelled.")
 
         cache = PixelCache(collection.paths.tolist(), encoder.spec.views, Store(budget_gb=resolved.cache_gb))
-        collection, kinship = scan(collection, cache).without_thumbnails()
+        collection, kinship = scan(listing.to_scan, cache).without_thumbnails()
+        settled = settle(Ledger(), collection, listing.photos(kinship.fingerprints.digests, {}), kinship.links, listing)
+        kinship = Kinship(kinship.links.take(settled.rows), kinship.fingerprints.take(settled.rows))
+        collection = settled.collection.with_remarks(what_later_sources_changed(settled))
+        cache = PixelCache(collection.paths.tolist(), cache.views, cache.store)
+        cache.digests[:] = kinship.fingerprints.digests
         split = split_as(resolved, clean_as(resolved, collection, kinship.links), kinship.links)
         if why := split.collection.why_dropped():
             remark(f"Not used: {why}.")
@@ -72,7 +82,7 @@ def train(
             remove_checkpoint(folder)
             ranks.wait_for_all()
         with checkpointed(folder, resolved, split.collection, cache.digests) as checkpoint:
-            fitted = fit(kinship, split, cache, resolved, encoder, hardware, checkpoint, callback, pile)
+            fitted = fit(kinship, split, cache, resolved, encoder, hardware, checkpoint, callback, pile, settled.ledger)
             fitted.metrics["seconds"]["total"] = checkpoint.earlier_seconds + time.perf_counter() - began
             if ranks.rank() > 0:
                 return Run(folder, fitted.metrics)

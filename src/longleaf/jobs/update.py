@@ -6,26 +6,33 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from longleaf.collection import Collection, Columns, Data, PixelCache, read_collection
+import pandas as pd
+
+from longleaf.collection import Columns, Data, Split, related_sets
 from longleaf.collection.copies.sets import among
-from longleaf.collection.names import as_known_names, known_class
-from longleaf.collection.scan import scan
-from longleaf.collection.tables.read import as_sources
+from longleaf.collection.decisions.repeats import Unapplied
+from longleaf.collection.decisions.settle import as_decided
+from longleaf.collection.decisions.statements import read_listing
+from longleaf.collection.tables.read import as_sources, short_name
+from longleaf.collection.tables.walk import is_photo_name, list_files
 from longleaf.encoding import Embedder
 from longleaf.encoding.device import choose_device
-from longleaf.errors import InputError, counted, listed, unknown_name
+from longleaf.errors import InputError, unknown_name
 from longleaf.files import PathLike
 from longleaf.jobs.keywords import TableOptions, columns_and_settings
 from longleaf.jobs.runs import RUN_FILES, Run, check_run_folder, write_run
 from longleaf.jobs.splits import clean_as, split_as
-from longleaf.models.file import load_model, model_path
+from longleaf.models.file import MODEL_FILE, load_model, model_path
 from longleaf.outputs import Outputs, locked
 from longleaf.recipes import Recipe
 from longleaf.store import Store
 from longleaf.training import Callback, learn
+from longleaf.training.embedded import EmbeddedPhotos
 from longleaf.training.unnamed import embed_unnamed, read_unnamed
-from longleaf.updating.classes import Renames, read_renames, without_classes
-from longleaf.updating.merge import Merged, merge
+from longleaf.updating.changes import compare_scores, list_changes, what_changed
+from longleaf.updating.classes import Renames, class_changes
+from longleaf.updating.colleague import add_run
+from longleaf.updating.merge import add_listing
 from longleaf.updating.stored import stored_photos, stored_recipe
 
 _PILE_FORGOTTEN = "The earlier run also learned from unlabelled photos. To do so again, give them with --unlabelled."
@@ -38,6 +45,7 @@ def update(
     *,
     rename: Renames = (),
     drop: Iterable[str] | str = (),
+    as_new: bool = False,
     unlabelled: Data | Iterable[Data] = (),
     closed_list: bool | None = None,
     device: str = "auto",
@@ -49,7 +57,9 @@ def update(
 
     Nothing is tuned, and the run's own photos need not be on disk. `rename` is `{"old": "new"}` or texts `old=new`;
     onto a class that exists, it merges the two. It and `drop` apply to the run's photos and to `data` alike.
-    `unlabelled` are photos without names, from which the model learns too. A run does not keep them.
+    `data` may hold other runs of the same encoder, which are merged. What it repeats of earlier data changes nothing,
+    unless `as_new` is set. `unlabelled` are photos without names, from which the model learns too. A run does not keep
+    them.
     """
     began, sources = time.perf_counter(), as_sources(data)
     columns, unknown = columns_and_settings(options)
@@ -63,54 +73,61 @@ def update(
     with locked(folder):
         check_run_folder(folder, resume=False, overwrite=overwrite)
         model = load_model(run)
-        recipe, classes = stored_recipe(model).inheriting(closed_list=closed_list), list(model.train_counts)
-        new = _read_new(sources, columns, recipe, classes)
-        pile = read_unnamed(unlabelled, columns)
-        names = list(dict.fromkeys([*classes, *(new.class_sizes() if new else ())]))
-        renames = read_renames(rename, names)
-        dropped = [known_class(name, names) for name in ([drop] if isinstance(drop, str) else drop)]
+        recipe = stored_recipe(model).inheriting(closed_list=closed_list)
+        embedder = Embedder(model.encoder, hardware, Store(budget_gb=recipe.cache_gb))
+        old, pile = stored_photos(origin, model, embedder), read_unnamed(unlabelled, columns)
         outputs = Outputs(folder, "update", overwrite=overwrite)
-        outputs.reserve(RUN_FILES, inputs=[*sources, *(new.sources if new else ())])
+        outputs.reserve(RUN_FILES, inputs=sources)
 
-        store = Store(budget_gb=recipe.cache_gb)
-        embedder = Embedder(model.encoder, hardware, store)
-        old = stored_photos(origin, model, embedder)
-        merged = Merged(replace(old, collection=without_classes(old.collection, dropped).relabelled(renames)), 0, 0)
-        if new:
-            cache = PixelCache(new.paths.tolist(), model.encoder.spec.views, store)
-            scanned = scan(without_classes(new, dropped).relabelled(renames), cache)
-            merged = merge(merged.photos, scanned, cache, embedder)
-        photos = merged.photos
-        collection = clean_as(recipe, photos.collection, photos.links)
-        collection = collection.with_remarks([_what_changed(origin, merged, collection, classes, renames)])
-        if not pile and not among(model.fingerprints.digests, old.fingerprints.digests).all():
-            collection = collection.with_remarks([_PILE_FORGOTTEN])
-        split = split_as(recipe, collection, photos.links)
+        photos, unapplied = _with_sources(old, sources, columns, recipe, embedder, as_new)
+        ledger = photos.ledger.after(class_changes(rename, drop, photos.ledger))
+        photos = replace(photos, collection=as_decided(photos.collection, photos.ids, ledger), ledger=ledger)
+        split = split_as(recipe, clean_as(recipe, photos.collection, photos.links), photos.links)
         unnamed = embed_unnamed(pile, photos, split, embedder)
         seconds = time.perf_counter() - began
         fitted = learn(
             photos, split, recipe, model.encoder, hardware, unnamed=unnamed, seconds=seconds, callback=callback
         )
+
+        if old.predictions is None:  # a run of 0.4.0 or earlier did not keep them
+            as_it_was = Split(old.collection, related_sets(old.collection, old.links))
+            old = learn(old, as_it_was, recipe, model.encoder, hardware).photos
+        changes = list_changes(old, fitted.photos, unapplied)
+        remarks = fitted.metrics["remarks"]
+        remarks[:0] = what_changed(origin.resolve().name, old, fitted.photos, changes)
+        remarks += compare_scores(old, fitted.photos)
+        if not pile and not among(model.fingerprints.digests, old.fingerprints.digests).all():
+            remarks.append(_PILE_FORGOTTEN)
         fitted.metrics["seconds"]["total"] = time.perf_counter() - began
-        return write_run(outputs, fitted, title=folder.resolve().name)
+        return write_run(outputs, fitted, title=folder.resolve().name, changes=changes)
 
 
-def _read_new(sources: list[Data], columns: Columns, recipe: Recipe, classes: list[str]) -> Collection | None:
-    if not sources:
-        return None
-    new = read_collection(sources, columns, merge_names=recipe.merge_names)
-    return new.relabelled(as_known_names(set(new.labels), classes)) if recipe.merge_names else new
+def _with_sources(
+    photos: EmbeddedPhotos, sources: list[Data], columns: Columns, recipe: Recipe, embedder: Embedder, as_new: bool
+) -> tuple[EmbeddedPhotos, list[Unapplied]]:
+    """Other runs come first, so that a table beside them can settle their conflicts."""
+    unapplied = []
+    for run in (Path(source) for source in sources if _is_run(source)):
+        model = load_model(run)
+        if model.encoder.fingerprint() != photos.encoder:
+            raise InputError(
+                f"{run} was made with another encoder, so its embeddings do not fit. Both runs need the same recipe "
+                "and image size, and no tuning of their own. With its photos at hand, give its split.csv instead."
+            )
+        photos, conflicts = add_run(photos, stored_photos(model_path(run).parent, model, embedder), short_name(run))
+        unapplied += conflicts
+    if data := [source for source in sources if not _is_run(source)]:
+        paths = photos.collection.paths.tolist()
+        listing = read_listing(data, columns, merge_names=recipe.merge_names, ledger=photos.ledger, paths=paths)
+        photos, repeats = add_listing(photos, listing, embedder, as_new=as_new)
+        unapplied += repeats
+    return photos, unapplied
 
 
-def _what_changed(
-    origin: Path, merged: Merged, collection: Collection, before: list[str], renames: dict[str, str]
-) -> str:
-    now, kept = collection.class_sizes(), {renames.get(name, name) for name in before}
-    changes = [f"{counted(merged.added, 'photo')} added", f"{counted(merged.corrected, 'label')} corrected"]
-    lists = {
-        "new": [name for name in now if name not in kept],
-        "renamed": list(renames),
-        "gone": sorted(kept - now.keys()),
-    }
-    changes += [f"{word}: {listed(names)}" for word, names in lists.items() if names]
-    return f"Updated from {origin.resolve().name}: {'; '.join(changes)}."
+def _is_run(source: Data) -> bool:
+    if isinstance(source, pd.DataFrame):
+        return False
+    path = Path(source).expanduser()
+    if path.suffix == ".safetensors":
+        return True
+    return (path / MODEL_FILE).is_file() and not any(map(is_photo_name, list_files(path)))

@@ -22,6 +22,7 @@ from longleaf.files import PathLike
 from longleaf.models.format_1 import as_format_2
 from longleaf.models.parts import arrays_of, tensors_of
 from longleaf.models.saved import SavedModel
+from longleaf.outputs.folder import finish_replacing
 from longleaf.version import __version__
 
 MODEL_FILE = "model.safetensors"
@@ -52,6 +53,7 @@ def save_model(model: SavedModel, path: Path) -> None:
         "calibration": json.dumps(limits),
         "taxonomy": json.dumps(model.taxonomy),
         "recipe": json.dumps(model.recipe),
+        "photos_digest": model.photos_digest,
     }
     path.touch()
     mode = path.stat().st_mode
@@ -66,6 +68,7 @@ def model_path(source: PathLike) -> Path:
     """The model file, given the file or its run folder."""
     path = Path(source).expanduser()
     path = path / MODEL_FILE if path.is_dir() else path
+    finish_replacing(path.parent)
     if not path.is_file():
         raise InputError(f"There is no model at {path}. Give a model file, or the folder that `longleaf train` wrote.")
     return path
@@ -112,4 +115,5 @@ def _model_of(tensors: dict[str, Tensor], metadata: dict[str, str]) -> SavedMode
         fingerprints=TrainingFingerprints(**arrays_of(tensors, "training")),
         calibration_digests=digests,
         recipe=json.loads(metadata["recipe"]),
+        photos_digest=metadata.get("photos_digest", ""),
     )

@@ -22,3 +22,4 @@ class SavedModel:
     fingerprints: TrainingFingerprints
     calibration_digests: np.ndarray  # of the files that set the calibration without being learned from
     recipe: dict[str, Any]
+    photos_digest: str = ""  # of the table in its run's embeddings.npz; empty before 0.5.0

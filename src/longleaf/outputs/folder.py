@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,8 @@ from longleaf.outputs.own import own_outputs
 from longleaf.outputs.record import Entry, add_to_record, file_digest, read_record
 from longleaf.progress import remark
 
+_INCOMING, _COMPLETE = ".longleaf-incoming", ".longleaf-complete"
+
 
 class KeptAs(TypedDict):
     """Part of the result of any command that writes."""
@@ -31,6 +34,7 @@ class Outputs:
         self.folder, self._command, self._overwrite = folder, command, overwrite
         self.kept_as: dict[str, str] = {}  # where a result went that could not take its own name
         self._replaceable: dict[str, str] = {}  # the digests of the reserved files that exist
+        self._waiting: Path | None = None  # the folder in which files wait for the others
 
     def reserve(self, names: Iterable[str], *, inputs: Iterable[object] = ()) -> None:
         """Refuse the names that may not or cannot be written. Of the `inputs`, only paths count."""
@@ -76,6 +80,20 @@ class Outputs:
         self.kept_as[name] = str(self.folder / spare)
         remark(f"{self.folder / name} {cause}. The result is in {self.kept_as[name]} instead.")
 
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """The files that the block writes all take their places, or none does. The folder must be `locked`."""
+        self._waiting = self.folder / _INCOMING
+        shutil.rmtree(self._waiting, ignore_errors=True)  # of a command that was killed
+        self._waiting.mkdir(parents=True)
+        try:
+            yield
+            self._waiting.rename(self.folder / _COMPLETE)
+        finally:
+            shutil.rmtree(self._waiting, ignore_errors=True)
+            self._waiting = None
+            finish_replacing(self.folder)
+
     def discard(self, name: str) -> None:
         """Remove a reserved file that would now mislead, unless it has changed since."""
         with suppress(OSError):
@@ -95,7 +113,9 @@ class Outputs:
     def _put(self, partial: Path, name: str, digest: str) -> None:
         # The record comes first, so that a crash leaves no output that it lacks.
         add_to_record(self.folder, Entry(self._command, name, digest))
-        partial.replace(self.folder / name)
+        if self._waiting and (self.folder / name).exists():
+            (self.folder / name).open("rb+").close()  # a file that is held open shows now, while it can be spared
+        partial.replace((self._waiting or self.folder) / name)
         self._replaceable[name] = digest
 
     def _take_spare_name(self, name: str) -> str:
@@ -106,6 +126,15 @@ class Outputs:
                 (self.folder / spare).touch(exist_ok=False)
                 break
         return spare
+
+
+def finish_replacing(folder: Path) -> None:
+    """Move the files that were written `together` into place, also after a command that was killed while it did so."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        for name in os.listdir(folder / _COMPLETE):
+            with suppress(FileNotFoundError):  # another command may be doing the same
+                (folder / _COMPLETE / name).replace(folder / name)
+        (folder / _COMPLETE).rmdir()
 
 
 @contextmanager
@@ -125,14 +154,14 @@ def _exists(path: Path, nearest_folder: Path) -> bool:
     return path.exists()
 
 
-def _identities(inputs: Iterable[object]) -> set[tuple[int, int]]:
-    """The same for a file under any spelling of its path, and through links."""
-    identities = set()
+def _identities(inputs: Iterable[object]) -> set[tuple[int, int | str]]:
+    """The same for a file under any spelling of its path, and through links. A network drive may number all files 0."""
+    identities: set[tuple[int, int | str]] = set()
     for source in inputs:
         if isinstance(source, str | os.PathLike):
             with suppress(OSError, ValueError):
-                facts = os.stat(os.path.expanduser(source))
-                identities.add((facts.st_dev, facts.st_ino))
+                facts = os.stat(path := os.path.expanduser(source))
+                identities.add((facts.st_dev, facts.st_ino or os.path.normcase(os.path.realpath(path))))
     return identities
 
 

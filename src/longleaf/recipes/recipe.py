@@ -18,6 +18,15 @@ from longleaf.recipes.settings import (
 )
 
 _USUAL_IMAGE_SIZE = 224  # most backbones were trained at it, and some take no other
+WITHOUT_TUNING = {
+    "tuned_share": 0.0,
+    "augmentation": "none",
+    "tuning_scale": 1.0,
+    "tuning_kept": 1.0,
+    "keep_pretrained": False,
+    "non_local": False,
+    "channel_block": False,
+}
 
 
 # Pydantic lists the fields of the last base first.
@@ -52,13 +61,18 @@ class Recipe(
 
     @property
     def tunes(self) -> bool:
-        """Whether the network is trained. Under `auto` it is, once the user chose anything that needs it."""
+        """Whether the network is trained. Under `auto` it is, once the user changed anything that needs it."""
         if self.optimiser != "auto":
             return self.optimiser != "lbfgs"
         asking = {*ScheduleSettings.model_fields, *LossSettings.model_fields, *TuningSettings.model_fields}
         asking |= {"non_local", "channel_block", "classifier_retraining"}
         other_network = self.backbone != EncoderSettings().backbone or self.weights == "random"
-        return other_network or bool(self.chosen & asking)
+        changed = {name for name in self.chosen & asking if not self.has_usual(name)}
+        return other_network or any(getattr(self, name) != WITHOUT_TUNING.get(name) for name in changed)
+
+    def has_usual(self, name: str) -> bool:
+        """Whether a setting has the value that it has in the `default` recipe."""
+        return getattr(self, name) == Recipe.model_fields[name].default
 
     @property
     def solves_class_layer(self) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from longleaf.errors import InputError
-from longleaf.recipes.recipe import Recipe
+from longleaf.recipes.recipe import WITHOUT_TUNING, Recipe
 from longleaf.recipes.settings import LossSettings, ScheduleSettings, TuningSettings
 
 _BLENDED_SHARE = 0.6
@@ -28,6 +28,8 @@ def resolve(recipe: Recipe, backbone: Backbone, *, refusing: bool = True) -> Rec
     """The recipe as it will run. Without `refusing`, chosen settings give way too."""
     if recipe.optimiser == "auto":
         recipe = recipe.inheriting(optimiser="adamw" if recipe.tunes else "lbfgs")
+        if not recipe.tunes:  # a usual value is no wish that could be refused
+            recipe = recipe.with_chosen({name for name in recipe.chosen if not recipe.has_usual(name)})
     if "discriminant_share" not in recipe.chosen and _asks_for_a_loss(recipe):
         recipe = recipe.inheriting(discriminant_share=min(recipe.discriminant_share, _BLENDED_SHARE))
     if recipe.keep == "best" and (recipe.validate_every == "never" or not recipe.val_share):
@@ -47,7 +49,7 @@ def _asks_for_a_loss(recipe: Recipe) -> bool:
         return True
     if not recipe.tunes:
         wishes += ["strategy", *LossSettings.model_fields]
-    return any(getattr(recipe, name) != Recipe.model_fields[name].default for name in wishes)
+    return not all(map(recipe.has_usual, wishes))
 
 
 def _forced(recipe: Recipe, backbone: Backbone) -> Iterator[tuple[str, Any, str]]:
@@ -74,10 +76,8 @@ def _forced(recipe: Recipe, backbone: Backbone) -> Iterator[tuple[str, Any, str]
 
 
 def _without_tuning(recipe: Recipe) -> Iterator[tuple[str, Any, str]]:
-    off = {"tuned_share": 0.0, "augmentation": "none", "tuning_scale": 1.0, "tuning_kept": 1.0}
-    off |= {"keep_pretrained": False, "non_local": False, "channel_block": False}
-    yield from _all(_NOT_TUNED, **off)
-    idle = TuningSettings.model_fields.keys() - off.keys()
+    yield from _all(_NOT_TUNED, **WITHOUT_TUNING)
+    idle = TuningSettings.model_fields.keys() - WITHOUT_TUNING.keys()
     if recipe.head == "linear":  # which is what a solved class layer is
         idle.remove("head")
     yield from _unused(_NOT_TUNED, *sorted(idle))

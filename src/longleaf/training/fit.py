@@ -5,6 +5,9 @@ import time
 import torch
 
 from longleaf.collection import Collection, PixelCache, Split
+from longleaf.collection.decisions.ledger import Ledger
+from longleaf.collection.decisions.settle import ledger_of
+from longleaf.collection.decisions.statements import photo_ids
 from longleaf.collection.scan import Kinship
 from longleaf.encoding import Embedder, Encoder
 from longleaf.recipes import Recipe
@@ -27,6 +30,7 @@ def fit(
     checkpoint: Checkpoint,
     callback: Callback | None = None,
     pile: Collection | None = None,
+    ledger: Ledger | None = None,
 ) -> Fitted:
     began, collection = time.perf_counter(), split.collection
     tuned = tune(encoder, split, cache, recipe, device, checkpoint, callback)
@@ -38,6 +42,7 @@ def fit(
         embeddings=embed_rows(embedder, cache, collection.usable, checkpoint, callback),
         fingerprints=kinship.fingerprints,
         tuned_on=tuned.rows,
+        ledger=ledger or ledger_of(collection, photo_ids(kinship.fingerprints.digests)),
     )
     unnamed = embed_unnamed(pile, photos, split, embedder)
     seconds = checkpoint.earlier_seconds + time.perf_counter() - began

@@ -33,7 +33,12 @@ class Fitted:
     model: SavedModel
     metrics: RunMetrics
     photos: EmbeddedPhotos
-    predictions: np.ndarray  # by row, the name given to each photo that was scored
+
+    @property
+    def predictions(self) -> np.ndarray:
+        """By row, the name given to each photo that was scored."""
+        assert self.photos.predictions is not None
+        return self.photos.predictions
 
     @property
     def collection(self) -> Collection:
@@ -91,6 +96,7 @@ def learn(
         fingerprints=seen.concatenate([seen, unnamed.fingerprints]) if unnamed else seen,
         calibration_digests=photos.fingerprints.digests[val],
         recipe=recipe.settings(),
+        photos_digest=photos.digest(),
     )
 
     metrics, predictions = run_metrics(model, judged, split, photos.links, recipe, tuned)
@@ -101,4 +107,4 @@ def learn(
     )
     scores = {"macro_f1": metrics["macro_f1"], "accuracy": metrics["accuracy"]}
     tell(callback, Event(stage="scored", photos_seen=metrics["support"]), scores)
-    return Fitted(model, metrics, photos, predictions)
+    return Fitted(model, metrics, replace(photos, predictions=predictions))

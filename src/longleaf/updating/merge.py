@@ -1,82 +1,77 @@
-"""Adding new photos to those of a run. Where both have a photo, the newer label stands."""
+"""Adding the photos and decisions of further sources to those of a run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from longleaf.collection import Collection, Links, PixelCache
 from longleaf.collection.copies.fingerprints import Matches, TrainingFingerprints, recognise
 from longleaf.collection.copies.sets import linked_sets
-from longleaf.collection.scan import Scan
+from longleaf.collection.decisions.repeats import Unapplied
+from longleaf.collection.decisions.settle import Settled, settle
+from longleaf.collection.decisions.statements import Listing, photo_ids
+from longleaf.collection.scan import scan
 from longleaf.collection.splits.relatives import joined
 from longleaf.collection.table import one_of
+from longleaf.collection.tables.locate import NO_SUCH_FILE
 from longleaf.encoding import Embedder
 from longleaf.training.embed import embed_rows
 from longleaf.training.embedded import EmbeddedPhotos
 
-CORRECTED = "a copy has a newer label"
 
-
-@dataclass(frozen=True)
-class Merged:
-    photos: EmbeddedPhotos
-    added: int
-    corrected: int
-
-
-def merge(old: EmbeddedPhotos, scanned: Scan, cache: PixelCache, embedder: Embedder) -> Merged:
-    new, first = scanned.collection, len(old.collection)
-    matches = recognise(scanned.thumbnails, np.flatnonzero(new.usable), old.fingerprints)
-    again, before = matches.same_files.T  # the same file in the new collection and in the old
-    was_used = old.collection.usable[before]
-    is_known = np.isin(np.arange(len(new)), again[was_used])
-    embeddings = embed_rows(embedder, cache, new.usable & ~is_known)
-    embeddings[again[was_used]] = old.embeddings[before[was_used]]
-    tuned_on = np.isin(np.arange(len(new)), again[old.tuned_on[before]])
-
-    new = replace(new, source_numbers=new.source_numbers + old.collection.source_numbers.max() + 1)
-    new = _inheriting(new, old.collection, again, before)
-    copies, originals = matches.copies.T
-    outdated = originals[(new.labels[copies] != old.collection.labels[originals])]
-    fingerprints = TrainingFingerprints.of(scanned.thumbnails, np.arange(len(new)))
-    both = EmbeddedPhotos(
-        encoder=old.encoder,
-        collection=Collection.concatenate([old.collection.drop(outdated, CORRECTED), new]),
-        links=_linked(old, new, scanned.links, matches),
-        embeddings=np.concatenate([old.embeddings, embeddings]),
-        fingerprints=TrainingFingerprints.concatenate([old.fingerprints, fingerprints]),
-        tuned_on=np.concatenate([old.tuned_on, tuned_on]),
+def add_listing(
+    old: EmbeddedPhotos, listing: Listing, embedder: Embedder, *, as_new: bool
+) -> tuple[EmbeddedPhotos, list[Unapplied]]:
+    """Only photos that the run lacks and will use are embedded."""
+    cache = PixelCache(listing.collection.paths.tolist(), embedder.encoder.spec.views, embedder.store)
+    scanned = scan(listing.to_scan, cache)
+    readable, digests = scanned.collection.usable, scanned.thumbnails.digests
+    new = replace(
+        old,
+        collection=scanned.collection,
+        links=scanned.links,
+        embeddings=old.embeddings[:0],
+        fingerprints=TrainingFingerprints.of(scanned.thumbnails, np.arange(len(readable))),
+        tuned_on=np.zeros(len(readable), bool),
     )
-    # A file that could not be used, and is now listed again, need not be reported twice.
-    listed_again = ~old.collection.usable & ~old.tuned_on & one_of(old.collection.paths, new.paths)
-    replaced = np.isin(np.arange(first), before) | listed_again
-    relabelled = again[was_used & (new.labels[again] != old.collection.labels[before])]
-    return Merged(
-        photos=both.take(np.concatenate([~replaced, np.ones(len(new), bool)])) if replaced.any() else both,
-        added=int((new.usable & ~is_known).sum()),
-        corrected=len(np.unique(relabelled)),
+    both = side_by_side(old, new, recognise(scanned.thumbnails, np.flatnonzero(readable), old.fingerprints))
+    ids = listing.photos(digests, dict(zip(old.collection.paths, old.ids, strict=True)))
+    settled = settle(old.ledger, both.collection, np.concatenate([old.ids, ids]), both.links, listing, as_new=as_new)
+
+    lacking = set(both.ids[settled.rows][settled.collection.usable]) - set(old.ids[old.embeddings.any(1)])
+    embeddings = embed_rows(embedder, cache, one_of(photo_ids(digests), lacking))
+    return as_settled(both, settled, np.concatenate([old.embeddings, embeddings])), settled.unapplied
+
+
+def side_by_side(old: EmbeddedPhotos, new: EmbeddedPhotos, matches: Matches) -> EmbeddedPhotos:
+    """The rows of both, linked where they are related. The embeddings are left to `as_settled`."""
+    sources = new.collection.source_numbers + old.collection.source_numbers.max() + 1
+    return replace(
+        old,
+        collection=Collection.concatenate([old.collection, replace(new.collection, source_numbers=sources)]),
+        links=_linked(old, new, matches),
+        embeddings=np.zeros((len(old.collection) + len(new.collection), 0), np.float32),
+        fingerprints=TrainingFingerprints.concatenate([old.fingerprints, new.fingerprints]),
+        tuned_on=np.concatenate([old.tuned_on, new.tuned_on]),
     )
 
 
-def _inheriting(new: Collection, old: Collection, again: np.ndarray, before: np.ndarray) -> Collection:
-    """What a table of corrections does not say of a photo stays as it was."""
-    arrays = {}
-    same_label = new.labels[again] == old.labels[before]
-    keeps_split = old.usable[before] & (same_label | old.held_by_user[before])
-    wherever = np.ones(len(again), bool)
-    inherited = {"observations": wherever, "groups": wherever, "sites": wherever, "splits": keeps_split}
-    for name, allowed in (inherited | {"genus": same_label, "family": same_label}).items():
-        arrays[name] = getattr(new, name).copy()
-        blank = allowed & (arrays[name][again] == "")
-        arrays[name][again[blank]] = getattr(old, name)[before[blank]]
-    held, sources = new.held_by_longleaf.copy(), new.source_numbers.copy()
-    unsplit = keeps_split & (new.splits[again] == "")
-    held[again[unsplit]] = old.held_by_longleaf[before[unsplit]]
-    sources[again] = old.source_numbers[before]
-    return replace(new, **arrays, held_by_longleaf=held, source_numbers=sources)
+def as_settled(both: EmbeddedPhotos, settled: Settled, embeddings: np.ndarray) -> EmbeddedPhotos:
+    """The rows that stay. Each takes its embedding from any row of the same file that has one."""
+    embedded = np.flatnonzero(embeddings.any(1))[::-1]
+    row_of = dict(zip(both.ids[embedded], embedded.tolist(), strict=True))
+    ids = both.ids[settled.rows]
+    rows = np.array([row_of.get(photo, row) for photo, row in zip(ids, settled.rows.tolist(), strict=True)], int)
+    return replace(
+        both.take(settled.rows),
+        collection=settled.collection.drop(~one_of(ids, row_of), NO_SUCH_FILE),
+        embeddings=embeddings[rows],
+        tuned_on=one_of(ids, both.ids[both.tuned_on]),
+        ledger=settled.ledger,
+    )
 
 
-def _linked(old: EmbeddedPhotos, new: Collection, links: Links, matches: Matches) -> Links:
+def _linked(old: EmbeddedPhotos, new: EmbeddedPhotos, matches: Matches) -> Links:
     first = len(old.collection)
 
     def together(within_old: np.ndarray, within_new: np.ndarray, *across: np.ndarray) -> np.ndarray:
@@ -85,11 +80,11 @@ def _linked(old: EmbeddedPhotos, new: Collection, links: Links, matches: Matches
         return joined(within, linked_sets(len(within), first + pairs[:, 0], pairs[:, 1]))
 
     frames = matches.burst_mates
-    frames = frames[new.labels[frames[:, 0]] == old.collection.labels[frames[:, 1]]]
-    # The old row of a file that is listed again goes, so its ties must pass to the new one.
+    frames = frames[new.collection.labels[frames[:, 0]] == old.collection.labels[frames[:, 1]]]
+    # The new row of a file that is listed again goes, so its ties must pass to the old one.
     same = matches.same_files
     return Links(
-        copies=together(old.links.copies, links.copies, same, matches.copies),
-        versions=together(old.links.versions, links.versions, same, matches.versions),
-        bursts=together(old.links.bursts, links.bursts, same, frames),
+        copies=together(old.links.copies, new.links.copies, same, matches.copies),
+        versions=together(old.links.versions, new.links.versions, same, matches.versions),
+        bursts=together(old.links.bursts, new.links.bursts, same, frames),
     )

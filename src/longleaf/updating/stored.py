@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from longleaf.collection import PixelCache, read_collection
+from longleaf.collection import PixelCache, Split, read_collection
 from longleaf.collection.copies.fingerprints import TrainingFingerprints
 from longleaf.collection.copies.sets import among
+from longleaf.collection.decisions.settle import ledger_of
+from longleaf.collection.decisions.statements import photo_ids
 from longleaf.collection.scan import scan
 from longleaf.encoding import Embedder
 from longleaf.errors import InputError, counted
@@ -16,6 +18,7 @@ from longleaf.progress import remark
 from longleaf.recipes import Recipe
 from longleaf.training.embed import embed_rows
 from longleaf.training.embedded import EMBEDDINGS_FILE, EmbeddedPhotos, load_embedded
+from longleaf.training.roles import learned_rows
 
 
 def stored_recipe(model: SavedModel) -> Recipe:
@@ -27,7 +30,13 @@ def stored_recipe(model: SavedModel) -> Recipe:
 def stored_photos(run: Path, model: SavedModel, embedder: Embedder) -> EmbeddedPhotos:
     """From the run's embeddings; or, where it has none, as in 0.2.0, from the photos that its `split.csv` lists."""
     if (run / EMBEDDINGS_FILE).exists():
-        return load_embedded(run / EMBEDDINGS_FILE, encoder=embedder.encoder_fingerprint)
+        photos = load_embedded(run / EMBEDDINGS_FILE)
+        if photos.encoder != embedder.encoder_fingerprint or not _belong_together(model, photos):
+            raise InputError(
+                f"{run / EMBEDDINGS_FILE} belongs to another model. Copy the run's folder again, whole, or remove "
+                "that file to work from the run's photos."
+            )
+        return photos
     lacking = f"{run} has no {EMBEDDINGS_FILE}, as in a run of Longleaf 0.2 or earlier"
     instead = "Or train anew on the old and the new photos: longleaf train OLD NEW --out RUN"
     if not (run / "split.csv").exists():
@@ -43,6 +52,8 @@ def stored_photos(run: Path, model: SavedModel, embedder: Embedder) -> EmbeddedP
     collection, digests = scanned.collection, scanned.thumbnails.digests
     if gone := int((~among(model.fingerprints.digests, digests[collection.usable])).sum()):
         raise InputError(f"{lacking}, and lacks {counted(gone, 'photo')} that it learned from. {put_back}")
+    if collection.class_sizes("train").keys() != model.train_counts.keys():
+        raise InputError(f"{run / 'split.csv'} has other classes than the model beside it. Copy the whole run folder.")
     tunes = stored_recipe(model).tunes
     return EmbeddedPhotos(
         encoder=embedder.encoder_fingerprint,
@@ -51,4 +62,13 @@ def stored_photos(run: Path, model: SavedModel, embedder: Embedder) -> EmbeddedP
         embeddings=embed_rows(embedder, cache, collection.usable),
         fingerprints=TrainingFingerprints.of(scanned.thumbnails, np.arange(len(collection))),
         tuned_on=collection.in_split("train") & tunes,
+        ledger=ledger_of(collection, photo_ids(digests)),
     )
+
+
+def _belong_together(model: SavedModel, photos: EmbeddedPhotos) -> bool:
+    if model.photos_digest:
+        return model.photos_digest == photos.digest()
+    learned = learned_rows(Split(photos.collection, np.zeros(0)), stored_recipe(model))
+    has_them = among(photos.fingerprints.digests[learned], model.fingerprints.digests).all()
+    return bool(has_them) and photos.collection.take(learned).class_sizes() == model.train_counts

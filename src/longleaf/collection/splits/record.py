@@ -9,10 +9,12 @@ import numpy as np
 from longleaf.collection.table import HELD_OUT, Collection
 
 HELD_OUT_BY = "held_out_by"
+WHY_DROPPED = "why_dropped"
+DECIDED_IN_TURN = "decided_in_turn"
 
 
-def split_table(collection: Collection) -> tuple[list[str], Iterator[tuple[str, ...]]]:
-    """The header and the rows."""
+def split_table(collection: Collection, turns: np.ndarray) -> tuple[list[str], Iterator[tuple[str, ...]]]:
+    """The header and the rows. By their `turns` in the ledger, an edited row is told from one that is out of date."""
     chooser = np.where(collection.held_by_longleaf, "longleaf", "user").astype(object)
     optional = {
         "observation": collection.observations,
@@ -21,6 +23,8 @@ def split_table(collection: Collection) -> tuple[list[str], Iterator[tuple[str, 
         "family": collection.family,
         "site": collection.sites,
         HELD_OUT_BY: np.where(collection.in_split(*HELD_OUT), chooser, ""),
+        WHY_DROPPED: collection.reasons,
+        DECIDED_IN_TURN: turns,
     }
     columns = {"path": collection.paths, "label": collection.labels, "split": collection.splits}
     columns |= {name: cells for name, cells in optional.items() if (cells != "").any()}

@@ -1,0 +1,61 @@
+"""How `update` grows with the classes. The runs are of `fast`, with generated embeddings and three photos a class."""
+
+import argparse
+import cProfile
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from common import table_head, table_row
+
+import longleaf
+from longleaf.collection import Collection, Links
+from longleaf.collection.copies.fingerprints import TrainingFingerprints
+from longleaf.collection.decisions.settle import ledger_of
+from longleaf.collection.decisions.statements import photo_ids
+from longleaf.jobs.encoders import start_encoder
+from longleaf.jobs.runs import write_run
+from longleaf.jobs.splits import split_as
+from longleaf.outputs import Outputs
+from longleaf.progress import console
+from longleaf.training import learn
+from longleaf.training.embedded import EmbeddedPhotos
+
+
+def generated_run(folder, classes, recipe, encoder):
+    rng, targets = np.random.default_rng(0), np.arange(3 * classes) // 3
+    collection = Collection.of([f"{row}.jpg" for row in range(len(targets))], labels=[f"class {t}" for t in targets])
+    digests = rng.integers(1, 256, (len(targets), 16), np.uint8)
+    means, noise = (rng.standard_normal((rows, encoder.width), np.float32) for rows in (classes, len(targets)))
+    photos = EmbeddedPhotos(
+        encoder=encoder.fingerprint(),
+        collection=collection,
+        links=Links.none(len(targets)),
+        embeddings=0.25 * means[targets] + noise,
+        fingerprints=TrainingFingerprints(digests, np.zeros((len(targets), 66), np.uint8)),
+        tuned_on=np.zeros(len(targets), bool),
+        ledger=ledger_of(collection, photo_ids(digests)),
+    )
+    fitted = learn(photos, split_as(recipe, collection), recipe, encoder, torch.device("cpu"))
+    return write_run(Outputs(folder, "train", overwrite=True), fitted, title="")
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--classes", nargs="+", type=int, default=[100, 1000, 10000])
+parser.add_argument("--profile", action="store_true")
+options = parser.parse_args()
+console.quiet = True
+table_head("Classes", "Seconds of processor time")
+for classes in options.classes:
+    with tempfile.TemporaryDirectory() as folder, cProfile.Profile() as profile:
+        profile.disable()
+        run = generated_run(Path(folder, "run"), classes, *start_encoder(longleaf.load_recipe("fast")))
+        began = time.process_time()
+        if options.profile:
+            profile.enable()
+        longleaf.update(run, out=Path(folder, "updated"), drop="class 0")
+        table_row(classes, f"{time.process_time() - began:.1f}")
+    if options.profile:
+        profile.print_stats("cumtime")

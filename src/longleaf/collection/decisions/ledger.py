@@ -1,0 +1,139 @@
+"""The ledger: all that was decided about a run's photos, turn by turn, and the labels that follow from it.
+
+A photo is the digest of its file, in hexadecimal, so it is the same photo wherever the file lies.
+"""
+
+from collections import defaultdict
+from dataclasses import astuple, dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+Names = tuple[str, ...]  # more than one where a source has the same file under several classes
+WITHDRAWN = ""  # in place of a name: a photo is to be left out, or a class is dropped
+CLASS_DROPPED = "its class was dropped"
+
+
+@dataclass(frozen=True)
+class Source:
+    """One version of a folder, table, notebook or run."""
+
+    name: str  # as the user knows it
+    place: str = ""  # the same for all of its versions; empty if it has no other
+    saved: float = 0.0  # seconds since 1970
+    rows: int = 0
+    is_notebook: bool = False  # in which a photo that has lost its name was withdrawn
+
+    @property
+    def version(self) -> tuple[float, int]:
+        """Greater for a later version. A ZIP file tells the time to two seconds, and a notebook grows."""
+        return self.saved, self.rows
+
+
+class Decision(NamedTuple):
+    said: Names  # as the source wrote them
+    labels: Names | None = None  # that the photo has from now on; None where the source only repeated itself
+    reason: str = ""  # why it has none
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The reading of one source, or one command's `--rename` and `--drop`."""
+
+    source: Source
+    decisions: dict[str, Decision] = field(default_factory=dict)  # by photo
+    renames: dict[str, str] = field(default_factory=dict)  # they happen all at once, after the decisions
+
+
+class Standing(NamedTuple):
+    """The last decision on a photo, under today's class names."""
+
+    labels: Names
+    reason: str
+    turn: int
+
+
+@dataclass(frozen=True)
+class Ledger:
+    turns: tuple[Turn, ...] = ()
+
+    def after(self, *turns: Turn) -> "Ledger":
+        return Ledger((*self.turns, *(turn for turn in turns if turn.decisions or turn.renames)))
+
+    @cached_property
+    def standing(self) -> dict[str, Standing]:
+        """The replay: what holds now for each photo that was ever named or withdrawn."""
+        standing: dict[str, Standing] = {}
+        for number, turn in enumerate(self.turns):
+            outcomes = {decision: self._outcome(decision, number) for decision in set(turn.decisions.values())}
+            standing |= {photo: outcomes[made] for photo, made in turn.decisions.items() if made.labels is not None}
+        return standing
+
+    @cached_property
+    def retired(self) -> dict[str, str]:
+        """Each class name that was given up, with what its photos are now called, or `WITHDRAWN`."""
+        retired: dict[str, str] = {}
+        for turn in self.turns:
+            in_use = {label for decision in set(turn.decisions.values()) for label in decision.labels or ()}
+            retired = {old: turn.renames.get(new, new) for old, new in retired.items() if old not in in_use}
+            new_names = set(turn.renames.values())
+            retired = {old: new for old, new in (retired | turn.renames).items() if old not in new_names}
+        return retired
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return sorted({label for standing in set(self.standing.values()) for label in standing.labels})
+
+    @property
+    def names_used(self) -> list[str]:
+        """Today's classes come last, so that they win over an old spelling."""
+        return [*self.retired, *self.classes]
+
+    @cached_property
+    def turns_of(self) -> dict[str, list[int]]:
+        """For each photo, the numbers of the turns that speak of it."""
+        numbers = defaultdict(list)
+        for number, turn in enumerate(self.turns):
+            for photo in turn.decisions:
+                numbers[photo].append(number)
+        return dict(numbers)
+
+    def names_since(self, name: str, turn: int) -> list[str]:
+        """A class's name at a turn, and then each name that it was given, to the present one."""
+        names = [name]
+        for number, renames in self._renames:
+            if number >= turn and names[-1] in renames:
+                names.append(renames[names[-1]])
+        return names
+
+    def to_json(self) -> list[Any]:
+        """For each turn its source, its renames, and each distinct decision with its photos."""
+        turns = []
+        for turn in self.turns:
+            photos = defaultdict(list)
+            for photo, decision in turn.decisions.items():
+                photos[decision].append(photo)
+            turns.append([astuple(turn.source), turn.renames, list(photos.items())])
+        return turns
+
+    @classmethod
+    def from_json(cls, turns: list[Any]) -> "Ledger":
+        read = []
+        for source, renames, groups in turns:
+            decisions: dict[str, Decision] = {}
+            for (said, labels, reason), photos in groups:
+                decision = Decision(tuple(said), None if labels is None else tuple(labels), reason)
+                decisions |= dict.fromkeys(photos, decision)
+            read.append(Turn(Source(*source), decisions, renames))
+        return cls(tuple(read))
+
+    @cached_property
+    def _renames(self) -> list[tuple[int, dict[str, str]]]:
+        return [(number, turn.renames) for number, turn in enumerate(self.turns) if turn.renames]
+
+    def _outcome(self, decision: Decision, turn: int) -> Standing:
+        labels = as_names({self.names_since(label, turn)[-1] for label in decision.labels or ()} - {WITHDRAWN})
+        return Standing(labels, "" if labels else decision.reason or CLASS_DROPPED, turn)
+
+
+def as_names(names: set[str]) -> Names:
+    return tuple(sorted(names))
