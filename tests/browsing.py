@@ -1,8 +1,10 @@
 """Headless Chromium at a phone's size, a plain static host on loopback, and the field page as a user works it."""
 
+import math
 import os
 import shutil
 import threading
+import time
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -15,6 +17,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 ROOT = Path(__file__).resolve().parents[1]
 WIDTH, HEIGHT = 360, 740
+MOMENT = 0.6  # seconds after which the pages take a second press for a deliberate one
 LAPTOP = "laptop.test"  # loopback under a name that the browser trusts as little as a laptop's address on a network
 
 
@@ -39,11 +42,11 @@ def chromium(folder):
     for flag in flags:
         options.add_argument(f"--{flag}")
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
-        screen = {"width": WIDTH, "height": HEIGHT, "deviceScaleFactor": 1, "mobile": True}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
         downloads = {"behavior": "allow", "downloadPath": str(folder / "downloads")}  # as if the user tapped Keep
         browser.execute_cdp_cmd("Browser.setDownloadBehavior", downloads)
-        yield Page(browser, folder / "downloads")
+        page = Page(browser, folder / "downloads")
+        page.resize(WIDTH, HEIGHT)
+        yield page
 
 
 @contextmanager
@@ -69,6 +72,11 @@ def hosted(folder, port=0):
 class Page:
     def __init__(self, browser, downloads):
         self.browser, self.downloads = browser, downloads
+        self.last_tap = (math.inf, math.inf)
+
+    def resize(self, width, height):
+        screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < height}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
 
     def all(self, selector):
         return self.browser.find_elements("css selector", selector)
@@ -95,15 +103,61 @@ class Page:
         self.browser.get(link)
         self.until(lambda: self.all("article, #empty:not([hidden])"))
 
-    def tap(self, selector, text=None, *, place=0):
-        def tapped():
-            found = [one for one in self.all(selector) if text in (None, one.get_property("textContent"))]
-            if len(found) > place and found[place].is_displayed():
-                self.browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", found[place])
-                found[place].click()
-                return True
+    def pause(self):
+        self.browser.execute_async_script("requestAnimationFrame(arguments[0])")
+        time.sleep(MOMENT)
 
-        self.until(tapped)
+    def aim(self, selector, text=None, *, place=0):
+        """An element and its middle, once a deliberate person would tap it."""
+        script = """
+            const [element] = arguments;
+            if (element.closest("[aria-busy=true]")) return null;
+            element.scrollIntoView({block: "center"});
+            const {x, y, width, height} = element.getBoundingClientRect();
+            return [x + width / 2, y + height / 2];"""
+
+        def seen():
+            found = [one for one in self.all(selector) if text in (None, one.get_property("textContent"))]
+            shown = len(found) > place and found[place].is_displayed()
+            if not (point := shown and self.browser.execute_script(script, found[place])):
+                return None
+            if math.dist(point, self.last_tap) < 60:
+                self.pause()
+                self.last_tap = (math.inf, math.inf)
+                return None
+            return found[place], point
+
+        element, self.last_tap = self.until(seen)
+        return element, self.last_tap
+
+    def tap(self, selector, text=None, *, place=0):
+        self.until(lambda: self.aim(selector, text, place=place)[0].click() or True)
+
+    def tap_at(self, x, y, *, times=1, after_each=lambda: None):
+        """The taps are dated 0.15 s apart, however busy the machine is."""
+        began = time.time()
+        for count in range(1, times + 1):
+            click = {"x": x, "y": y, "button": "left", "clickCount": count, "timestamp": began + 0.15 * (count - 1)}
+            for kind in ("mousePressed", "mouseReleased"):
+                self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": kind, **click})
+            after_each()
+
+    def double_tap(self, selector, text=None, *, place=0, after_each=lambda: None):
+        self.tap_at(*self.aim(selector, text, place=place)[1], times=2, after_each=after_each)
+        self.pause()
+
+    def hit(self, *keys, held=False):
+        """Keys that are dated 0.15 s apart or, if `held`, repeat after a pause."""
+        began = time.time()
+        for count, key in enumerate(keys):
+            text = "\r" if key == "Enter" else key
+            stroke = {"key": key, "text": text, "windowsVirtualKeyCode": ord(text.upper())}
+            stroke |= {"autoRepeat": count > 0} if held else {"timestamp": began + 0.15 * count}
+            self.browser.execute_cdp_cmd("Input.dispatchKeyEvent", {"type": "keyDown", **stroke})
+            if held:
+                self.pause()
+            if not held or count == len(keys) - 1:
+                self.browser.execute_cdp_cmd("Input.dispatchKeyEvent", {"type": "keyUp", **stroke})
 
     def add(self, *photos, through="#files"):
         self.all(through)[0].send_keys("\n".join(map(str, photos)))
@@ -115,9 +169,11 @@ class Page:
         self.until(lambda: "by you" in self.texts(".status")[card])
 
     def pool(self, *cards):
+        """Gives the question that the page then asks, if any."""
         for card in cards:
             self.tap(".mark input", place=card)
         self.tap(".notice button", "Pool as one plant")
+        return "".join(self.texts("#question[open] p"))
 
     def export(self, kind):
         for earlier in self.downloads.glob(f"*.{kind}"):

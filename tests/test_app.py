@@ -178,11 +178,18 @@ def test_the_page_gives_the_verdicts_of_predict(opened, run, seed):
     script = "return given[0].map((plant) => module.verdict(plant, given[1]))"
     answers = opened.call("verdict.js", script, outputs, verdict_rules(model))
     assert {"ok", "unsure"} <= {answer["status"] for answer in answers}
+    disagreeing = 0
     for plant, answer in zip(plants, answers, strict=True):
         verdict = longleaf.Model.answer(model, plant).verdict
+        alone = [longleaf.Model.answer(model, [photo]).verdict for photo in plant]
+        if rivals := {classes[own.candidates[0]] for own in alone if own.status == "ok"} - {answer["label"]}:
+            disagreeing += 1
+            assert answer["status"] != "ok" and rivals < {one["label"] for one in answer["candidates"]}
+        assert (answer["sure_rank"] or "") == verdict.sure_rank
         assert [one["label"] for one in answer["candidates"]] == [classes[place] for place in verdict.candidates]
         assert (answer["status"], answer["sure_name"] or "") == (verdict.status, verdict.sure_name)
         assert answer["probability"] == pytest.approx(verdict.probabilities.max())
+    assert disagreeing > 10
 
 
 @pytest.mark.parametrize(("limit", "cause"), [("MOST_MB", "MB"), ("MOST_GIGAFLOPS", "operations")])

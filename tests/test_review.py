@@ -18,7 +18,9 @@ from longleaf.collection import Columns, read_collection
 from longleaf.encoding import Embedder
 from longleaf.evaluation.metrics import wilson
 from longleaf.jobs.review import open_session
-from longleaf.reviewing.label_file import UNDECIDED, Decision, FileUnavailable, LabelFile, RefusedName
+from longleaf.reviewing import proposals
+from longleaf.reviewing.decisions import UNDECIDED, Decision
+from longleaf.reviewing.label_file import FileUnavailable, LabelFile, RefusedName
 from longleaf.web.review import create_review_app
 
 RECIPE = longleaf.load_recipe("fast", **TINY)
@@ -115,6 +117,33 @@ def test_a_spreadsheet_may_lock_edit_and_overwrite_the_file(labels, monkeypatch)
     assert file.vanished() == {str(labels.with_name("b.jpg")): Decision("elm")}
 
 
+@pytest.mark.parametrize(
+    ("rows", "undone"),
+    [
+        (["a.jpg,Poa anua", "b.jpg,elm"], {"a": "oak", "c": "Poa anua"}),
+        (["a.jpg,Poa annua", "b.jpg,elm", "c.jpg,Poa annua"], {"a": "oak"}),
+        (["a.jpg,oak", "b.jpg,Poa annua"], {"c": "Poa anua"}),
+        (["a.jpg,ash", "c.jpg,Poa anua"], {}),
+        (["a.jpg,", "b.jpg,elm", "c.jpg,Poa anua"], {"a": "oak"}),
+    ],
+)
+def test_an_older_copy_is_told_from_an_edit(labels, rows, undone):
+    file = LabelFile(put(labels, "path,label", "a.jpg,Poa anua", "b.jpg,elm"))
+    save(file, a=Decision("oak"), c=Decision("Poa anua"))
+    put(labels, "path,label", *rows)
+    file.refresh()
+    assert {Path(photo).stem: decision.label for photo, decision in file.vanished().items()} == undone
+
+
+def test_an_older_copy_that_undoes_an_edit_or_mends_a_spelling(labels):
+    file = LabelFile(put(labels, "path,label", "a.jpg,Poa anua", "b.jpg,elm"))
+    put(labels, "path,label", "a.jpg,Poa anua", "b.jpg,ash")
+    save(file, c=Decision("Poa anua"))
+    put(labels, "path,label", "a.jpg,Poa annua", "b.jpg,elm")
+    file.refresh()
+    assert sorted(decision.label for decision in file.vanished().values()) == ["Poa annua", "ash"]
+
+
 @contextmanager
 def client_of(photos, labels, token=None, **options):
     with open_session([photos], Columns(), labels, **options or {"recipe": RECIPE}) as session:
@@ -127,8 +156,8 @@ def client_of(photos, labels, token=None, **options):
         assert not session.failures
 
 
-def decide(client, photos, label, old=""):
-    changes = [{"id": photo["id"], "old": {"label": old}, "new": {"label": label}} for photo in photos]
+def decide(client, photos, label, old="", **more):
+    changes = [{"id": photo["id"], "old": {"label": old}, "new": {"label": label}, **more} for photo in photos]
     return client.post("/api/decisions", json={"file": client.file, "changes": changes})
 
 
@@ -150,6 +179,53 @@ def test_a_second_tab_overwrites_nothing_and_vanished_names_come_back(photos, la
         with pytest.raises(longleaf.InputError, match="Another review"), client_of(photos, labels):
             pass
     assert read_collection(labels).class_sizes() == {"Poa annua": 2}
+
+
+def test_a_correction_that_an_older_copy_undid_is_not_confirmed_away(photos, labels):
+    with client_of(photos, labels) as client:
+        first, second, *_ = client.get("/api/screen").json()["photos"]
+        decide(client, [first], "oak")
+        older = labels.read_bytes()
+        decide(client, [second], "elm")
+        labels.write_bytes(older)
+        assert decide(client, [second], "oak", offered=True).json()["overtaken"] == [second["id"]]
+        assert not client.session.names().open[client.session.pile.row_of_id[second["id"]]]
+        assert client.post("/api/vanished?restoring=false").json()["open"] == sum(SIZES.values()) - 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "stored"), [("green", "greeen", "greeen"), ("green", "red", "green"), ("oak", "elm", "")]
+)
+def test_an_offered_name_follows_the_file_also_beside_a_run(run, new_photos, labels, old, new, stored):
+    with client_of(new_photos, labels, run=run) as client:
+        first, second, third, *_ = client.get("/api/screen").json()["photos"]
+        decide(client, [first], old)
+        labels.write_text(labels.read_text().replace(f",{old}", f",{new}"))
+        reply = decide(client, [second], old, offered=True).json()
+        assert reply["saved"][second["id"]]["label"] == stored and bool(reply["outdated"]) == (not stored)
+        assert (old in reply["progress"]["classes"]) == (old == stored)
+        assert decide(client, [third], old).json()["saved"][third["id"]]["label"] == old  # typed on purpose
+
+
+def test_proposals_hold_out_relatives_together(tmp_path, labels, monkeypatch):
+    """Of each pair, half are known by their observation and half by their look."""
+    rows = []
+    for number in range(32):
+        for quality in (95, 80):
+            by_look = number < 16
+            draw(number + (0 if by_look else quality), number % 2).save(
+                path := tmp_path / f"{number}-{quality}.jpg", quality=quality
+            )
+            rows.append({"path": str(path), "observation": "" if by_look else f"plant {number}"})
+    with open_session([pd.DataFrame(rows)], Columns(), labels, recipe=RECIPE) as session:
+        session.embedding.within(None)
+        session.decide({row: (UNDECIDED, Decision(f"class {row // 2 % 2}")) for row in range(64)})
+        session.estimate.within(None)
+        session.proposals.within(None)
+        held, score = [], proposals.HeldOut.of
+        monkeypatch.setattr(proposals.HeldOut, "of", lambda *given: held.extend(given[3]) or score(*given))
+        proposals.propose(session.pile, session.names())
+    assert len(held) >= 12 and {row ^ 1 for row in held} == set(held)
 
 
 def test_the_guard_and_bad_requests(photos, labels):

@@ -1,4 +1,4 @@
-"""The review page in a real browser, by keyboard alone."""
+"""The review page in a real browser, as a person in a hurry works it."""
 
 import json
 import signal
@@ -7,18 +7,21 @@ import sys
 from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
-from browsing import chromium
+import pytest
+from browsing import HEIGHT, WIDTH, chromium
 from conftest import draw, pairs, put
 from selenium.webdriver import ActionChains, Keys
 
 from longleaf.collection import read_collection
 
 COLOURS = ("red", "green", "<b>blue</b> & =1")
+NAMES = ("Rubus ursinus", "Poa anua", "Viola adunca")
+DESKTOP = (1366, 768)
 
 
 @contextmanager
-def reviewing(folder, port=0):
-    words = [sys.executable, "-m", "longleaf", "review", "pile", "--labels", "labels.csv", "--recipe", "tiny.toml"]
+def reviewing(folder, port=0, start=("--recipe", "tiny.toml")):
+    words = [sys.executable, "-m", "longleaf", "review", "pile", "--labels", "labels.csv", *start]
     with subprocess.Popen([*words, "--port", str(port), "--json"], stdout=subprocess.PIPE, cwd=folder) as process:
         try:
             yield json.loads(process.stdout.readline())["url"], process
@@ -58,6 +61,7 @@ class Person:
             )
             self.press("n", colour[:2].upper() if is_known and colour.isalpha() else colour, Keys.ENTER)
         if len(wrong) < len(files):
+            self.page.pause()
             self.press(Keys.ENTER)
         self.sees_new_screen(files)
         return len(files) - len(wrong)
@@ -67,11 +71,15 @@ def colour_of(file):
     return COLOURS["rgb".index(file[0])]
 
 
-def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
-    (tmp_path / "pile").mkdir()
+def draw_pile(folder):
+    (folder / "pile").mkdir()
     for number in range(120):
-        draw(number, number % 3).save(tmp_path / "pile" / f"{'rgb'[number % 3]}{number}.jpg")
-    put(tmp_path / "tiny.toml", 'backbone = "test_vit"', 'weights = "random"', "image_size = 32", 'optimiser = "lbfgs"')
+        draw(500 + number, number % 3).save(folder / "pile" / f"{'rgb'[number % 3]}{number}.jpg")
+    put(folder / "tiny.toml", 'backbone = "test_vit"', 'weights = "random"', "image_size = 32", 'optimiser = "lbfgs"')
+
+
+def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
+    draw_pile(tmp_path)
     labels = tmp_path / "labels.csv"
 
     def saved():
@@ -80,6 +88,7 @@ def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
     with chromium(tmp_path) as page, ExitStack() as servers:
         link, server = servers.enter_context(reviewing(tmp_path))
         person = Person(page)
+        page.resize(*DESKTOP)
         page.browser.get(link)
         page.until_says("#tally", "120 to go")
         person.sees_new_screen()
@@ -90,7 +99,6 @@ def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
         named = saved()
         assert len(named) > 12 and all(label == colour_of(file) for file, label in named.items())
         assert set(named.values()) == set(COLOURS) and not page.all("b")
-        assert page.browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
 
         files = person.files()
         page.until(lambda: page.all("#examples img"))
@@ -118,6 +126,7 @@ def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
         assert not {*saved(), files[0]} & set(person.sees_new_screen())
         person.press("z")
         page.until(lambda: saved() == named)
+        page.until(lambda: page.all("#grid[aria-busy=false]"))
         person.press("f")
         assert page.texts("dialog[open] pre") == [
             "longleaf train labels.csv --recipe tiny.toml --unlabelled pile --out run",
@@ -134,3 +143,139 @@ def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
         page.until(lambda: page.all("#vanished:not([hidden])"))
         person.press("r")
         page.until(lambda: saved() == named | {files[0]: "green"})
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    draw_pile(folder := tmp_path_factory.mktemp("review"))
+    # With so few names, no photo is held to be strange, and so each gets a proposal.
+    rows = [f"pile/{'rgb'[number % 3]}{number}.jpg,{NAMES[number % 3]}" for number in range(9)]
+    start = put(folder / "labels.csv", "path,label", *rows).read_text()
+    with reviewing(folder) as (link, _), chromium(folder) as page:
+        yield link, page, folder / "labels.csv", start
+
+
+@pytest.fixture
+def person(server):
+    """Before a screen of proposals. `new` gives what has been saved since."""
+    link, page, labels, start = server
+    labels.write_text(start)
+    page.resize(*DESKTOP)
+    page.browser.get(link)
+    page.call("server.js", "sessionStorage.clear(); await module.ask('vanished', {restoring: false}, {})")
+    page.until_says("#tally", "111 to go")
+    page.browser.get(link)
+    person = Person(page)
+    person.sees_new_screen()
+    assert len(person.files()) == 12 and all(caption.endswith("?") for caption in page.texts(".caption"))
+    person.labels = labels
+    person.new = lambda: page.until_says("#saving", "All saved") or dict(pairs(read_collection(labels))[9:])
+    return person
+
+
+def test_a_second_click_or_key_decides_nothing(person):
+    page, files = person.page, person.files()
+    page.tap("#grid li", place=3)
+    page.double_tap("[data-action=confirm]")
+    assert list(person.new()) == [files[3]]
+    page.double_tap("[data-action=skip]")
+    page.hit("u", "u")
+    page.pause()
+    page.hit("s", "s", "s", held=True)
+    page.until_says("#tally", "2 skipped · 1 unusable")
+    page.hit("z", "z")
+    page.until_says("#tally", "1 skipped · 1 unusable")
+
+    person.sees_new_screen()
+    page.hit("n", "n", "n", held=True)
+    page.hit("o", "a", "k", "Enter", "Enter")
+    page.pause()
+    assert list(person.new().values())[1:] == ["oak"]
+    page.double_tap("#grid li", place=11)
+    assert page.all("#enlarged[open]") and not page.all("#grid [aria-selected=true]")
+    person.press(Keys.ESCAPE)
+
+    page.browser.execute_script("setTimeout = () => {}")  # so that the moment lasts
+    person.press(Keys.ENTER)
+    page.until(lambda: person.files() != files and not page.all(".loading"))
+    page.pause()
+    person.press(Keys.ENTER, "n", "sonchus zeylanicus", Keys.ENTER)
+    page.tap_at(*page.aim("[data-action=confirm]")[1])
+    assert len(person.new()) == 10 and len(person.labels.read_text().splitlines()) == 1 + 9 + 12
+    assert not page.all("dialog[open]")
+
+
+def test_confirm_on_a_phone_takes_only_what_was_in_view(person):
+    page = person.page
+    page.resize(WIDTH, HEIGHT)
+    page.browser.refresh()
+    person.sees_new_screen()
+    assert page.browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+    page.browser.execute_script("scrollTo(0, 500)")
+    person.press("u")  # on a photo that is out of view, and so is only shown
+    assert page.browser.execute_script("return scrollY") < 500 and page.texts(".caption")[0].endswith("?")
+    page.browser.execute_script("scrollTo(0, 0)")
+    page.browser.refresh()
+    files, counts = person.sees_new_screen(), []
+    while sum(counts) < 12:
+        page.pause()
+        counts.append(int(page.texts("[data-action=confirm] span")[0].removeprefix("Confirm ")))
+        person.press(Keys.ENTER)
+        assert list(person.new()) == files[: sum(counts)]
+    assert max(counts) <= 6
+
+
+def test_confirm_never_stores_a_rejected_proposal(person):
+    page, files = person.page, person.files()
+    person.press("n", "oak", Keys.ENTER, Keys.LEFT, Keys.SPACE)
+    page.pause()
+    person.press(Keys.ENTER)
+    assert page.all("#naming[open]") and person.new() == {files[0]: "oak"}
+    person.press(Keys.ESCAPE, "a", "a", Keys.RIGHT, "n", "oak|elm", Keys.ENTER)
+    page.until_says("#message", "Not saved")
+    page.pause()
+    person.press(Keys.ENTER)
+    saved = person.new()
+    assert saved[files[0]] == "oak" and set(saved) == set(files) - {files[1]}
+
+
+@pytest.mark.parametrize("is_spelling", [True, False])
+def test_confirm_never_stores_a_name_that_was_changed_in_the_file(person, is_spelling):
+    old = person.page.texts(".caption")[0].removesuffix("?")
+    new = f"{old}s" if is_spelling else "Carex"
+    person.labels.write_text(person.labels.read_text().replace(old, new))
+    first = person.files()[0]
+    person.press(Keys.ENTER)
+    saved = person.new()
+    assert old not in saved.values() and saved.get(first) == (new if is_spelling else None)
+    assert is_spelling or "no longer in the file" in person.page.texts("#message")[0]
+
+
+def test_an_older_copy_that_undoes_a_correction_is_noticed(person):
+    page, first = person.page, person.files()[0]
+    person.press(Keys.SPACE, Keys.ENTER)
+    person.new()
+    older = person.labels.read_bytes()
+    person.press(Keys.LEFT, "n", "oak", Keys.ENTER)
+    assert person.new() == {first: "oak"}
+    person.labels.write_bytes(older)
+    page.until_says("#vanished:not([hidden])", "1 decision was undone")
+    page.tap("[data-action=restore]")
+    page.until(lambda: person.new() == {first: "oak"})
+
+
+def test_a_photo_of_the_run_that_is_marked_unusable_leaves_the_model(run, photos, tmp_path):
+    draw_pile(tmp_path)
+    (tmp_path / "pile/copy.jpg").write_bytes((photos / "blue/0.jpg").read_bytes())
+    rows = [f"{photos}/blue/1.jpg,,unusable", f"{photos}/blue/2.jpg,,skipped", "pile/copy.jpg,,skipped"]
+    put(tmp_path / "labels.csv", "path,label,set_aside", *rows)
+    with reviewing(tmp_path, start=("--run", run.folder)) as (link, _), chromium(tmp_path) as page:
+        page.browser.get(link)
+        page.until_says("#tally", "120 to go")
+        person, blue = Person(page), "return module.progress.classes.blue"
+        files = person.sees_new_screen()
+        page.until(lambda: page.call("progress.js", blue) == 5)
+        person.press("f", Keys.TAB, Keys.ENTER)
+        assert person.sees_new_screen(files) == ["copy.jpg"]
+        person.press("u")
+        page.until(lambda: page.call("progress.js", blue) == 4)

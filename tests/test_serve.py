@@ -48,6 +48,7 @@ def test_the_api_answers_as_predict_does(client, run, new_photos):
         expected = longleaf.load(run).predict(pd.DataFrame({"path": paths, "observation": plant}))
         reply = upload(client, *(path.read_bytes() for path in paths), b"no photo", plant=plant, heat_maps=True).json()
         *answers, broken = reply["answers"]
+        assert f'"model": "{reply["model"]}"' in client.get("/").text
         assert [[one["label"], one["status"]] for one in answers] == expected[["label", "status"]].to_numpy().tolist()
         assert [one["probability"] for one in answers] == pytest.approx(expected["probability"].tolist(), abs=0.02)
         assert answers[0]["heat_map"].startswith("data:image/jpeg")

@@ -29,11 +29,17 @@ def media_type(path: str) -> str:
 
 
 @cache
-def page_files() -> dict[str, bytes]:
-    """By their paths from the page, and with the same line ends everywhere: the app knows a file by its digest."""
-    found = sorted((files("longleaf.field") / "page").iterdir(), key=lambda file: file.name)
+def page_files(package: str = "longleaf.field") -> dict[str, bytes]:
+    """The scripts and styles in a package's folder `page`, and those that both pages share, by their paths in a URL.
+
+    Line ends are the same everywhere, since the app knows a file by its digest.
+    """
+    folders = {"page": files(package) / "page", "page/shared": files("longleaf.field") / "page" / "shared"}
     return {
-        f"page/{file.name}": file.read_text("utf-8").encode() for file in found if file.name.endswith((".js", ".css"))
+        f"{path}/{file.name}": file.read_text("utf-8").encode()
+        for path, folder in folders.items()
+        for file in sorted(folder.iterdir(), key=lambda file: file.name)
+        if file.name.endswith((".js", ".css"))
     }
 
 

@@ -97,12 +97,12 @@ def open_session(
         if run is None:
             resolved, encoder = start_encoder(load_recipe(recipe or _QUICKEST_RECIPE))
             store = Store(budget_gb=resolved.cache_gb)
-            pile = Pile(given, file.collection, None, Embedder(encoder, hardware, store))
+            pile = Pile(given, file, None, Embedder(encoder, hardware, store))
         else:
             model = load_model(run)
             store = Store(budget_gb=stored_recipe(model).cache_gb)
             embedder = Embedder(model.encoder, hardware, store)
-            pile = Pile(given, file.collection, stored_photos(model_path(run).parent, model, embedder), embedder)
+            pile = Pile(given, file, stored_photos(model_path(run).parent, model, embedder), embedder)
         with Session(pile, file, store) as session:
             yield session
 

@@ -35,7 +35,7 @@ class Estimator:
         self._cache = _RememberingCache(pile, store)
 
     def estimate(self, names: Names) -> Estimate | None:
-        if (names.targets[names.spot_checks] >= 0).sum() < FEWEST_SCORED:
+        if not (names.targets[: len(self._pile.photos)] >= 0).any():
             return None
         groups, unseen = self._relatives(names)
         rows = names.spot_checks[unseen[names.spot_checks]]
@@ -68,6 +68,7 @@ class Estimator:
         labels = np.array([*names.classes, ""], object)[names.targets[:count]]
         scanned = scan(pile.photos.with_labels(labels).drop(labels == "", "no label"), self._cache)
         groups, photos = related_sets(scanned.collection, scanned.links), scanned.collection
+        pile.relatives[:count] = groups  # so that the proposals know of copies and bursts too
         if run := pile.run:
             learned = np.flatnonzero((names.targets[pile.run_rows] >= 0) | run.tuned_on)
             photos = drop_seen(scanned, groups, [run.fingerprints.take(learned)])

@@ -4,14 +4,11 @@ import os
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from filelock import FileLock, Timeout
 
 from longleaf.collection import Collection, Columns
-from longleaf.collection.names import name_key
 from longleaf.collection.tables.answers import holds_answers
 from longleaf.collection.tables.cells import plain_key
 from longleaf.collection.tables.labels import read_labels
@@ -20,23 +17,11 @@ from longleaf.collection.tables.rows import sheet_collection
 from longleaf.collection.tables.sheets import Sheet
 from longleaf.errors import InputError
 from longleaf.files import read_bytes, spreadsheet_text
+from longleaf.reviewing.decisions import UNDECIDED, Aside, Decision, History
 from longleaf.reviewing.editable import SEPARATORS, EditableTable
 
-Aside = Literal["", "skipped", "unusable"]
 _ASIDE_COLUMN = "set_aside"
 _ASIDES: dict[str, Aside] = {"skipped": "skipped", "unusable": "unusable"}
-
-
-@dataclass(frozen=True)
-class Decision:
-    label: str = ""
-    aside: Aside = ""  # why a photo has no label
-
-    def means(self, other: "Decision") -> bool:
-        return (name_key(self.label), self.aside) == (name_key(other.label), other.aside)
-
-
-UNDECIDED = Decision()
 
 
 class FileUnavailable(InputError):
@@ -62,7 +47,7 @@ class LabelFile:
         self._photos: list[str] = []  # of each row
         self._content = b""
         self._added: set[str] = set()  # the photos whose rows hold nothing but what was saved here
-        self._saved: dict[str, Decision] = {}
+        self.history = History()
         self.refresh()
 
     def refresh(self) -> None:
@@ -73,9 +58,12 @@ class LabelFile:
                 return
             if not content:  # as it is for a moment while a spreadsheet saves
                 raise InputError(f"{self.path} is gone or empty. Put it back, or start the review again.")
+            before = self.decisions
             self._take(EditableTable.read(self.path, self._columns))
         except InputError as error:
             raise FileUnavailable(str(error)) from error
+        if self._content:
+            self.history.note_edits(before, self.decisions)
         self._content, self._added = content, set()
         self.version += 1
 
@@ -107,19 +95,19 @@ class LabelFile:
         table.remove_rows([row for row in rows if photos[row] in undone])
         self._write(table.text())
 
+        self.history.note_saved({photo: self.of(photo) for photo in decisions})
         self._table, self._places, self._photos = table, places, [photo for photo in photos if photo not in undone]
         self._added = self._added.union(added) - undone
         self.decisions = {photo: decisions.get(photo) or self.decisions[photo] for photo in self._photos}
-        self._saved |= decisions
         self.version += 1
 
     def vanished(self) -> dict[str, Decision]:
-        """What was saved here and is no longer there, as when a spreadsheet saves the copy that it opened earlier."""
-        return {photo: saved for photo, saved in self._saved.items() if saved != UNDECIDED == self.of(photo)}
+        """The decisions that an older copy of the file has undone, until the person says what to do about them."""
+        return self.history.undone
 
     def forget_vanished(self) -> None:
-        for photo in self.vanished():
-            del self._saved[photo]
+        self.history.undone = {}
+        self.version += 1
 
     def _take(self, table: EditableTable) -> None:
         sheet = table.sheet()

@@ -14,6 +14,7 @@ class Names:
     """The arrays have a row for each of the pile's. This does not change, so a fit can go on with it meanwhile."""
 
     classes: list[str]
+    respelled: dict[str, str]  # names that were mended in the file
     targets: np.ndarray  # -1 for a photo that is not learned from
     places: np.ndarray  # in the file, or -1 for a photo that the person has not named
     skipped: np.ndarray
@@ -32,24 +33,31 @@ class Names:
                 places[row] = place if decision.label else -1
         decided, known_to_run = (labels != "") | (asides != ""), pile.in_run >= 0
 
-        run_classes = list(pile.run.collection.class_sizes()) if pile.run else []
         written = [decision.label for decision in file.decisions.values() if decision.label]
         usual = usual_spellings(written)
+        run_labels = pile.run.collection.labels.tolist() if pile.run else []
+        taught = set(run_labels) - {""}
+        # From one class of the run to another is a correction, however alike the two are spelled.
+        respelled = {
+            old: new for old, new in file.history.respelled.items() if old not in usual and not {old, new} <= taught
+        }
+        run_classes = [respelled.get(name, name) for name in taught]
         known = as_known_names(usual.values(), run_classes)
         classes = sorted({*run_classes, *known.values()}, key=natural_order)
         numbers = {name: number for number, name in enumerate(classes)}
         number_of = {"": -1} | {spelling: numbers[known[name]] for spelling, name in usual.items()}
         targets = np.where(embedded, np.fromiter(map(number_of.__getitem__, labels), int, len(pile)), -1)
-        if pile.run:
-            targets[pile.run_rows] = pile.run.collection.targets(classes)
-            targets[pile.in_run[known_to_run & (labels != "")]] = -1  # the newer label stands
+        targets[pile.run_rows] = [numbers.get(respelled.get(name, name), -1) for name in run_labels]
+        targets[pile.in_run[known_to_run & ((labels != "") | (asides == "unusable"))]] = -1  # the newer decision stands
 
         asked = pile.shuffled[(~pile.unreadable & (decided | ~known_to_run))[pile.shuffled]]
         is_open = np.zeros(len(pile), bool)
         is_open[asked] = (embedded & ~decided)[asked]
+        is_open[[pile.row_of_path[photo] for photo in file.vanished() if photo in pile.row_of_path]] = False
         checked = int(np.append(decided[asked], False).argmin())
         return cls(
             classes=classes,
+            respelled=respelled,
             targets=targets,
             places=places,
             skipped=asides == "skipped",
@@ -58,6 +66,12 @@ class Names:
             spot_checks=asked[:checked],
             next_spot_checks=asked[is_open[asked]],
         )
+
+    def now_called(self, name: str) -> str:
+        """The class that an earlier proposal stands for, or nothing if no photo has that name any more."""
+        name = self.respelled.get(name, name)
+        known = name if name in self.classes else as_known_names([name], self.classes)[name]
+        return known if known in self.classes else ""
 
     @property
     def counts(self) -> np.ndarray:

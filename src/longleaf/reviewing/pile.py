@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from longleaf.collection import Collection
+from longleaf.collection import Collection, Links, related_sets
 from longleaf.collection.copies.thumbnails import digest_keys
 from longleaf.collection.photos.given import GivenPhotos
 from longleaf.collection.photos.views import OpenPhoto
@@ -19,6 +19,7 @@ from longleaf.collection.table import text_array
 from longleaf.encoding import Embedder
 from longleaf.errors import InputError
 from longleaf.estimators.narrowing import Narrowing
+from longleaf.reviewing.label_file import LabelFile
 from longleaf.training.embedded import EmbeddedPhotos
 
 MOST_PHOTOS = 200_000
@@ -29,8 +30,12 @@ _UNWRITABLE = re.compile("[\r\n\ud800-\udfff]|\\s$")
 class Pile:
     """A row for each photo given, then for each other that the file of labels names, and last for those of the run."""
 
-    def __init__(self, given: Collection, labelled: Collection, run: EmbeddedPhotos | None, embedder: Embedder) -> None:
-        both = Collection.concatenate([given, labelled.take(labelled.usable & (labelled.labels != ""))])
+    def __init__(self, given: Collection, file: LabelFile, run: EmbeddedPhotos | None, embedder: Embedder) -> None:
+        labelled = file.collection
+        # These are read only to find them in the run, whose model must do without them.
+        unusable = [photo for photo, decision in file.decisions.items() if run and decision.aside == "unusable"]
+        named = labelled.take(labelled.usable & (labelled.labels != ""))
+        both = Collection.concatenate([given, named, Collection.of(filter(os.path.isfile, unusable))])
         real_paths = [os.path.realpath(path) if path else "" for path in both.paths]
         firsts = np.sort(np.unique(text_array(real_paths), return_index=True)[1])
         if len(firsts) > MOST_PHOTOS:
@@ -53,6 +58,10 @@ class Pile:
         self.lengths = np.ones(len(self), np.float32)
         self.embedded, self.unreadable = np.zeros(len(self), bool), np.zeros(len(self), bool)
         self.in_run = np.full(len(self), -1)  # the run's row that has the same content
+        self.relatives = related_sets(photos, Links.none(len(photos)))  # a number that they share, as far as known
+        if run:
+            of_run = related_sets(run.collection, run.links)[run.collection.usable]
+            self.relatives = np.append(self.relatives, len(photos) + of_run)
         self._narrowing: Narrowing | None = None
         if self.run:
             self._keep(self.run_rows, self.run.embeddings)
@@ -72,8 +81,10 @@ class Pile:
         products = (self.vectors @ self.vectors[row])[others] if many else self.vectors[others] @ self.vectors[row]
         return products / self.lengths[others] / self.lengths[row]
 
-    def cells(self, row: int) -> dict[str, str]:
+    def cells(self, photo: str) -> dict[str, str]:
         """What a table must say of a photo, so that training keeps it with its relatives."""
+        if (row := self.row_of_path.get(photo)) is None:
+            return {"path": photo}
         photos = self.photos
         ties = {"observation": photos.observations[row], "group": photos.groups[row]}
         ties[photos.site_column] = photos.sites[row]

@@ -4,17 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from longleaf.collection import deal_folds
 from longleaf.estimators import Calibration, Scaling
 from longleaf.estimators.asking import Asking
 from longleaf.estimators.cross_validation import Folds, Refit
 from longleaf.estimators.held_out import HeldOut
-from longleaf.estimators.sampling import even_sample, places_in_class
+from longleaf.estimators.sampling import even_sample
 from longleaf.reviewing.names import Names
 from longleaf.reviewing.pile import Pile
 
 _LIKELIEST = 3
 _MOST_LEARNED, _MOST_SCORED, _AT_ONCE = 4000, 8000, 512
-_HELD_OUT_EVERY = 4
+_FOLDS = 4  # of which one is held out
 _SCREENS_AHEAD = 10  # should the next fit be slow
 
 
@@ -39,7 +40,7 @@ class Proposals:
 def named_photos(pile: Pile, targets: np.ndarray) -> tuple[Refit, Folds, np.ndarray]:
     """An even sample of the photos with a target, as a problem to fit, and their rows. Classes keep their numbers."""
     rows = even_sample(targets, max(_MOST_LEARNED, 2 * len(np.unique(targets))))
-    numbers = np.where(places_in_class(targets[rows]) % _HELD_OUT_EVERY == 1, 0, -1)
+    numbers = np.full(len(rows), -1)
     folds = Folds(embeddings=pile.vectors[rows], targets=targets[rows], weights=np.ones(len(rows)), numbers=numbers)
     return Refit(scaling=Scaling(np.ones(pile.vectors.shape[1], np.float32), pile.width)), folds, rows
 
@@ -49,8 +50,8 @@ def propose(pile: Pile, names: Names) -> Proposals | None:
     present = np.flatnonzero(names.counts)
     if len(present) < 2:
         return None
-    refit, folds, _ = named_photos(pile, np.where(names.targets >= 0, np.searchsorted(present, names.targets), -1))
-    held = folds.numbers == 0
+    refit, folds, named = named_photos(pile, np.where(names.targets >= 0, np.searchsorted(present, names.targets), -1))
+    held = deal_folds(folds.targets, pile.relatives[named], _FOLDS) == 0
     rows = np.flatnonzero(held)
     calibration = Calibration.fit(
         HeldOut.of(*refit.on(folds, ~held), folds.embeddings, rows, folds.targets, folds.weights)

@@ -2,15 +2,16 @@
 
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Self
 
 import numpy as np
 
 from longleaf.collection.names import as_known_names, tidy_name
 from longleaf.reviewing.background import Latest
+from longleaf.reviewing.decisions import UNDECIDED, Decision
 from longleaf.reviewing.estimate import Estimator
-from longleaf.reviewing.label_file import UNDECIDED, Decision, LabelFile
+from longleaf.reviewing.label_file import LabelFile
 from longleaf.reviewing.names import Names
 from longleaf.reviewing.pile import Pile
 from longleaf.reviewing.proposals import propose
@@ -72,23 +73,34 @@ class Session:
         return skipped_screen(self.pile, self.names(), after)
 
     def decision(self, row: int) -> Decision:
-        return self.file.of(self.pile.paths[row])
+        """What the person last decided, even if an older copy of the file has undone it."""
+        photo = self.pile.paths[row]
+        return self.file.vanished().get(photo, self.file.of(photo))
 
-    def decide(self, changes: Mapping[int, tuple[Decision, Decision]]) -> list[int]:
-        """Save each row's change from one decision to another, and give the rows that were decided otherwise since."""
+    def decide(
+        self, changes: Mapping[int, tuple[Decision, Decision]], offered: Container[int] = ()
+    ) -> tuple[list[int], list[int]]:
+        """Save each row's change from one decision to another. The names of the `offered` rows came from the page.
+
+        Gives the rows that were not saved: those decided otherwise since, and those whose offered name is out of use.
+        """
         with self._lock:
             self.file.refresh()
-            spelling = as_known_names({tidy_name(new.label) for _, new in changes.values()}, self.names().classes)
-            decisions, overtaken = {}, []
+            names = self.names()
+            spelling = as_known_names({tidy_name(new.label) for _, new in changes.values()}, names.classes)
+            decisions, overtaken, outdated = {}, [], []
             for row, (old, new) in changes.items():
-                new = Decision(spelling[tidy_name(new.label)]) if new.label.strip() else Decision("", new.aside)
+                label = names.now_called(new.label) if row in offered else spelling[tidy_name(new.label)]
+                new = Decision(label, "" if label else new.aside)
                 if not any(map(self.decision(row).means, (old, new, UNDECIDED))):
                     overtaken.append(row)
-                elif not self.decision(row).means(new):
+                elif row in offered and not label:
+                    outdated.append(row)
+                elif not self.file.of(self.pile.paths[row]).means(new):
                     decisions[self.pile.paths[row]] = new
             self._save(decisions)
             self._refit()
-        return overtaken
+        return overtaken, outdated
 
     def vanished(self) -> int:
         with self._lock:
@@ -98,7 +110,7 @@ class Session:
         with self._lock:
             self.file.refresh()
             if restoring:
-                self._save(self.file.vanished())
+                self._save(dict(self.file.vanished()))
             self.file.forget_vanished()
 
     def examples(self, label: str, like: int) -> list[int]:
@@ -113,7 +125,7 @@ class Session:
 
     def _save(self, decisions: Mapping[str, Decision]) -> None:
         if decisions:
-            self.file.save(decisions, {photo: self.pile.cells(self.pile.row_of_path[photo]) for photo in decisions})
+            self.file.save(decisions, {photo: self.pile.cells(photo) for photo in decisions})
 
     def _refit(self) -> None:
         with self._lock:

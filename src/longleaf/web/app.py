@@ -50,11 +50,16 @@ def create_app(model: Model, *, token: str | None = None) -> FastAPI:
     async def page() -> HTMLResponse:
         return page_response(lambda nonce: page_html(settings, token=token, nonce=nonce))
 
-    @app.get("/page/{name}", include_in_schema=False)
+    @app.get("/page/{name:path}", include_in_schema=False)
     async def page_file(name: str) -> Response:
         if (content := page_files().get(f"page/{name}")) is None:
             raise HTTPException(404)
         return Response(content, media_type=media_type(name))
+
+    @app.get("/api/settings", include_in_schema=False)
+    async def newer_settings(unless: str = "") -> dict[str, Any]:
+        """For a page that was opened under another model than this."""
+        return {} if unless == settings["model"] else settings
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> HTMLResponse:
@@ -70,7 +75,7 @@ def create_app(model: Model, *, token: str | None = None) -> FastAPI:
     @app.get("/api/classes")
     async def classes() -> list[str]:
         """The names that the model can answer with."""
-        return [name for name, allowed in zip(model.classes, model.allowed, strict=True) if allowed]
+        return list(settings["classes"])
 
     @app.post("/api/predict", responses=_REFUSALS)
     async def predict(
@@ -82,6 +87,7 @@ def create_app(model: Model, *, token: str | None = None) -> FastAPI:
         if len(photos) > MOST_PHOTOS:
             raise HTTPException(413, f"Send at most {MOST_PHOTOS} photos at a time.")
         names, contents = [photo.filename or "photo" for photo in photos], [await photo.read() for photo in photos]
-        return await asyncio.wrap_future(worker.submit(reply, model, names, contents, plant=plant, heat_maps=heat_maps))
+        work = worker.submit(reply, model, settings["model"], names, contents, plant=plant, heat_maps=heat_maps)
+        return await asyncio.wrap_future(work)
 
     return app

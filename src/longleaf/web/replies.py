@@ -39,11 +39,14 @@ class PhotoAnswer(BaseModel):
 
 class Reply(BaseModel):
     answers: list[PhotoAnswer] = Field(description="One for each photo, in order.")
+    model: str = Field(description="The id of the model that answered, as in the notebook.")
     note: str = Field(description="Says so if too few photos were held out to support the candidates.")
     csv: str = Field(description="The same answers, in the first columns of the predict command.")
 
 
-def reply(model: Model, names: list[str], contents: list[bytes], *, plant: str, heat_maps: bool) -> Reply:
+def reply(
+    model: Model, model_id: str, names: list[str], contents: list[bytes], *, plant: str, heat_maps: bool
+) -> Reply:
     predictions = list(model.predictions(lambda views: GivenPhotos(contents, views), range(len(contents))))
     if all(problems := [photo.problem for photo in predictions]):
         raise HTTPException(413 if TOO_LARGE in problems else 422, f"Cannot read {names[0]}: {problems[0]}.")
@@ -56,7 +59,7 @@ def reply(model: Model, names: list[str], contents: list[bytes], *, plant: str, 
     ]
     layout = Layout(Collection.of(names, observations=[plant] * len(names)), model.conformal, observations=True)
     write_stream(text := io.StringIO(), "csv", layout.header(), layout.rows(answers))
-    return Reply(answers=described, note=model.conformal.caveat, csv=text.getvalue())
+    return Reply(answers=described, model=model_id, note=model.conformal.caveat, csv=text.getvalue())
 
 
 def _described(model: Model, answer: Answer, photo: PhotoPrediction, name: str, to_draw: bytes | None) -> PhotoAnswer:

@@ -46,7 +46,7 @@ async function answer(plant) {
   const pictures = new Map();
   const outcomes = answers.map(({ picture, heat_map, file, ...answer }, place) => {
     if (picture) pictures.set(plant.entries[place].number, { picture, heatMap: heat_map });
-    return { answer: { ...answer, model: settings.model }, failure: null };
+    return { answer: { model: settings.model, ...answer }, failure: null };
   });
   await notebook.record(plant, outcomes, pictures);
 }

@@ -5,7 +5,6 @@ import { $, fromTemplate } from "./dom.js";
 import { openNaming } from "./naming.js";
 import * as notebook from "./notebook.js";
 import { showPicture } from "./pictures.js";
-import { settings } from "./settings.js";
 import { inWords, percent } from "./words.js";
 
 function candidateLine({ label, probability }) {
@@ -15,9 +14,10 @@ function candidateLine({ label, probability }) {
   return line;
 }
 
-function photoLine(entry) {
+function photoLine(entry, plant) {
   const line = fromTemplate("#photo");
   $(".number", line).textContent = `Photo ${entry.number}`;
+  $(".given", line).textContent = plant.names.length > 1 ? (entry.name ?? "") : "";
   $(".when", line).textContent = entry.takenAt.slice(0, 16);
   $(".plot", line).textContent = [entry.plot && `Plot ${entry.plot}`, entry.place && "Place recorded"]
     .filter(Boolean)
@@ -35,17 +35,17 @@ export function card(plant) {
   $(".status", element).textContent = status;
   $("h2", element).textContent = title;
   $(".advice", element).textContent = advice;
+  $(".doubts", element).textContent = plant.doubts.join(" ");
   if (listsCandidates) $(".candidates", element).append(...plant.answer.candidates.map(candidateLine));
-  $(".photos", element).append(...plant.entries.map(photoLine));
+  $(".photos", element).append(...plant.entries.map((entry) => photoLine(entry, plant)));
 
   // Confirming takes one tap, so it is offered only where the title shows the name that it would store.
   $(".confirm", element).hidden = !(listsCandidates && title.endsWith(plant.answer.label));
   $(".confirm", element).onclick = () => notebook.name(plant, plant.answer.label);
-  $(".correct", element).textContent = plant.name || !$(".confirm", element).hidden ? "Change" : "Name it";
+  $(".correct", element).textContent = plant.names.length || !$(".confirm", element).hidden ? "Change" : "Name it";
   $(".correct", element).onclick = () => openNaming(plant);
   $(".again", element).hidden = !plant.failure;
   $(".again", element).onclick = () => retry(plant);
   $(".more", element).onclick = $(".photos", element).onclick = () => openDetails(plant);
-  $(".mark", element).hidden = !settings.pools;
   return element;
 }

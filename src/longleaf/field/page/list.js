@@ -1,9 +1,11 @@
 // The cards, newest first. Only the newest are drawn, and only those that changed are drawn again.
 import { card } from "./card.js";
-import { $ } from "./dom.js";
+import { $, askFirst } from "./dom.js";
+import { beforePooling } from "./doubts.js";
 import * as notebook from "./notebook.js";
 import { tell, withdraw } from "./notices.js";
 import { settings } from "./settings.js";
+import { appeared } from "./shared/haste.js";
 import { counted } from "./words.js";
 
 const AT_A_TIME = 20;
@@ -12,6 +14,7 @@ let shownCount = AT_A_TIME;
 let newest = 0;
 
 const box = (number) => drawn.has(number) && $(".mark input", drawn.get(number).element);
+const topOf = (element) => Math.round(element.getBoundingClientRect().top);
 const ticked = () => notebook.plants().filter((plant) => box(plant.number).checked);
 
 export function showList() {
@@ -33,6 +36,7 @@ function cardFor(plant) {
 
 function draw() {
   const plants = notebook.plants();
+  const tops = new Map([...drawn.values()].map(({ element }) => [element, topOf(element)]));
   const wanted = new Map(plants.slice(0, shownCount).map((plant) => [plant.number, cardFor(plant)]));
   for (const [number, before] of drawn) if (wanted.get(number) !== before) before.element.remove();
   drawn = wanted;
@@ -48,13 +52,15 @@ function draw() {
     newest = top;
     scrollTo(0, 0);
   }
+  const moved = [...$("#answers").children].filter((element) => tops.get(element) !== topOf(element));
+  moved.forEach(appeared);
 }
 
 function offerPooling() {
   const count = ticked().length;
   if (!count) return withdraw("pool");
   const text = count === 1 ? "Now tick the other photos of this plant." : `${counted(count, "card")} ticked.`;
-  tell("pool", text, { ...(count > 1 && { "Pool as one plant": pool }), Cancel: untick });
+  tell("pool", text, { ...(count > 1 && { "Pool as one plant": poolTicked }), Cancel: untick });
 }
 
 function untick() {
@@ -62,16 +68,20 @@ function untick() {
   withdraw("pool");
 }
 
-async function pool() {
+function poolTicked() {
   const chosen = ticked();
-  const refuse = (text) => tell("pool", text, { Cancel: untick });
-  const names = [...new Set(chosen.map((plant) => plant.name).filter(Boolean))];
-  if (names.length > 1) return refuse(`You named these differently: ${names.join(", ")}. Change one first.`);
   if (chosen.flatMap((plant) => plant.entries).length > settings.mostPhotos) {
-    return refuse(`A plant can have at most ${settings.mostPhotos} photos.`);
+    return tell("pool", `A plant can have at most ${settings.mostPhotos} photos.`, { Cancel: untick });
   }
   untick();
   if (chosen.length < 2) return;
+  const doubts = beforePooling(chosen.reverse());
+  if (doubts.length) askFirst("Is this really one plant?", doubts.join(" "), "Pool anyway", () => pool(chosen));
+  else pool(chosen);
+}
+
+async function pool(chosen) {
   await notebook.pool(chosen);
   drawn.get(Math.min(...chosen.map((plant) => plant.number)))?.element.scrollIntoView();
+  appeared($("#answers"));
 }

@@ -2,7 +2,7 @@
 import { answerWith } from "./answering.js";
 import { acceptPhotos, saveUnsaved } from "./intake.js";
 import { showList } from "./list.js";
-import { offerMenu } from "./menu.js";
+import { offerMenu, showModel } from "./menu.js";
 import * as notebook from "./notebook.js";
 import { tell, whyNotStored, withdraw } from "./notices.js";
 import { followUpdates, keepOffline, offerInstalling, showState } from "./offline.js";
@@ -10,6 +10,7 @@ import * as phoneEngine from "./phone-engine.js";
 import { offerPlaces } from "./place.js";
 import * as serverEngine from "./server-engine.js";
 import { settings } from "./settings.js";
+import { ignoreHaste } from "./shared/haste.js";
 import { counted } from "./words.js";
 
 function offerUndo() {
@@ -32,10 +33,13 @@ async function prepareApp() {
 // Whatever a button does ends in a write to the notebook, so this is where each reports its failure.
 addEventListener("unhandledrejection", ({ reason }) => tell("store", `That was not saved. ${whyNotStored(reason)}`));
 
+ignoreHaste();
+showModel();
 showList();
 offerMenu();
 offerPlaces();
 if (settings.app) offerInstalling();
+else serverEngine.followModel(showModel);
 notebook.onChange(offerUndo);
 acceptPhotos();
 await notebook.open().catch((error) => tell("store", `The notebook cannot be opened. ${whyNotStored(error)}`));

@@ -1,8 +1,9 @@
 // The sheet for the notebook as a whole.
-import { $ } from "./dom.js";
+import { $, askFirst } from "./dom.js";
 import { exportTable, exportZip } from "./exporting.js";
 import * as notebook from "./notebook.js";
 import { tell } from "./notices.js";
+import { settings } from "./settings.js";
 import { counted } from "./words.js";
 
 const photoCount = (plants) => plants.reduce((sum, plant) => sum + plant.entries.length, 0);
@@ -14,9 +15,16 @@ async function storageInWords() {
     : "The browser may clear the notebook if the phone runs short of space, so export it each day.";
 }
 
+export function showModel() {
+  $("#model summary").textContent = `Model ${settings.model}: ${settings.classes.length.toLocaleString("en")} classes`;
+  $("#model p").textContent = settings.classes.join(" · ");
+  $(".caveat").textContent = settings.caveat;
+  document.body.classList.toggle("pools", settings.pools);
+}
+
 async function openMenu() {
   const plants = notebook.plants();
-  const named = photoCount(plants.filter((plant) => plant.name));
+  const named = plants.flatMap((plant) => plant.entries.filter((entry) => entry.name ?? plant.name)).length;
   $("#tally").textContent = `${counted(photoCount(plants), "photo")}, ${named} confirmed or named by you.`;
   for (const id of ["#zip", "#csv", "#clear"]) $(id).disabled = !plants.length;
   $("#storage").textContent = await storageInWords();
@@ -37,8 +45,8 @@ export function offerMenu() {
   $("#csv").onclick = exporting(exportTable);
   $("#clear").onclick = () => {
     const plants = notebook.plants();
-    if (!confirm(`Delete ${counted(photoCount(plants), "photo")}? Make sure that you have the ZIP first.`)) return;
+    const question = `Delete ${counted(photoCount(plants), "photo")}?`;
     $("#menu").close();
-    notebook.remove(plants);
+    askFirst(question, "Make sure that you have the ZIP first.", "Delete", () => notebook.remove(plants));
   };
 }

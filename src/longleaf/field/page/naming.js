@@ -1,37 +1,33 @@
-// The sheet on which a person gives a plant its name.
+// The sheet on which a person gives a plant its name, or takes it back.
 import { $, button } from "./dom.js";
 import * as notebook from "./notebook.js";
+import { showPicture } from "./pictures.js";
 import { settings } from "./settings.js";
+import { search } from "./shared/search.js";
+import { photosInWords } from "./words.js";
 
 const MOST_OFFERED = 60;
-
-const tidied = (text) => text.normalize("NFC").trim().replace(/\s+/g, " ");
-const folded = (text) => tidied(text.replaceAll("_", " ")).toLowerCase();
-const searchable = (text) => folded(text).normalize("NFD").replace(/\p{M}/gu, "");
 
 export function openNaming(plant) {
   const [sheet, field] = [$("#naming"), $("#search")];
   const candidates = plant.answer?.candidates?.map((candidate) => candidate.label) ?? [];
-  const givenBefore = notebook.plants().flatMap((other) => other.name ?? []);
-  const names = [...new Set([...candidates, ...givenBefore, ...settings.classes])];
+  const givenBefore = notebook.plants().flatMap((other) => other.names);
+  const names = [...new Set([...plant.names, ...candidates, ...givenBefore, ...settings.classes])];
   const choose = (name) => () => {
     sheet.close();
     notebook.name(plant, name);
   };
 
+  $("h2", sheet).textContent = `Name ${photosInWords(plant)}`;
+  $("img", sheet).replaceWith(new Image());
+  showPicture(plant.entries[0], $("img", sheet));
   field.value = "";
   field.oninput = () => {
-    const typed = tidied(field.value);
-    const words = searchable(typed).split(" ");
-    const matches = names.filter((name) => words.every((word) => searchable(name).includes(word)));
-    const same = matches.filter((name) => folded(name) === folded(typed));
-    const offered = [...new Set([...same, ...matches])].slice(0, MOST_OFFERED);
-    const choices = offered.map((name) => button(name, choose(name)));
-    if (typed && !same.length) choices.push(button(`New species: ${typed}`, choose(typed)));
-    $("#names").replaceChildren(...choices);
+    const choices = search(field.value, names, MOST_OFFERED);
+    $("#names").replaceChildren(...choices.map(({ name, text }) => button(text, choose(name))));
   };
   field.oninput();
-  $("#unname").hidden = !plant.name;
+  $("#unname").hidden = !plant.names.length;
   $("#unname").onclick = choose(null);
   sheet.showModal();
   $("#names").scrollTop = 0;

@@ -1,4 +1,5 @@
 // The notebook: an entry for each photo, and the plants that they make up. Nothing changes here until it is stored.
+import { afterPooling, distinct } from "./doubts.js";
 import { home, recall, remember } from "./settings.js";
 import * as store from "./store.js";
 
@@ -32,7 +33,7 @@ export async function open() {
   await read();
 }
 
-/** Newest first. `answer` is the model's and `name` the person's; one photo with a name names its whole plant. */
+/** Newest first. */
 export function plants() {
   const hidden = new Set(deleted());
   const groups = new Map();
@@ -41,13 +42,24 @@ export function plants() {
     if (!groups.has(plantNumber(entry))) groups.set(plantNumber(entry), []);
     groups.get(plantNumber(entry)).unshift(entry);
   }
-  return [...groups].map(([number, members]) => ({
+  return [...groups].map(([number, members]) => asPlant(number, members));
+}
+
+/** `answer` is the model's, and `names` are the person's. If these agree, that is the `name` of all its photos. */
+function asPlant(number, stored) {
+  const doubts = stored.length > 1 ? afterPooling(stored) : [];
+  const doubted = (entry) => ({ ...entry, answer: { ...entry.answer, status: "unsure" } });
+  const members = stored.map((entry) => (doubts.length && entry.answer?.status === "ok" ? doubted(entry) : entry));
+  const names = distinct(members.map((entry) => entry.name));
+  return {
     number,
     entries: members,
     answer: (members.find((entry) => entry.answer?.label) ?? members[0]).answer,
     failure: members[0].failure,
-    name: members.find((entry) => entry.name)?.name,
-  }));
+    names,
+    name: names.length === 1 ? names[0] : undefined,
+    doubts,
+  };
 }
 
 export async function add(facts, photo) {

@@ -1,22 +1,27 @@
 // Messages above the camera button. Each has a topic, and stays until it is withdrawn or replaced.
 import { $, button, fromTemplate } from "./dom.js";
+import { appeared } from "./shared/haste.js";
 
 const shown = new Map();
 
 export function withdraw(topic) {
   shown.get(topic)?.remove();
-  shown.delete(topic);
+  if (shown.delete(topic)) appeared($("#notices"));
 }
 
 /** `actions` maps the text of each button to what it does. */
 export function tell(topic, text, actions = { Close: () => withdraw(topic) }) {
-  withdraw(topic);
   const notice = fromTemplate("#notice");
   notice.dataset.topic = topic;
   $("p", notice).textContent = text;
   $(".row", notice).append(...Object.entries(actions).map(([label, action]) => button(label, action)));
+  if (shown.has(topic)) {
+    shown.get(topic).replaceWith(notice);
+  } else {
+    $("#notices").append(notice);
+    appeared($("#notices"));
+  }
   shown.set(topic, notice);
-  $("#notices").append(notice);
 }
 
 export function whyNotStored(error) {

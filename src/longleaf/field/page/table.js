@@ -19,13 +19,14 @@ function cell(value) {
 
 function row(plant, entry) {
   const answer = entry.answer ?? {};
-  const label = plant.name ?? answer.label;
+  const name = entry.name ?? plant.name;
+  const label = name ?? answer.label;
   return {
     path: pathOf(entry),
     label,
     probability: label === answer.label ? rounded(answer.probability, 4) : null,
     status: answer.status ?? "unanswered",
-    checked: plant.name ? "yes" : "",
+    checked: name ? "yes" : "",
     observation: `${plant.entries[0].prefix}-plant-${plant.number}`,
     taken_at: entry.takenAt,
     plot: entry.plot,

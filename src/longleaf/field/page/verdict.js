@@ -36,8 +36,8 @@ function enoughFor(coverage, order, probabilities) {
   return count;
 }
 
-/** One answer from the `probabilities` and `strangeness` of each photo of a plant. */
-export function verdict(predictions, rules) {
+/** The pooled probabilities, the candidates with the best first, and the status that these alone would give. */
+function weigh(predictions, rules) {
   const scores = pooledScores(predictions, rules);
   const chances = softmax(scores);
   const even = softmax(scores.map((score, place) => score - (rules.logPrior[place] ?? 0)));
@@ -50,12 +50,22 @@ export function verdict(predictions, rules) {
     const enough = enoughFor(rules.coverage, order, even);
     length = Math.max(length, rules.supported ? Math.min(enough, MOST_ADDED) : enough);
   }
-  const places = [best, ...order.slice(0, length).filter((place) => place !== best)];
-  const candidates = places.map((place) => ({ label: rules.classes[place], probability: chances[place] }));
-
   const strangeness = rules.knowsUnknown ? mean(predictions.map((prediction) => prediction.strangeness)) : null;
   const doubted = strangeness > rules.okUpTo; // it may be a species that the model never learned
   const status = strangeness > 1 ? "unknown" : alone && !doubted ? "ok" : "unsure";
+  return { chances, best, listed: order.slice(0, length), strangeness, doubted, status };
+}
+
+/** One answer from the `probabilities` and `strangeness` of each photo of a plant. */
+export function verdict(predictions, rules) {
+  const { chances, best, listed, strangeness, doubted, ...pooled } = weigh(predictions, rules);
+  // A photo that is clearly something else on its own must not be outvoted.
+  const each = predictions.map((prediction) => weigh([prediction], rules));
+  const rivals = each.filter((own) => own.status === "ok" && own.best !== best).map((own) => own.best);
+  const status = rivals.length && pooled.status === "ok" ? "unsure" : pooled.status;
+
+  const places = [...new Set([best, ...listed, ...rivals])];
+  const candidates = places.map((place) => ({ label: rules.classes[place], probability: chances[place] }));
   const labels = candidates.map((candidate) => candidate.label);
   const noneIsSure = status === "unknown" || (doubted && labels.length === 1);
   const [sure_rank, sure_name] = noneIsSure ? [null, null] : sharedRank(labels, rules.taxonomy);

@@ -5,7 +5,6 @@ import io
 import os
 from contextlib import suppress
 from functools import lru_cache
-from importlib.resources import files
 from typing import Literal
 
 from fastapi import FastAPI, HTTPException, Request
@@ -14,7 +13,7 @@ from fastapi.responses import HTMLResponse, JSONResponse, Response
 from jinja2 import Environment, PackageLoader
 
 from longleaf.collection.photos.decode import UnreadablePhoto, open_photo
-from longleaf.field import media_type
+from longleaf.field import media_type, page_files
 from longleaf.reviewing.label_file import FileUnavailable, RefusedName
 from longleaf.reviewing.session import Session
 from longleaf.web.guard import Guard
@@ -30,7 +29,7 @@ def create_review_app(session: Session, commands: list[str], *, token: str | Non
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     app.add_middleware(Guard, token=token)
     pile, query = session.pile, f"?token={token}" if token else ""
-    page_files = {file.name: file.read_bytes() for file in (files("longleaf.web.review") / "page").iterdir()}
+    scripts = page_files("longleaf.web.review")
     file_id = hashlib.sha256(os.fsencode(session.file.path)).hexdigest()[:16]
     small_picture = lru_cache(512)(lambda row: _picture(pile.paths[row], _SMALL))
 
@@ -53,18 +52,18 @@ def create_review_app(session: Session, commands: list[str], *, token: str | Non
     def page() -> HTMLResponse:
         fields = {
             "settings": {"file": file_id, "token": token},
-            "imports": {f"./page/{name}": f"./page/{name}{query}" for name in page_files},
+            "imports": {f"./{path}": f"./{path}{query}" for path in scripts},
             "file_name": session.file.path.name,
             "longest_name": LONGEST_NAME,
         }
         template = _templates.get_template("index.html")
         return page_response(lambda nonce: template.render(fields, commands=commands, query=query, nonce=nonce))
 
-    @app.get("/page/{name}")
+    @app.get("/page/{name:path}")
     async def page_file(name: str) -> Response:
-        if name not in page_files:
+        if (content := scripts.get(f"page/{name}")) is None:
             raise HTTPException(404)
-        return Response(page_files[name], media_type=media_type(name))
+        return Response(content, media_type=media_type(name))
 
     @app.get("/photos/{photo}")
     def picture(photo: str, size: Literal["small", "large"] = "small") -> Response:
@@ -98,9 +97,13 @@ def create_review_app(session: Session, commands: list[str], *, token: str | Non
         changes = {row_of(change.id): (change.old, change.new.decision()) for change in sent.changes}
         if any(row >= len(pile.photos) for row in changes):
             raise HTTPException(422, "That photo is one of the run's own.")
-        overtaken = [pile.ids[row] for row in session.decide(changes)]
-        saved = {pile.ids[row]: session.decision(row) for row in changes}
-        return Saved(saved=saved, overtaken=overtaken, progress=Progress.of(session))
+        overtaken, outdated = session.decide(changes, {row_of(change.id) for change in sent.changes if change.offered})
+        return Saved(
+            saved={pile.ids[row]: session.decision(row) for row in changes},
+            overtaken=[pile.ids[row] for row in overtaken],
+            outdated=[pile.ids[row] for row in outdated],
+            progress=Progress.of(session),
+        )
 
     @app.post("/api/vanished")
     def vanished(restoring: bool) -> Progress:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from longleaf.reviewing.decisions import Aside, Decision
 from longleaf.reviewing.estimate import Estimate
-from longleaf.reviewing.label_file import Aside, Decision, FileUnavailable
+from longleaf.reviewing.label_file import FileUnavailable
 from longleaf.reviewing.screens import Kind
 from longleaf.reviewing.session import Session
 
@@ -25,6 +26,7 @@ class Change(BaseModel):
     id: str
     old: Decision  # as the page had it
     new: Choice
+    offered: bool = False  # the page proposed or listed that name, perhaps before it was changed in the file
 
 
 class Changes(BaseModel):
@@ -41,13 +43,13 @@ class Photo(BaseModel):
 
     @classmethod
     def of(cls, session: Session, row: int) -> "Photo":
-        proposals = session.proposals.result
-        likeliest = proposals.names(row) if proposals else []
+        proposals, names = session.proposals.result, session.names()
+        likeliest = [names.now_called(name) for name in proposals.names(row)] if proposals else []
         return cls(
             id=session.pile.ids[row],
             name=os.path.basename(session.pile.paths[row]),
             proposed=likeliest[0] if proposals and likeliest and not proposals.strange[row] else "",
-            likeliest=likeliest,
+            likeliest=[name for name in likeliest if name],
             saved=session.decision(row),
         )
 
@@ -95,4 +97,5 @@ class Shown(BaseModel):
 class Saved(BaseModel):
     saved: dict[str, Decision]  # what the file now says of each photo that was sent
     overtaken: list[str]  # those that had been decided otherwise, in another tab or program
+    outdated: list[str]  # those that were given an offered name which is no longer in use
     progress: Progress

@@ -10,12 +10,14 @@ const MOST_UNDONE = 100;
 const history = keptList("history");
 let turn = 0; // an undo overrules a screen that is still on its way
 
-export function decide(photos, choiceFor) {
+/** `offered` says that the name came from the page, so that it must still be in use. */
+export function decide(photos, choiceFor, offered = false) {
   if (!photos.length) return;
   const changes = photos.map((photo) => ({
     id: photo.id,
     old: grid.decisionOf(photo),
     new: { label: "", aside: "", ...choiceFor(photo) },
+    offered,
   }));
   history.items.push({ screen: structuredClone(grid.screen), changes });
   history.items.splice(0, history.items.length - MOST_UNDONE);
@@ -45,13 +47,20 @@ export function save() {
 function settled(changes, { reply, refusal }) {
   for (const photo of grid.screen.photos.filter((shown) => changes.some(({ id }) => id === shown.id))) {
     photo.saved = reply?.saved[photo.id] ?? photo.saved;
-    if (refusal) photo.done = Boolean(photo.saved.label);
-    else if (reply.overtaken.includes(photo.id)) photo.done = true;
+    if (refusal || reply.outdated.includes(photo.id)) {
+      photo.done = Boolean(photo.saved.label);
+      photo.proposed = ""; // it was rejected or is out of use, so the next Confirm must not store it
+    } else if (reply.overtaken.includes(photo.id)) {
+      photo.done = true;
+    }
   }
   if (refusal) say("#message", `Not saved. ${refusal.message}`);
   else showProgress(reply.progress);
   if (reply?.overtaken.length) {
     say("#message", `${counted(reply.overtaken.length, "photo")} had been decided elsewhere, and that stands.`);
+  }
+  if (reply?.outdated.length) {
+    say("#message", `${counted(reply.outdated.length, "photo")} not saved: that name is no longer in the file.`);
   }
   showSaving(outbox.unsaved().length);
   grid.redraw();

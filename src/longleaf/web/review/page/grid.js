@@ -3,21 +3,35 @@ import { unsaved } from "./outbox.js";
 import { enlarge, enlarged, forgetExamples, showExamples } from "./pictures.js";
 import { say } from "./progress.js";
 import { pictureOf } from "./server.js";
+import { appeared, isUnseen, loading } from "./shared/haste.js";
 import { introduction } from "./words.js";
 
 const grid = document.querySelector("#grid");
 const marked = new Set();
+const viewed = new WeakSet();
 let cursor = 0;
 export let screen = { kind: "waiting", photos: [] };
 
 export const open = () => screen.photos.filter((photo) => !photo.done);
-export const markedOrOpen = () => (marked.size ? [...marked] : open());
+export const markedOrNameless = () => (marked.size ? [...marked] : open().filter((photo) => !photo.proposed));
 export const markedOrCurrent = () => (marked.size ? [...marked] : screen.photos.slice(cursor, cursor + 1));
-export const isBusy = () => grid.ariaBusy === "true";
-export const setBusy = () => (grid.ariaBusy = "true");
+export const currentIsHidden = () => !marked.size && grid.children[cursor] && !isInView(cursor);
+export const isBusy = () => isUnseen(grid);
 export const decisionOf = (photo) => unsaved().findLast(({ id }) => id === photo.id)?.new ?? photo.saved;
 
-// The grid is busy until its pictures are there, so that a quick second key confirms nothing unseen.
+/** The photos whose captions show a proposal that Confirm would store. Unless marked, they must have been in view. */
+export function confirmable() {
+  return open().filter((photo) => photo.proposed && (marked.size ? marked : viewed).has(photo));
+}
+
+export function setBusy() {
+  grid.className = "loading";
+  loading(grid);
+}
+
+/** Keeps a new screen busy for another moment. */
+export const stayBusy = () => grid.className || appeared(grid);
+
 export async function show(next) {
   setBusy();
   screen = next;
@@ -30,7 +44,14 @@ export async function show(next) {
   scrollTo(0, 0);
   moveTo(Math.max(0, screen.photos.indexOf(open()[0])));
   await Promise.allSettled([...grid.querySelectorAll("img")].map((picture) => picture.decode()));
-  if (screen === next) grid.ariaBusy = "false";
+  if (screen !== next) return;
+  grid.className = "";
+  appeared(grid);
+}
+
+function isInView(place) {
+  const { top, bottom } = grid.children[place].querySelector(".caption").getBoundingClientRect();
+  return top > 0 && (top + bottom) / 2 < document.querySelector("footer").getBoundingClientRect().top;
 }
 
 function card(photo, place) {
@@ -57,8 +78,10 @@ export function redraw() {
     item.ariaSelected = String(marked.has(photo));
     item.tabIndex = place === cursor ? 0 : -1;
   });
-  const proposed = markedOrOpen().filter((photo) => photo.proposed).length;
-  say("[data-action=confirm] span", proposed ? `Confirm ${proposed}` : `Name ${markedOrOpen().length}`);
+  screen.photos.forEach((photo, place) => isInView(place) && viewed.add(photo));
+  const proposed = confirmable().length;
+  const nameless = markedOrNameless().length;
+  say("[data-action=confirm] span", proposed ? `Confirm ${proposed}` : nameless ? `Name ${nameless}` : "Next");
   say("[data-action=name] span", marked.size ? `Name ${marked.size}` : "Name one");
   const current = screen.photos[cursor];
   if (current) showExamples(decisionOf(current).label || current.likeliest[0] || "", current.id);
@@ -68,10 +91,15 @@ function moveTo(place) {
   if (screen.photos[place]) cursor = place;
   redraw();
   if (enlarged.open) enlargeCurrent();
-  else focus();
+  else reveal();
 }
 
-export const focus = () => grid.children[cursor]?.focus();
+export const focus = () => grid.children[cursor]?.focus({ preventScroll: true });
+
+export function reveal() {
+  focus();
+  grid.children[cursor]?.scrollIntoView({ block: "nearest" });
+}
 
 export function move(across, down) {
   moveTo(cursor + across + down * getComputedStyle(grid).gridTemplateColumns.split(" ").length);

@@ -5,26 +5,34 @@ import { askName } from "./naming.js";
 import { enlarged } from "./pictures.js";
 import { progress, say, showProgress } from "./progress.js";
 import { ask } from "./server.js";
+import { ignoreHaste } from "./shared/haste.js";
 
-const name = (photos) => askName(photos, (label) => decide(photos, () => ({ label })));
+const name = (photos) => askName(photos, (label, offered) => decide(photos, () => ({ label }), offered));
 const onceSeen = (action) => () => grid.isBusy() || action();
 
 function confirm() {
-  const proposed = grid.markedOrOpen().filter((photo) => photo.proposed);
-  if (proposed.length) decide(proposed, (photo) => ({ label: photo.proposed }));
-  else name(grid.markedOrOpen());
+  const proposed = grid.confirmable();
+  if (proposed.length) decide(proposed, (photo) => ({ label: photo.proposed }), true);
+  else if (grid.markedOrNameless().length) name(grid.markedOrNameless());
+  else grid.moveOn();
+}
+
+function setAside(aside) {
+  if (grid.currentIsHidden()) grid.reveal();
+  else decide(grid.markedOrCurrent(), () => ({ aside }));
 }
 
 function settleVanished(restoring) {
   if (!progress.vanished) return;
-  ask("vanished", { restoring }, {}).then(showProgress, (error) => say("#message", error.message));
+  const show = restoring ? showProgress : () => nextScreen(); // this one may show what was given up
+  ask("vanished", { restoring }, {}).then(show, (error) => say("#message", error.message));
 }
 
 const actions = {
   confirm: onceSeen(confirm),
   name: onceSeen(() => name(grid.markedOrCurrent())),
-  skip: onceSeen(() => decide(grid.markedOrCurrent(), () => ({ aside: "skipped" }))),
-  unusable: onceSeen(() => decide(grid.markedOrCurrent(), () => ({ aside: "unusable" }))),
+  skip: onceSeen(() => setAside("skipped")),
+  unusable: onceSeen(() => setAside("unusable")),
   markAll: grid.markAll,
   enlarge: () => (enlarged.open ? enlarged.close() : grid.enlargeCurrent()),
   undo,
@@ -50,11 +58,17 @@ const keys = {
   arrowdown: () => grid.move(0, 1),
 };
 
+let typesAhead = false;
+ignoreHaste(["s", "u", "z", "r"]);
 addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
   const isArrow = key.startsWith("arrow");
+  const inDialog = document.querySelector("dialog[open]");
+  // If N came too early, the letters of the name that follows must not be taken for commands.
+  typesAhead = grid.isBusy() && !inDialog && key.length === 1 && (key !== "z" || typesAhead);
+  if (typesAhead) return grid.stayBusy();
   if (!keys[key] || event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
-  if (document.querySelector("dialog[open]") && !(enlarged.open && (isArrow || key === "e"))) return;
+  if (inDialog && !(enlarged.open && (isArrow || key === "e"))) return;
   if (["enter", " "].includes(key) && event.target.closest("button")) return;
   event.preventDefault();
   if (isArrow || !event.repeat) keys[key]();
@@ -66,7 +80,8 @@ for (const button of document.querySelectorAll("[data-action]")) {
     actions[button.dataset.action]();
   };
 }
-enlarged.onclose = grid.focus;
+enlarged.onclose = grid.reveal;
+onscroll = onresize = grid.redraw;
 
 // Embedding and the estimate go on between decisions, and another tab or program may change the file.
 setInterval(() => document.hidden || ask("progress").then(showProgress, () => {}), 2000);

@@ -1,6 +1,7 @@
 // Asking for a name, which completes as it is typed.
 import { thumbnail } from "./pictures.js";
 import { progress, say } from "./progress.js";
+import { search } from "./shared/search.js";
 import { counted } from "./words.js";
 
 const MOST_CHOICES = 8;
@@ -12,9 +13,7 @@ let choices = [];
 let highlighted = -1;
 let onChosen;
 
-const wordsOf = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
-const keyOf = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_]+/g, " ").trim();
-
+/** `chosen` gets the name, and whether the page offered it. */
 export function askName(photos, chosen) {
   if (!photos.length) return;
   likeliest = photos[0].likeliest;
@@ -26,22 +25,17 @@ export function askName(photos, chosen) {
   dialog.showModal();
 }
 
-// Each typed word must begin a word of the name, so `to di` finds Toxicodendron diversilobum.
 function complete() {
-  const text = typed.value.trim();
-  const names = [...new Set([...likeliest, ...Object.keys(progress.classes)])];
-  const exact = names.filter((name) => keyOf(name) === keyOf(text));
-  const begins = (name) => wordsOf(text).every((part) => wordsOf(name).some((word) => word.startsWith(part)));
-  const known = [...new Set([...exact, ...names.filter(begins)])].slice(0, MOST_CHOICES);
-  choices = text && !exact.length ? [...known, text] : known;
+  const inUse = likeliest.filter((name) => Object.hasOwn(progress.classes, name));
+  choices = search(typed.value, [...new Set([...inUse, ...Object.keys(progress.classes)])], MOST_CHOICES);
   list.replaceChildren(
-    ...choices.map((name, place) => {
-      const textContent = place < known.length ? name : `Add a new species: ${name}`;
-      const fields = { id: `choice-${place}`, role: "option", textContent, onclick: () => choose(name) };
+    ...choices.map((choice, place) => {
+      const fields = { id: `choice-${place}`, role: "option", textContent: choice.text, onclick: () => choose(choice) };
       return Object.assign(document.createElement("li"), fields);
     }),
   );
-  highlight(text ? 0 : -1);
+  // Enter takes what is highlighted, and `ash` must not become squash.
+  highlight(choices.findIndex((choice) => !choice.loose));
 }
 
 function highlight(place) {
@@ -50,9 +44,9 @@ function highlight(place) {
   typed.setAttribute("aria-activedescendant", place < 0 ? "" : `choice-${place}`);
 }
 
-function choose(name) {
+function choose({ name, isNew }) {
   dialog.close();
-  onChosen(name);
+  onChosen(name, !isNew);
 }
 
 typed.oninput = complete;

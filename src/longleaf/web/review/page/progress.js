@@ -1,4 +1,5 @@
 // The counts, the estimate and the notices.
+import { appeared } from "./shared/haste.js";
 import * as words from "./words.js";
 
 export let progress = { classes: {}, skipped: 0, named: 0, vanished: 0 };
@@ -9,13 +10,14 @@ export function say(selector, text) {
 }
 
 export function showProgress(latest) {
+  if (latest.vanished !== progress.vanished) appeared(document.querySelector("#vanished"));
   progress = latest;
   say("#tally", words.tally(progress));
   say("#estimate", words.score(progress.estimate));
   say("#advice", words.advice(progress.estimate));
   say("#rare", words.rare(progress.classes));
   say("#problems", progress.problems.join(" "));
-  say("#vanished span", `${words.counted(progress.vanished, "decision")} ${progress.vanished > 1 ? "are" : "is"}`);
+  say("#vanished span", `${words.counted(progress.vanished, "decision")} ${progress.vanished > 1 ? "were" : "was"}`);
   document.querySelector("#vanished").hidden = !progress.vanished;
   document.querySelector("[data-action=showSkipped]").hidden = !progress.skipped;
 }
