@@ -259,6 +259,18 @@ def test_a_run_proposes_at_once_and_its_own_photos_are_not_asked_about(run, phot
     assert longleaf.load(updated).train_counts == {name: size + 6 for name, size in SIZES.items()}
 
 
+def test_a_run_s_zip_gives_examples_and_loses_its_unusable_photos(photos, new_photos, labels, tmp_path):
+    archive = shutil.make_archive(tmp_path / "photos", "zip", photos)
+    run = longleaf.train(archive, tmp_path / "run", recipe="fast", **TINY)
+    with client_of(new_photos, labels, run=run) as client:
+        like = client.get("/api/screen").json()["photos"][0]["id"]
+        examples = client.get("/api/examples", params={"label": "red", "like": like}).json()
+        assert len(examples) == 6 and client.get(f"/photos/{examples[0]}").status_code == 200
+        Path(archive).unlink()
+        put(labels, "path,label,set_aside", "photos.zip/blue/0.jpg,,unusable")
+        assert client.get("/api/progress").json()["classes"] == SIZES | {"blue": 5}
+
+
 def test_work_begins_while_the_rest_is_embedded(photos, labels, monkeypatch):
     each, go_on = Embedder.each, threading.Event()
 

@@ -49,6 +49,8 @@ class Names:
         targets = np.where(embedded, np.fromiter(map(number_of.__getitem__, labels), int, len(pile)), -1)
         targets[pile.run_rows] = [numbers.get(respelled.get(name, name), -1) for name in run_labels]
         targets[pile.in_run[known_to_run & ((labels != "") | (asides == "unusable"))]] = -1  # the newer decision stands
+        # A photo of the run that was deleted is known only by its path.
+        targets[[row for row in pile.run_rows if file.of(pile.paths[row]).aside == "unusable"]] = -1
 
         asked = pile.shuffled[(~pile.unreadable & (decided | ~known_to_run))[pile.shuffled]]
         is_open = np.zeros(len(pile), bool)

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from longleaf.archives import is_file
 from longleaf.collection import Collection, Links, related_sets
 from longleaf.collection.copies.thumbnails import digest_keys
 from longleaf.collection.photos.given import GivenPhotos
@@ -35,7 +36,7 @@ class Pile:
         # These are read only to find them in the run, whose model must do without them.
         unusable = [photo for photo, decision in file.decisions.items() if run and decision.aside == "unusable"]
         named = labelled.take(labelled.usable & (labelled.labels != ""))
-        both = Collection.concatenate([given, named, Collection.of(filter(os.path.isfile, unusable))])
+        both = Collection.concatenate([given, named, Collection.of(filter(is_file, unusable))])
         real_paths = [os.path.realpath(path) if path else "" for path in both.paths]
         firsts = np.sort(np.unique(text_array(real_paths), return_index=True)[1])
         if len(firsts) > MOST_PHOTOS:

@@ -1,12 +1,12 @@
 """One review. All that must outlast it is in the file of labels."""
 
-import os
 import threading
 from collections.abc import Container, Mapping
 from typing import Self
 
 import numpy as np
 
+from longleaf.archives import is_file
 from longleaf.collection.names import as_known_names, tidy_name
 from longleaf.reviewing.background import Latest
 from longleaf.reviewing.decisions import UNDECIDED, Decision
@@ -121,7 +121,7 @@ class Session:
         rows = rows[np.argsort(-self.pile.likeness(like, rows))]
         near, rest = np.split(rows, [_EXAMPLES // 2])
         spread = rest[:: max(1, len(rest) // _EXAMPLES)]
-        return [int(row) for row in (*near, *spread) if os.path.isfile(self.pile.paths[row])][:_EXAMPLES]
+        return [int(row) for row in (*near, *spread) if is_file(self.pile.paths[row])][:_EXAMPLES]
 
     def _save(self, decisions: Mapping[str, Decision]) -> None:
         if decisions:
