@@ -1,13 +1,12 @@
 """How `update` grows with the classes. The runs are of `fast`, with generated embeddings and three photos a class."""
 
 import argparse
-import cProfile
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import torch
+from common import longleaf as command
 from common import table_head, table_row
 
 import longleaf
@@ -44,18 +43,11 @@ def generated_run(folder, classes, recipe, encoder):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--classes", nargs="+", type=int, default=[100, 1000, 10000])
-parser.add_argument("--profile", action="store_true")
 options = parser.parse_args()
 console.quiet = True
-table_head("Classes", "Seconds of processor time")
+table_head("Classes", "Seconds", "Peak MB")
 for classes in options.classes:
-    with tempfile.TemporaryDirectory() as folder, cProfile.Profile() as profile:
-        profile.disable()
+    with tempfile.TemporaryDirectory() as folder:
         run = generated_run(Path(folder, "run"), classes, *start_encoder(longleaf.load_recipe("fast")))
-        began = time.process_time()
-        if options.profile:
-            profile.enable()
-        longleaf.update(run, out=Path(folder, "updated"), drop="class 0")
-        table_row(classes, f"{time.process_time() - began:.1f}")
-    if options.profile:
-        profile.print_stats("cumtime")
+        done = command("update", run.folder, "--drop", "class 0", "--out", Path(folder, "updated"))
+        table_row(classes, f"{done.seconds:.1f}", done.peak_mb)

@@ -1,5 +1,6 @@
 """Answering photos by heads that were fitted without them, without their relatives, or without their species."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -15,6 +16,7 @@ from longleaf.estimators.sampling import even_sample, even_weights, weighted_qua
 from longleaf.estimators.scaling import Scaling
 
 _STRANGER_ROUNDS = 5
+_ENOUGH_STRANGE_CLASSES = 60
 _MOST_PHOTOS_A_COLUMN = 0.7
 
 
@@ -94,14 +96,14 @@ def cross_validate(refit: Refit, folds: Folds) -> tuple[np.ndarray, list[HeldOut
 
 
 def meet_strangers(refit: Refit, folds: Folds) -> Strangers | None:
-    """Leave out each class in turn, with a few others. None where that leaves nothing to choose between."""
+    """Leave out a fifth of the classes at a time, until all or enough have been. None with fewer than three."""
     classes, sample = folds.targets.max() + 1, folds.sample()
     if classes < 3:
         return None
     rounds = min(_STRANGER_ROUNDS, classes)
     round_of_class = np.random.default_rng(0).permutation(classes) % rounds
     evidence, weights = [], []
-    for number in range(rounds):
+    for number in range(min(rounds, math.ceil(rounds * _ENOUGH_STRANGE_CLASSES / classes))):
         strange = round_of_class[folds.targets] == number
         held = (folds.numbers >= 0) & (folds.numbers % rounds == number)
         if not ((held & ~strange & sample).any() and (strange & sample).any()):

@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
+from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 
 from longleaf.estimators.head import LinearHead
 from longleaf.estimators.moments import Moments
@@ -55,11 +55,14 @@ def over_covariance(means: np.ndarray, residuals: np.ndarray, shrinkage: float) 
     few_photos = len(residuals) < residuals.shape[1]
     gram = residuals @ residuals.T if few_photos else residuals.T @ residuals
     gram[np.diag_indices_from(gram)] += shrinkage
-    whitening = lapack.strtri(cholesky(gram, lower=True, overwrite_a=True, check_finite=False), lower=True)[0]
+    # The transpose is the same matrix, in the order that LAPACK takes without a copy.
+    factor = cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
     if few_photos:  # the smaller inverse gives the same (Woodbury)
-        explained = means @ residuals.T @ whitening.T @ whitening @ residuals
+        explained = cho_solve((factor, True), (means @ residuals.T).T, check_finite=False).T @ residuals
+        whitening = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
         return (means - explained) / shrinkage, 1 - shrinkage * np.square(whitening).sum(0)
-    return means @ whitening.T @ whitening, np.square(residuals @ whitening.T).sum(1)
+    whitened = solve_triangular(factor, residuals.T, lower=True, check_finite=False)
+    return cho_solve((factor, True), means.T, check_finite=False).T, np.square(whitened).sum(0)
 
 
 def _left_out_scatter(leverage: np.ndarray, moments: Moments) -> np.ndarray:

@@ -11,7 +11,7 @@ from longleaf.estimators.held_out import HeldOut, most_held_out
 from longleaf.estimators.sampling import even_sample
 
 # With more photos each fold takes longer, and matters less.
-_FOLDS_UP_TO = {5_000: 10, 50_000: 5, np.inf: 3}
+_FOLDS_UP_TO = {2_500: 10, 50_000: 5, np.inf: 3}
 
 
 @dataclass(frozen=True, kw_only=True)
