@@ -36,6 +36,7 @@ def read(tmp_path_factory):
         ({"Широта": "-27.41", "Долгота": "151.2"}, HERE),
         ({"POINT_X": "151.2", "POINT_Y": "-27.41"}, HERE),
         ({"X": "151.20001", "Y": "-27.41001"}, HERE),
+        ({"x": "151.20001", "y": "27.41001", "w": "", "h": ""}, (27.41, 151.2)),
         ({"gps-Latitude": "-27.41", "gps-Longitude": "151.2"}, HERE),
         ({"Latitude (°S)": "27.41", "Longitude (°E)": "151.2"}, HERE),
         ({"GPSLatitude": "27 deg 24' 36.00\" S", "GPSLongitude": "151 deg 12' 0.00\" E"}, HERE),
@@ -72,7 +73,7 @@ def read(tmp_path_factory):
 def test_a_position_is_read_and_withheld(read, columns, position):
     table = read(columns)
     assert np.allclose([table.latitude[0], table.longitude[0]], position, atol=1e-4, equal_nan=True)
-    assert not table.own_columns
+    assert not any(cells[0] for cells in table.own_columns.values())
 
 
 @pytest.mark.parametrize(
@@ -85,6 +86,7 @@ def test_a_position_is_read_and_withheld(read, columns, position):
         {"x_coord": ["1200.5", "80.25"], "y_coord": ["450.5", "3300.25"]},
         {"x": ["0.512345", "0.25"], "y": ["0.498765", "0.75"]},
         {"x": ["12.34567", "80.12345"], "y": ["45.12345", "33.54321"], "w": ["5", "9"], "h": ["7", "8"]},
+        {"x": ["40.5"], "y": ["12.25"], "width": ["5"], "height": ["7"]},
         {"x": ["1.5", "3.25"], "y": ["0.5", "2.75"]},
         {"Breite": ["12,5", "12,75"], "Länge": ["30,5", "30,25"]},
         {"Longitud hoja": ["12.5"], "Latin name": ["Poa annua"], "lat_roots": ["14"], "N": ["2.5"]},

@@ -38,6 +38,7 @@ SAVED_AS = {
     "old mac": CLEAN.replace("\n", "\r"),
     "title and gaps": "Survey, by photo\n\n" + CLEAN.replace("\n", "\n,\n"),
     "other names": CLEAN.replace("path,label", " File Name , SPECIES "),
+    "units and total": CLEAN.replace("label\n", "label\n,(text)\n") + "Total,3\n",
     "header again": CLEAN + "path,label\n",
     "backslashes": CLEAN.replace("/", "\\"),
     "another computer": CLEAN.replace("images/", "C:\\Users\\me\\Images\\"),
@@ -49,7 +50,8 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_tables_as_people_save_them(read, way):
-    assert pairs(read(SAVED_AS[way])) == EXPECTED
+    collection = read(SAVED_AS[way])
+    assert pairs(collection) == EXPECTED and collection.usable.all()
 
 
 @pytest.mark.parametrize(
@@ -62,6 +64,7 @@ def test_tables_as_people_save_them(read, way):
         ("path,label\na.jpg,Acer, red\n", "line 2: 3 cells"),
         ('path,label\na.jpg,"oak\nb.jpg,elm\n', "line 2: a quotation mark"),
         ("path,label,split\na.jpg,x,trian\n", "line 2.*'train'"),
+        ("path,label,observation\na.jpg,x,1.71234E+12\n", "cut the observation"),
         ("path,label\nelsewhere/a.jpg,x\n", "no such file"),
         (b"\x89PNG\0\0\0", "not a table"),
     ],

@@ -52,8 +52,8 @@ def read_capture(photo: object, *, place: bool = False) -> Capture:
 
 
 def remarks_on_frames(paths: Iterable[str]) -> Iterator[str]:
-    """For photos whose headers nobody reads otherwise. A JPEG, by far the commonest, has one frame."""
-    others = [path for path in paths if not path.lower().endswith((".jpg", ".jpeg"))]
+    """For photos whose headers nobody reads otherwise. JPEG and PNG, the commonest, hardly ever have several."""
+    others = [path for path in paths if not path.lower().endswith((".jpg", ".jpeg", ".png"))]
     captures = zip(others, map_ahead(_from_header, others), strict=True)
     return only_first_frames([path for path, capture in captures if capture.has_frames])
 

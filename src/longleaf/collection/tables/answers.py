@@ -65,7 +65,9 @@ def _has_paths_of_answers(sheet: Sheet) -> bool:
 
 
 def model_columns(sheet: Sheet) -> list[int]:
-    return [column for column, name in enumerate(sheet.header) if _OF_THE_MODEL.fullmatch(name.lower())]
+    return [
+        column for column, name in enumerate(sheet.header) if _OF_THE_MODEL.fullmatch(name.lower().replace(" ", "_"))
+    ]
 
 
 def speaks_for_an_answer(header: str) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 
 _NUMBER = r"(\d{1,3}(?:[.,]\d+)?(?:E[+-]\d\d?)?)"
 _PLAIN_SIGNS = str.maketrans("−－．，", "--.,")
@@ -39,12 +40,15 @@ def degrees(cell: str, sides: str) -> float:
     >>> degrees("52,5", "NS"), degrees("1°30'W", "EW"), degrees("-5 N", "NS")
     (52.5, -1.5, nan)
     """
+    most = 90 if sides == "NS" else 180
+    with suppress(ValueError):  # nearly all are plain numbers
+        return float(cell) if abs(float(cell)) <= most else math.nan
     if not (angle := _ANGLE.fullmatch(_plain(cell))):
         return math.nan
     before, *written, after = angle.groups()
     parts, signs = [float(part.replace(",", ".")) for part in written if part], {before, after} - {"", "+"}
     size = sum(part / 60**place for place, part in enumerate(parts))
-    if size > (90 if sides == "NS" else 180) or any(part >= 60 for part in parts[1:]):
+    if size > most or any(part >= 60 for part in parts[1:]):
         return math.nan
     if signs <= {sides[0]}:
         return size

@@ -54,7 +54,7 @@ def archive_table(archive: Path, columns: Columns) -> Collection | None:
         with suppress(MissingColumn):
             if (photos := read_table(table, columns, labelled=False, within=archive)).usable.any():
                 found.append(photos)
-    return found[0] if len(found) == 1 and not (len(tables) > 1 and split_within(found[0].sources[0].stem)) else None
+    return found[0] if len(found) == 1 else None
 
 
 def _unwrapped(folder: Path, *, archive: bool) -> Path:

@@ -30,11 +30,13 @@ _GEOGRAPHIC = re.compile(
 )
 _PLACE = re.compile(r"location|locality|position|place|site|plot|point|spot|where")
 _NO_POSITION = re.compile(r"accuracy|precision|uncertainty|error|obscured|altitude|elevation|time|date|zone|datum|span")
-_IN_A_PICTURE = re.compile(r"b?box|px|pixels?|polygon|segmentation|w|h|width|height")
+_IN_A_PICTURE = re.compile(r"b?box|px|pixels?|polygon|segmentation")
 _PARTS = {"min", "minutes", "sec", "seconds"}
 _SIDES = {"NS": re.compile(r"n|s|north|south", re.IGNORECASE), "EW": re.compile(r"e|w|east|west", re.IGNORECASE)}
 _SIDE_COLUMN = re.compile(r"hemi.*|ns|ew|ref")
-_MAY_HOLD_A_POINT = re.compile(r"\d[.,°º]\s?\d|\d{3} ?\d{3}|\w\+\w|\(\s?-?\d|\d deg")
+# A quick look, which most cells fail.
+_MAY_HOLD_A_POINT = re.compile(r"\d[.,]\d.*\d[.,]\d|[.,]\d{3}|[°º+(\[]|\d{3} ?\d{3}|deg|lat|lon|lng", re.IGNORECASE)
+_NUMBER = re.compile(r"[+−-]?\d+(?:[.,](\d*))?")
 
 
 @dataclass
@@ -136,12 +138,19 @@ def _is_a_position(sheet: Sheet, north: _Axis, east: _Axis) -> bool:
     decimals = max(_decimals(sheet, north.column), _decimals(sheet, east.column))
     if high <= 1 or np.nanmax(np.abs(y)) > 90 or np.nanmax(np.abs(x)) > 180 or not decimals:
         return False
-    is_one_area = high > 5 and max(_spread(y), _spread(x)) < 1
+    spread = max(_spread(y), _spread(x))
     if north.kind == _SIZE:
-        return decimals >= 4 and high > 5 and max(_spread(y), _spread(x)) < high / 5
-    beside_a_box = any(_IN_A_PICTURE.fullmatch(word) for header in sheet.header for word in _words(header))
-    is_geographic = any(_GEOGRAPHIC.fullmatch(word) or word == "point" for word in north.others)
-    return is_one_area or is_geographic or (decimals >= 4 and not (beside_a_box and np.nanmin(np.fmin(y, x)) >= 0))
+        return decimals >= 4 and high > 5 and spread < high / 5
+    if any(_GEOGRAPHIC.fullmatch(word) or word == "point" for word in north.others):
+        return True
+    is_fine, is_one_area = decimals >= 4, high > 5 and spread < max(1, high / 10)
+    may_be_boxes = _has_boxes(sheet) and np.nanmin(np.fmin(y, x)) >= 0
+    return (is_fine and is_one_area) if may_be_boxes else (is_fine or is_one_area)
+
+
+def _has_boxes(sheet: Sheet) -> bool:
+    words = {word for header in sheet.header for word in _words(header)}
+    return {"w", "h"} <= words or {"width", "height"} <= words or any(map(_IN_A_PICTURE.fullmatch, words))
 
 
 def _unnamed_pairs(sheet: Sheet, columns: list[int]) -> Iterator[tuple[int, int]]:
@@ -171,7 +180,7 @@ def _add_points(positions: Positions, sheet: Sheet, column: int, words: list[str
     if any(map(_IN_A_PICTURE.fullmatch, words)):
         return
     is_expected = any(_GEOGRAPHIC.fullmatch(word) or _PLACE.fullmatch(word) for word in words)
-    texts = (cell for cell in set(cells) if len(cell) > 6 and _MAY_HOLD_A_POINT.search(cell))
+    texts = (cell for cell in set(cells) if not _NUMBER.fullmatch(cell) and _MAY_HOLD_A_POINT.search(cell))
     points = {cell: found for cell in texts if (found := point(cell, least_decimals=2 if is_expected else 4))}
     if points:
         positions.cells[column] = np.array([cell in points for cell in cells])
@@ -202,13 +211,13 @@ def _angles(sheet: Sheet, axis: _Axis, axes: list[_Axis], words: dict[int, list[
 def _numbers(sheet: Sheet, column: int) -> np.ndarray:
     """NaN where a cell holds no number, or the zero of a missing position."""
     cells = (cell.replace(",", ".").replace("−", "-") for cell in sheet.cells(column))
-    return np.array([re.fullmatch(r"[+-]?\d+(\.\d*)?", cell) and (float(cell) or None) for cell in cells], float)
+    return np.array([_NUMBER.fullmatch(cell) and (float(cell) or None) for cell in cells], float)
 
 
 def _decimals(sheet: Sheet, column: int) -> int:
     """How many the first numbers of a column mostly have."""
     cells = itertools.islice((row[column] for row in sheet.rows if row[column].strip("0.,")), 200)
-    counts = sorted(len(found[1]) if (found := re.fullmatch(r"[+−-]?\d+[.,](\d+)", cell)) else 0 for cell in cells)
+    counts = sorted(len(found[1] or "") if (found := _NUMBER.fullmatch(cell)) else 0 for cell in cells)
     return counts[len(counts) * 2 // 3] if counts else 0
 
 

@@ -38,6 +38,7 @@ from longleaf.outputs.record import read_record
 MARKED_DROPPED = "marked as dropped in the table"
 # With --places, the answers have these under their own names.
 _PLAIN_POSITIONS = {"latitude", "longitude", "decimallatitude", "decimallongitude", "lat", "lon", "long", "lng"}
+_CUT_SHORT = re.compile(r"\d[.,]\d{1,5}E\+[1-9]\d")
 _NAMED = {"observations": "observation", "groups": "group", "genus": "genus", "family": "family"}
 
 
@@ -119,6 +120,11 @@ def _after_first_photos(sets: np.ndarray, paths: np.ndarray) -> np.ndarray:
 def _with_plants(collection: Collection, sheet: Sheet, column: int | None) -> Collection:
     """The photos of one row show one plant. A plant's number holds only within its table."""
     observations = collection.observations.copy()
+    for cut in filter(_CUT_SHORT.fullmatch, set(observations)):
+        raise InputError(
+            f"{sheet.source}: a spreadsheet has cut the observation '{cut}' short, so plants cannot be told apart. "
+            'Open the original with that column as text, or turn it off with --observation-column "".'
+        )
     is_a_database = column is not None and sheet.keys[column] in ("gbifid", "occurrenceid")
     numbered = one_of(observations, () if is_a_database else filter(is_plant_number, set(observations)))
     together = (observations == "") & (np.bincount(collection.lines)[collection.lines] > 1)

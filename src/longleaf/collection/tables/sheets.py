@@ -26,6 +26,8 @@ WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
 SHEET_SUFFIXES = WORKBOOK_SUFFIXES | JSON_SUFFIXES | {".csv", ".tsv", ".tab", ".txt"}
 HEADER_WITHIN = 50
 _MOST_WORKBOOK_MB = 200
+_UNIT = re.compile(r"\D{0,3}|degrees|[(\[].*[)\]]")
+_LAST_LINE = re.compile(r"(grand )?totals?:?|sum(me)?:?|```", re.IGNORECASE)
 _FORM_IDS = {
     "_uuid",
     "_submission_time",
@@ -117,7 +119,17 @@ def read_sheet(path: Path, rate_header: Callable[[list[str]], int]) -> Sheet:
             )
         rows.append((cells + [""] * len(header))[: len(header)])
         lines.append(line)
-    return Sheet(header, rows, lines, str(path), name)
+    first, end = _between_units_and_total(rows)
+    return Sheet(header, rows[first:end], lines[first:end], str(path), name)
+
+
+def _between_units_and_total(rows: list[list[str]]) -> tuple[int, int]:
+    """Where the photos of a table start and end. A row of units or of sums would be counted as a missing one."""
+    if not any(is_photo_name(cell) for row in rows[:HEADER_WITHIN] for cell in row):
+        return 0, len(rows)
+    has_units = all(map(_UNIT.fullmatch, rows[0]))
+    has_total = _LAST_LINE.fullmatch(next(filter(None, rows[-1]))) and not any(map(is_photo_name, rows[-1]))
+    return int(has_units), len(rows) - bool(has_total)
 
 
 def _supplied_header(top: list[_TopRow]) -> _TopRow | None:
