@@ -65,3 +65,10 @@ def test_what_a_spreadsheet_does_to_a_name_is_no_correction(tmp_path, name, save
 def test_other_numbers_and_ranges_are_corrections():
     names = ["5-1", "6-10", "8", "1.5", "06-Jan", "May"]
     assert list(as_known_names(names, ["1-5", "007", "15"]).values()) == names
+
+
+def test_a_checked_name_that_became_a_date_is_still_its_class(run, new_photos, tmp_path):
+    ranged = longleaf.update(run, out=tmp_path / "ranged", rename={"red": "1-5"})
+    answers = pd.DataFrame({"path": [new_photos / "red/1000.jpg"], "label": "05-Jan", "candidates": "05-Jan"})
+    updated = longleaf.update(ranged, answers.assign(checked="yes"), tmp_path / "updated")
+    assert longleaf.load(updated).train_counts == {"1-5": 31, "blue": 6, "green": 15}

@@ -37,6 +37,7 @@ def read(tmp_path_factory):
         ({"POINT_X": "151.2", "POINT_Y": "-27.41"}, HERE),
         ({"X": "151.20001", "Y": "-27.41001"}, HERE),
         ({"x": "151.20001", "y": "27.41001", "w": "", "h": ""}, (27.41, 151.2)),
+        ({"Lat (dd)": "-27.41", "Long": "151.2"}, HERE),
         ({"gps-Latitude": "-27.41", "gps-Longitude": "151.2"}, HERE),
         ({"Latitude (°S)": "27.41", "Longitude (°E)": "151.2"}, HERE),
         ({"GPSLatitude": "27 deg 24' 36.00\" S", "GPSLongitude": "151 deg 12' 0.00\" E"}, HERE),
@@ -92,7 +93,7 @@ def test_a_position_is_read_and_withheld(read, columns, position):
         {"Longitud hoja": ["12.5"], "Latin name": ["Poa annua"], "lat_roots": ["14"], "N": ["2.5"]},
         {"bbox": ["[45.1234, 67.1234, 12.1, 9.0]"], "size": ["12.5, 30.25"], "aspect": ["45° N"], "cell": ["N1 E2"]},
         {"gps": ["yes"], "gps_error": ["12.5"], "coordinator": ["Jo 22"], "accession": ["SP20240001"]},
-        {"plot": ["1.2, 1.3"], "temperatures": ["-2.5, 14.5"], "version": ["10.2.1"], "note": ["flat 12.50 m"]},
+        {"plot": ["1.2, 1.3"], "temperatures": ["-2.5, 14.5"], "dose": ["1.234E-05"], "note": ["flat 12.50 m"]},
     ],
 )
 def test_measurements_come_through(read, columns):

@@ -19,7 +19,7 @@ _NAMED = [
 # With its hemisphere. It takes minutes or three decimals, since a slope may face 45° N.
 _FINE = r"(?:\d{1,3}[.,]\d{3,}\s*[°º]?|\d{1,3}\s*[°º]\s*\d[\d.,]*\s*['′’](?:\s*\d[\d.,]*\s*[\"″”'′’]*)?)"
 _COARSE = r"\d{1,3}(?:[.,]\d+)?(?:[\s°º'′’\"″”]+\d{1,2}(?:[.,]\d+)?){0,2}[\s°º'′’\"″”]*"
-_WITH_SIDE = re.compile(rf"(?<![\w.]){_FINE}\s*[NSEW]\b|\b[NSEW]\s*{_FINE}")
+_WITH_SIDE = re.compile(rf"(?<![\w.]){_FINE}\s*[NSEW]\b(?![+-]\d)|\b[NSEW]\s*{_FINE}")
 _WITH_SIDES = [
     re.compile(rf"(?<![\w.])({_COARSE}[NS])[\s,;/]*({_COARSE}[EW])\b"),
     re.compile(rf"\b([NS]\s*{_COARSE})[,;/\s]*([EW]\s*{_COARSE})"),

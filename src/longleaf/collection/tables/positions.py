@@ -30,7 +30,8 @@ _GEOGRAPHIC = re.compile(
 )
 _PLACE = re.compile(r"location|locality|position|place|site|plot|point|spot|where")
 _NO_POSITION = re.compile(r"accuracy|precision|uncertainty|error|obscured|altitude|elevation|time|date|zone|datum|span")
-_IN_A_PICTURE = re.compile(r"b?box|px|pixels?|polygon|segmentation")
+_IN_A_PICTURE = re.compile(r"b?box|px|pixels?|segmentation")
+_OF_DEGREES = {"dd", "deg", "degrees", "dec", "decimal", "gps", "wgs"}
 _PARTS = {"min", "minutes", "sec", "seconds"}
 _SIDES = {"NS": re.compile(r"n|s|north|south", re.IGNORECASE), "EW": re.compile(r"e|w|east|west", re.IGNORECASE)}
 _SIDE_COLUMN = re.compile(r"hemi.*|ns|ew|ref")
@@ -110,8 +111,10 @@ def _pairs(sheet: Sheet, axes: list[_Axis]) -> list[tuple[_Axis, _Axis]]:
         for north, east in itertools.product(norths, easts)
         if north.others == east.others and (north.kind == east.kind or _PLANE not in (north.kind, east.kind))
     ]
-    sure = [[axis for axis in side if axis.kind == _SURE] for side in (norths, easts)]
-    pairs += zip(*sure, strict=False) if not pairs else ()
+    latitudes = [axis for axis in norths if _is_a_coordinate(sheet, axis)]
+    if latitudes and not any(north in latitudes for north, _ in pairs):  # their headers are worded differently
+        longitudes = sorted((axis for axis in easts if axis.kind != _PLANE), key=lambda axis: axis.kind)
+        pairs += zip(latitudes, longitudes, strict=False)
     return sorted(pairs, key=lambda pair: ("private" not in pair[0].others, pair[0].kind, len(pair[0].others)))
 
 
@@ -122,7 +125,7 @@ def _is_a_part(axis: _Axis, axes: list[_Axis]) -> bool:
 
 def _is_a_coordinate(sheet: Sheet, axis: _Axis) -> bool:
     """Even with no partner. `lat` alone may also be short for lateral or Latin."""
-    is_short = "lat" in _words(sheet.header[axis.column]) and axis.others
+    is_short = "lat" in _words(sheet.header[axis.column]) and set(axis.others) - _OF_DEGREES
     return axis.kind == _SURE and (not is_short or _decimals(sheet, axis.column) >= 3)
 
 
@@ -154,14 +157,14 @@ def _has_boxes(sheet: Sheet) -> bool:
 
 
 def _unnamed_pairs(sheet: Sheet, columns: list[int]) -> Iterator[tuple[int, int]]:
-    """Neighbours under any header, if they are finer than measurements are and vary less."""
+    """Two columns under any headers, if they are finer than measurements are and vary less."""
     decimals = {column: _decimals(sheet, column) for column in columns}
-    for first, second in itertools.pairwise(columns):
-        if (least := min(decimals[first], decimals[second])) >= 4:
-            values = [_numbers(sheet, first), _numbers(sheet, second)]
-            low, high = sorted(map(_size, values))
-            if low <= 90 and 5 < high <= 180 and max(map(_spread, values)) < (high / 10 if least > 4 else 0.2):
-                yield first, second
+    for first, second in itertools.pairwise(column for column in columns if decimals[column] >= 4):
+        values = [_numbers(sheet, first), _numbers(sheet, second)]
+        low, high = sorted(map(_size, values))
+        widest = high / 10 if min(decimals[first], decimals[second]) > 4 else 0.2
+        if low <= 90 and 5 < high <= 180 and max(map(_spread, values)) < widest:
+            yield first, second
 
 
 def _is_geographic(sheet: Sheet, column: int, words: list[str], axes: list[_Axis]) -> bool:
