@@ -63,8 +63,8 @@ def test_what_a_spreadsheet_does_to_a_name_is_no_correction(tmp_path, name, save
 
 
 def test_other_numbers_and_ranges_are_corrections():
-    names = ["5-1", "6-10", "8", "1.5", "06-Jan", "May"]
-    assert list(as_known_names(names, ["1-5", "007", "15"]).values()) == names
+    names = ["5-1", "6-10", "8", "1.5", "06-Jan", "May", "Maize 1", "Gen 5", "10-20-10", "2024-01-06"]
+    assert list(as_known_names(names, ["1-5", "007", "15", "20-10-10", "2024-06-01"]).values()) == names
 
 
 def test_a_checked_name_that_became_a_date_is_still_its_class(run, new_photos, tmp_path):

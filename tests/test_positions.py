@@ -38,6 +38,7 @@ def read(tmp_path_factory):
         ({"X": "151.20001", "Y": "-27.41001"}, HERE),
         ({"x": "151.20001", "y": "27.41001", "w": "", "h": ""}, (27.41, 151.2)),
         ({"Lat (dd)": "-27.41", "Long": "151.2"}, HERE),
+        ({"X": "1.5120001E+02", "Y": "-2.741001E+01"}, HERE),
         ({"gps-Latitude": "-27.41", "gps-Longitude": "151.2"}, HERE),
         ({"Latitude (°S)": "27.41", "Longitude (°E)": "151.2"}, HERE),
         ({"GPSLatitude": "27 deg 24' 36.00\" S", "GPSLongitude": "151 deg 12' 0.00\" E"}, HERE),

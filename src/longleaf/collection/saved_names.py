@@ -5,15 +5,16 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from datetime import date, timedelta
 
-_MONTHS = [  # how their names begin, in the languages of western Europe
-    *("j[aä]n|ene|gen", "f[eé][bv]", "m[aä]r|mrz|mrt", "a[pbv]r", "ma[yigj]|mei", "jun|juin|giu"),
+_MONTHS = [  # as they are shortened, in the languages of western Europe
+    *("j[aä]n|ene|gen", "f[eé][bv]", "march|m[aä]r|mrz|mrt", "april|a[pbv]r", "ma[yigj]|mei", "jun|juin|giu"),
     *("jul|juil|lug", "aug|ago|ao[uû]", "se[pt]", "o[ckut]t", "nov", "d[eéi][cz]"),
 ]
 _MONTH = "|".join(f"({start})" for start in _MONTHS)
-_PART = rf"(?:\d{{1,4}}(?!\d)|(?:{_MONTH})[a-zé]{{0,6}}(?![a-zé]))"
+_PART = rf"(?:\d{{1,4}}(?!\d)|(?:{_MONTH})[a-z]?(?![a-zé]))"
 _DATE_OR_TIME = re.compile(rf"{_PART}(?:[-/.: ]{{0,2}}{_PART}){{1,2}}\.?(?:[ T]0?0:00(?::00)?| [ap]m)?", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d{1,2})? ?%?", re.IGNORECASE)
 _SAVED_NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d*[1-9])?|-?\d([.,]\d+)?E[+-]\d+|-?\d+[.,]\d\d ?%")
+_SAVED_DATE = re.compile(r".*(\d[-.] ?[a-z]|[a-z]\.?-\d|\d:\d|\d/\d+/\d|\d{4}-\d\d-\d|\d\.\d+\.\d{4}).*", re.IGNORECASE)
 _DAY_0 = date(1899, 12, 30)
 
 
@@ -29,14 +30,21 @@ def original_names(cells: Iterable[str], names: Iterable[str]) -> dict[str, str]
     for name in names:
         for value in _values(name):
             named[value].add(name)
-    fitting = {cell: {name for value in values for name in named[value]} - {cell} for cell, values in saved.items()}
+    # A name of the cell's own shape was not rewritten: 2024-01-06 is another class than 2024-06-01.
+    fitting = {
+        cell: {name for value in values for name in named[value] if _shape(name) != _shape(cell)}
+        for cell, values in saved.items()
+    }
     return {cell: found.pop() for cell, found in fitting.items() if len(found) == 1}
 
 
 def looks_like_a_date(cell: str) -> bool:
-    """Whether it has the name of a month beside a number, or three numbers, as a spreadsheet writes dates."""
-    parts, has_number = _date_parts(cell), re.search(r"\d", cell)
-    return bool(parts and has_number and (len(parts) == 3 or re.search("[a-z:]", cell, re.IGNORECASE)))
+    """Whether it is written as a spreadsheet writes a date or a time, such as `05-Jan` or `1/5/2025`."""
+    return bool(_SAVED_DATE.fullmatch(cell) and _date_parts(cell))
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"\d", "0", text)
 
 
 def _values(name: str) -> set[Hashable]:

@@ -37,7 +37,7 @@ _SIDES = {"NS": re.compile(r"n|s|north|south", re.IGNORECASE), "EW": re.compile(
 _SIDE_COLUMN = re.compile(r"hemi.*|ns|ew|ref")
 # A quick look, which most cells fail.
 _MAY_HOLD_A_POINT = re.compile(r"\d[.,]\d.*\d[.,]\d|[.,]\d{3}|[°º+(\[]|\d{3} ?\d{3}|deg|lat|lon|lng", re.IGNORECASE)
-_NUMBER = re.compile(r"[+−-]?\d+(?:[.,](\d*))?")
+_NUMBER = re.compile(r"[+−-]?\d+(?:[.,](\d*))?(?:[eE][+-]?\d\d?)?")
 
 
 @dataclass
