@@ -123,7 +123,7 @@ def test_a_runs_split_is_still_longleafs_own(table, tmp_path, release):
         return split_collection(read_collection(file), Links.none(20), val_share=0.2)
 
     first = split(table("label", *"ab" * 10)).collection
-    write_csv(tmp_path / "split.csv", *split_table(first))
+    write_csv(tmp_path / "split.csv", *split_table(first, np.ones(20, int)))
     if release == "0.2.0":
         pd.read_csv(tmp_path / "split.csv")[["path", "label", "split"]].to_csv(tmp_path / "split.csv", index=False)
         put(tmp_path / "metrics.json", '{"learned_held_out": true}')
