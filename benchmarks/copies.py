@@ -1,4 +1,4 @@
-"""Plant copies and augmented versions in each collection, and count what is found, within it and from fingerprints.
+"""Plant copies and versions in each collection, and count what is found, within it and from fingerprints.
 
 With cleanvision installed (pip install cleanvision), it searches for the copies too.
 """
@@ -10,18 +10,17 @@ import tempfile
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 from common import COLLECTIONS, DATA, table_head, table_row
 from PIL import Image, ImageEnhance, ImageOps
 
 from longleaf.collection import read_collection, read_photos, related_sets
-from longleaf.collection.copies.augmented import version_sets
 from longleaf.collection.copies.fingerprints import TrainingFingerprints, recognise
-from longleaf.collection.copies.sets import copy_sets
 from longleaf.collection.scan import scan
 
-PER_KIND = 100
+PER_KIND = 60
 BILINEAR = Image.Resampling.BILINEAR
 rng = np.random.default_rng(7)
 
@@ -51,6 +50,27 @@ def speckled(image):
     return Image.fromarray(pixels)
 
 
+def part(image, left, top, width, height):
+    return image.crop(tuple(np.array([left, top, left + width, top + height]) * [*image.size, *image.size]))
+
+
+def off_centre(image):
+    side = rng.uniform(0.5, 0.9)
+    return part(image, *rng.uniform(0, 1 - side, 2), side, side)
+
+
+def squeezed(image):
+    sides = rng.uniform(0.6, 0.9, 2)
+    return ImageOps.mirror(part(image, *rng.uniform(0, 1 - sides), *sides)).resize((224, 224))
+
+
+def cut_out(image, fill):
+    pixels = np.array(image)
+    greenness = cv2.GaussianBlur(pixels @ [-1.0, 2, -1], (0, 0), 1.5).clip(0, 255).astype(np.uint8)
+    pixels[cv2.threshold(greenness, 0, 1, cv2.THRESH_OTSU)[1] == 0] = fill
+    return Image.fromarray(pixels)
+
+
 # Each kind's edits take turns.
 KINDS = {
     "Copies": [
@@ -65,16 +85,24 @@ KINDS = {
     "Sheared": [sheared],
     "Slanted": [slanted],
     "Noisy": [speckled, lambda image: speckled(turned(ImageOps.mirror(image)))],
+    "Cropped": [off_centre, squeezed],
+    "Grey": [ImageOps.grayscale],
+    "Cut out": [lambda image: cut_out(image, 0), lambda image: cut_out(image, 255)],
+    "Tiles": [lambda image: part(image, 0.45, 0, 0.55, 1)],
 }
 
 
 def plant(paths, folder):
-    """The planted photos, each with its kind and the row of its original."""
+    """The planted photos, each with its kind and the row of its original. A tile's original becomes its neighbour."""
     planted = []
     for number, original in enumerate(rng.choice(len(paths), PER_KIND * len(KINDS), replace=False)):
         kind, path = list(KINDS)[number // PER_KIND], str(folder / f"{number}.jpg")
         edit = KINDS[kind][number % len(KINDS[kind])]
         edit(Image.open(paths[original]).convert("RGB")).save(path, quality=int(rng.integers(40, 90)))
+        if kind == "Tiles":
+            neighbour = part(Image.open(paths[original]).convert("RGB"), 0, 0, 0.55, 1)
+            paths[original] = str(folder / f"{number}-left.jpg")
+            neighbour.save(paths[original])
         planted.append({"path": path, "kind": kind, "original": original, "row": len(paths) + number})
     return pd.DataFrame(planted)
 
@@ -105,28 +133,24 @@ def shares_found(scanned, planted, originals):
     return [f"{within:.2f}, {known:.2f}" for within, known in found.groupby(planted["kind"], sort=False).mean().values]
 
 
-def unplanted(thumbnails, rows):
-    """The photos in a set of copies, those that the search for versions newly joins, and both searches' cost."""
+def as_it_is(collection):
+    """The photos in a set of copies and in one of versions, the largest set, and the cost of the whole scan."""
     started = time.process_time()
-    copies = copy_sets(thumbnails, rows)
-    versions = version_sets(thumbnails, rows, copies)
-    milliseconds = 1000 * (time.process_time() - started) / len(rows)
-    joined = pd.Series(copies).groupby(versions).transform("nunique") > 1
-    in_a_set = pd.Series(copies).duplicated(keep=False)
-    return len(rows), in_a_set.sum(), f"{joined.sum()} ({joined.mean():.2%})", f"{milliseconds:.2f}"
+    links = scan(collection).links
+    milliseconds = 1000 * (time.process_time() - started) / len(collection)
+    in_a_set = (pd.Series(sets).duplicated(keep=False).sum() for sets in (links.copies, links.versions))
+    return len(collection), *in_a_set, np.bincount(links.versions).max(), f"{milliseconds:.1f}"
 
 
 if __name__ == "__main__":
     table_head("Collection", *KINDS, "Copies, by cleanvision")
-    as_they_are = {}
-    for name in dict.fromkeys([*COLLECTIONS, "wild"]):
+    for name in COLLECTIONS:
         with tempfile.TemporaryDirectory() as scratch:
             paths = read_collection(DATA / name).to_frame()["path"].tolist()
             planted, originals = plant(paths, Path(scratch)), np.arange(len(paths))
             scanned = scan(read_photos([*paths, *planted["path"]]))
             rival = found_by_cleanvision(paths, planted[planted["kind"] == "Copies"])
             table_row(name, *shares_found(scanned, planted, originals), rival)
-            as_they_are[name] = unplanted(scanned.thumbnails, originals)
-    table_head("Collection", "Photos", "In a set of copies", "Newly joined as versions", "CPU ms a photo")
-    for name, cells in as_they_are.items():
-        table_row(name, *cells)
+    table_head("Collection", "Photos", "In a set of copies", "In a set of versions", "Largest set", "CPU ms a photo")
+    for name in COLLECTIONS:
+        table_row(name, *as_it_is(read_collection(DATA / name)))

@@ -1,6 +1,7 @@
-"""Time and peak memory of the search for copies and augmented versions, on generated thumbnails.
+"""Time and peak memory of the search for copies and versions, on generated thumbnails.
 
-Of these, 1% are shifted copies in another orientation, and 1% are turned by up to 30 degrees.
+Of these, 1% are shifted copies in another orientation, 1% are turned by up to 30 degrees, and 1% are tiles that
+overlap another by a fifth. The keypoints are random: they cost time, and match nothing.
 """
 
 import resource
@@ -13,6 +14,7 @@ from scipy.ndimage import rotate
 
 from longleaf.collection.copies.augmented import version_sets
 from longleaf.collection.copies.likeness import SIDE
+from longleaf.collection.copies.overlaps import overlap_sets
 from longleaf.collection.copies.sets import copy_sets
 from longleaf.collection.copies.thumbnails import Thumbnails
 
@@ -22,7 +24,8 @@ WIDER = SIDE + 2
 def generate(photos, rng):
     """Like photos, these have most of their energy at low frequencies, so that many have similar outlines."""
     thumbnails, frequencies = Thumbnails.empty(photos), np.hypot(*np.indices((WIDER, WIDER))) + 1
-    thumbnails.digests[:] = rng.integers(0, 256, thumbnails.digests.shape)
+    for values in (thumbnails.digests, thumbnails.keypoints, thumbnails.silhouettes):
+        values[:] = rng.integers(1, 256, values.shape, np.uint8)
     thumbnails.tints[:] = 110
     for start in range(0, photos, 1000):
         fields = idctn(rng.normal(size=(1000, WIDER, WIDER)) / frequencies**1.6, axes=(1, 2))
@@ -31,15 +34,15 @@ def generate(photos, rng):
         thumbnails.greys[start + 1 : start + 1000 : 100] = np.rot90(greys[::100, 2:, :-2], axes=(1, 2))
     for row in range(2, photos, 100):
         thumbnails.greys[row + 1] = rotate(thumbnails.greys[row], rng.uniform(-30, 30), reshape=False, order=1)
+    thumbnails.greys[5::100, :10] = thumbnails.greys[4::100, -10:]
     return thumbnails
 
 
-table_head("Photos", "CPU seconds", "Peak MB", "Copies found", "Turned found", "False sets")
+table_head("Photos", "CPU seconds", "Peak MB", "Copies found", "Turned found", "Tiles found", "False sets")
 for photos in (20_000, 200_000):
     thumbnails, rows = generate(photos, np.random.default_rng(0)), np.arange(photos)
     started = time.process_time()
-    sets = version_sets(thumbnails, rows, copy_sets(thumbnails, rows))
+    sets = overlap_sets(thumbnails, rows, version_sets(thumbnails, rows, copy_sets(thumbnails, rows)))
     seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    copies, turned = sets[::100] == sets[1::100], sets[2::100] == sets[3::100]
-    false_sets = photos - len(set(sets)) - copies.sum() - turned.sum()
-    table_row(photos, f"{seconds:.1f}", peak, float(copies.mean()), float(turned.mean()), false_sets)
+    found = np.array([sets[first::100] == sets[first + 1 :: 100] for first in (0, 2, 4)])
+    table_row(photos, f"{seconds:.1f}", peak, *found.mean(1).tolist(), photos - len(set(sets)) - found.sum())

@@ -73,6 +73,15 @@ def test_a_photo_under_two_labels_is_used_once_the_wrong_row_is_deleted(tmp_path
     assert split.loc[split["path"].str.contains("copy") & (split["split"] != "dropped"), "label"].tolist() == [right]
 
 
+def test_crops_under_two_labels_are_no_conflict_and_all_kept(tmp_path):
+    data = draw_folders(tmp_path / "data", {"green": 3, "red": 3})
+    for name, corner in (("green/a", 0), ("red/b", 25), ("red/c", 50)):
+        draw(99, side=240).crop((corner, corner, corner + 170, corner + 170)).save(data / f"{name}.jpg")
+    assert longleaf.audit(data, tmp_path / "out", check_labels=False)["kept"] == 9
+    assert pd.read_csv(tmp_path / "out" / "findings.csv").empty
+    assert "3 photos are versions of one another" in (tmp_path / "out" / "report.html").read_text()
+
+
 def test_the_strict_filter_keeps_conflicts_out_of_the_clean_table(tmp_path):
     data = draw_folders(tmp_path / "data", {"green": 3, "red": 3})
     shutil.copy(data / "red/0.jpg", data / "green/copy.jpg")

@@ -6,10 +6,11 @@ import pytest
 from conftest import draw, shared
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from longleaf.collection import PixelCache, read_collection, read_photos, related_sets
 from longleaf.collection.copies.bursts import burst_sets
+from longleaf.collection.copies.codes import likely_pairs
 from longleaf.collection.copies.fingerprints import TrainingFingerprints, recognise
 from longleaf.collection.copies.names import named_sets
 from longleaf.collection.copies.sets import copy_sets
@@ -133,6 +134,113 @@ def test_a_shear_about_an_edge_is_found(tmp_path, slant):
         leaf.save(tmp_path / f"a{number}.jpg")
         leaf.transform(leaf.size, Image.Transform.AFFINE, slant, 2).save(tmp_path / f"b{number}.jpg")
     assert related(scan(read_photos(tmp_path))) == [*range(6)] * 2
+
+
+def cropped(image, left, top, side):
+    return image.crop(tuple(np.array([left, top, left + side, top + side]) * [*image.size, *image.size]))
+
+
+def cut_out(image, fill):
+    red, green, _ = np.array(image, int).transpose(2, 0, 1)
+    return Image.composite(image.convert("RGBA"), Image.new("RGBA", image.size, fill), Image.fromarray(green > red))
+
+
+def tiles(image, side, starts):
+    return [cropped(image, left, top, side) for left in starts for top in starts]
+
+
+PARTS = {
+    "three crops": lambda image: [cropped(image, *corner, 0.7) for corner in ((0, 0), (0.3, 0.1), (0.15, 0.3))],
+    "a flipped crop": lambda image: [image, ImageOps.mirror(cropped(image, 0.3, 0.2, 0.65)).resize((250, 200))],
+    "five crops": lambda image: [cropped(image, 0.2, 0.2, 0.6), *tiles(image, 0.6, (0, 0.4))],
+    "tiles": lambda image: tiles(image, 0.55, (0, 0.45)),
+    "grey": lambda image: [image, image.convert("L")],
+    "crops in colour and grey": lambda image: [
+        crop.convert(mode) for crop in PARTS["three crops"](image) for mode in ("RGB", "L")
+    ],
+    "on black": lambda image: [image, cut_out(image, "black")],
+    "on white": lambda image: [image, cut_out(image, "white")],
+    "on nothing": lambda image: [image, cut_out(image, (0, 0, 0, 0))],
+}
+
+
+def scan_pictures(folder, pictures):
+    for number, picture in enumerate(pictures):
+        picture.save(folder / f"{number:03}.{'png' if picture.mode == 'RGBA' else 'jpg'}", quality=90)
+    return scan(read_photos(folder))
+
+
+def scan_parts(folder, kind):
+    """The scan of the parts of eight leaves, and the leaf of each row."""
+    rng = np.random.default_rng(3)
+    families = [PARTS[kind](draw_leaf(SPECIES["Spotted leaf"], rng).resize((280, 220))) for _ in range(8)]
+    scanned = scan_pictures(folder, [picture for family in families for picture in family])
+    return scanned, np.repeat(np.arange(8), len(families[0]))
+
+
+@pytest.mark.parametrize("kind", PARTS)
+def test_the_parts_of_a_photo_are_versions_but_not_copies(tmp_path, kind):
+    scanned, leaves = scan_parts(tmp_path, kind)
+    assert groups(scanned.links.versions) == leaves.tolist()
+    assert len(set(scanned.links.copies)) == len(leaves)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in PARTS if kind != "tiles"])
+def test_a_part_is_recognised_from_the_fingerprints_of_the_others(tmp_path, kind):
+    scanned, leaves = scan_parts(tmp_path, kind)
+    new = np.unique(leaves, return_index=True)[1]
+    known = np.setdiff1d(np.flatnonzero(leaves < 6), new)
+    matches = recognise(scanned.thumbnails, new, TrainingFingerprints.of(scanned.thumbnails, known))
+    rows, items = matches.versions.T
+    assert (leaves[rows] == leaves[known[items]]).all()
+    assert len(set(rows)) >= 5  # of 6; a fingerprint keeps only some of the keypoints
+    assert not len(matches.copies)
+
+
+@pytest.mark.parametrize("arrays", [2, 6], ids=["0.2.0", "0.4.0"])
+def test_older_fingerprints_recognise_grey_versions_and_join_new_ones(tmp_path, arrays):
+    thumbnails = scan_parts(tmp_path, "grey")[0].thumbnails
+    old = TrainingFingerprints(*list(vars(TrainingFingerprints.of(thumbnails, np.array([0]))).values())[:arrays])
+    both = TrainingFingerprints.concatenate([old, TrainingFingerprints.of(thumbnails, np.array([2]))])
+    assert recognise(thumbnails, np.array([1, 5]), old).versions.tolist() == [[1, 0]]
+    assert recognise(thumbnails, np.array([1, 3, 5]), both).versions.tolist() == [[1, 0], [3, 1]]
+
+
+def test_a_label_that_photos_share_links_none(tmp_path):
+    rng = np.random.default_rng(4)
+    leaves = [draw_leaf(SPECIES["Oval leaf"], rng) for _ in range(15)]
+    for leaf in leaves:
+        leaf.paste(draw(0, side=64), (0, 0))
+        ImageDraw.Draw(leaf).text((70, 165), "Plot 17", "white", font_size=24)
+    assert related(scan_pictures(tmp_path, leaves)) == list(range(15))
+
+
+@pytest.mark.parametrize("fill", ["black", "lightgrey"])
+def test_leaves_of_one_shape_on_a_plain_background_are_not_chained(tmp_path, fill):
+    rng = np.random.default_rng(4)  # drawn leaves differ by little more than a turn and a stretch, so some do match
+    scanned = scan_pictures(tmp_path, [cut_out(draw_leaf(SPECIES["Oval leaf"], rng), fill) for _ in range(40)])
+    assert np.bincount(related(scanned)).max() <= 5
+
+
+def test_photos_of_any_shape_are_searched(tmp_path):
+    sizes = [(1, 2), (2, 2), (3, 5000), (30000, 1), (9, 9), (400, 40)]
+    rng = np.random.default_rng(5)
+    scanned = scan_pictures(tmp_path, [Image.fromarray(rng.integers(0, 256, (*size, 3), np.uint8)) for size in sizes])
+    known = TrainingFingerprints.of(scanned.thumbnails, np.array([2, 3, 5]))
+    assert scanned.collection.usable.all()
+    assert related(scanned) == list(range(len(sizes)))
+    assert not len(recognise(scanned.thumbnails, np.array([0, 1, 4]), known).pairs())
+
+
+def test_near_codes_pair_photos_of_different_sets():
+    rng = np.random.default_rng(6)
+    codes = rng.integers(1, 2**64, (3000, 32), np.uint64)
+    codes[:, 20:] = 0
+    codes[2000:, :3] = codes[:1000, 5:8] ^ np.bitwise_or.reduce(1 << rng.integers(0, 64, (4, 1000, 3), np.uint64))
+    sets = np.r_[:2500, 500:1000]
+    pairs = likely_pairs(codes, sets, np.arange(2000, 3000))
+    assert {(2000 + photo, photo) for photo in range(500)} <= set(map(tuple, pairs))
+    assert (sets[pairs[:, 0]] != sets[pairs[:, 1]]).all()
 
 
 def test_the_search_runs_once_for_the_same_photos_in_any_order(augmented, tmp_path, monkeypatch):

@@ -11,8 +11,9 @@ from longleaf.collection.copies.bursts import burst_sets
 from longleaf.collection.copies.fingerprints import TrainingFingerprints
 from longleaf.collection.copies.likeness import SIDE
 from longleaf.collection.copies.names import named_sets
+from longleaf.collection.copies.overlaps import overlap_sets
 from longleaf.collection.copies.sets import copy_sets
-from longleaf.collection.copies.thumbnails import Thumbnails, chunks
+from longleaf.collection.copies.thumbnails import METHOD, Thumbnails, chunks
 from longleaf.collection.photos.cache import PixelCache
 from longleaf.collection.photos.decode import UnreadablePhoto
 from longleaf.collection.photos.views import Views
@@ -21,7 +22,6 @@ from longleaf.collection.table import Collection
 from longleaf.parallel import map_ahead
 from longleaf.progress import bar
 from longleaf.store import Store
-from longleaf.version import __version__
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ def scan(collection: Collection, cache: PixelCache | None = None) -> Scan:
         thumbnails.digests[row] = photos.digests[row]
         thumbnails.greys[row] = record["grey"]
         thumbnails.tints[row] = record["tint"]
+        thumbnails.keypoints[row] = record["keypoints"]
+        thumbnails.silhouettes[row] = record["silhouette"]
         thumbnails.aspects[row] = record["aspect"]
         thumbnails.cameras[row] = record["camera"]
         thumbnails.times[row] = record["time"]
@@ -98,12 +100,13 @@ def _sets_by_content(thumbnails: Thumbnails, rows: np.ndarray, store: Store) -> 
     """The copy sets and the version sets of `rows`. They are stored for the same photos under any names and labels."""
     files, file_numbers = thumbnails.distinct_files(rows)
     digest = hashlib.sha256()
-    for values in (thumbnails.digests, thumbnails.greys, thumbnails.tints, thumbnails.aspects):
+    for values in vars(thumbnails).values():
         for part in chunks(files):
             digest.update(values[part].tobytes())
-    key = f"{digest.hexdigest()}-sets-{__version__}"
+    key = f"{digest.hexdigest()}-sets-{METHOD}"
     if (stored := store.get(key)) is None:
         copies = copy_sets(thumbnails, files)
-        stored = memoryview(np.array([copies, version_sets(thumbnails, files, copies)], "<i4").tobytes())
+        versions = overlap_sets(thumbnails, files, version_sets(thumbnails, files, copies))
+        stored = memoryview(np.array([copies, versions], "<i4").tobytes())
         store.put(key, bytes(stored))
     return np.frombuffer(stored, "<i4").reshape(2, -1)[:, file_numbers]

@@ -18,7 +18,7 @@ def drop_seen(scanned: Scan, groups: np.ndarray, known: Iterable[TrainingFingerp
         matches = recognise(scanned.thumbnails, readable, fingerprints)
         collection = collection.drop(matches.same_files[:, 0], SEEN)
         collection = collection.drop(matches.copies[:, 0], "copy of a training photo")
-        collection = collection.drop(matches.versions[:, 0], "augmented version of a training photo")
+        collection = collection.drop(matches.versions[:, 0], "version of a training photo")
         collection = collection.drop(matches.burst_mates[:, 0], "same burst as a training photo")
         collection = collection.drop(np.isin(groups, groups[matches.pairs()[:, 0]]), "related to a training photo")
     return collection

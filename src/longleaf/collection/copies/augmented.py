@@ -1,4 +1,4 @@
-"""Finding the augmented versions of a photo by content: turned by any angle, sheared, flipped or noisy.
+"""Finding the augmented versions of a photo by content: turned by any angle, sheared, flipped, noisy or grey.
 
 Ring series give each photo a few candidates and the turn towards each. A fit of the central discs settles the question.
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 from longleaf.collection.copies import rings, views
 from longleaf.collection.copies.discs import Discs, roughness
-from longleaf.collection.copies.likeness import same_tint
+from longleaf.collection.copies.likeness import same_tint_or_grey
 from longleaf.collection.copies.neighbours import Index
 from longleaf.collection.copies.sets import linked_sets
 from longleaf.collection.copies.thumbnails import Thumbnails, chunks
@@ -41,7 +41,7 @@ class RingIndex:
 
     def __init__(self, series: np.ndarray) -> None:
         self._series = series
-        self._index = Index(np.concatenate([rings.invariants(part) for part in chunks(series)]))
+        self._index = Index(np.concatenate([rings.invariants(part).astype(np.float16) for part in chunks(series)]))
 
     def candidates(self, thumbnails: Thumbnails, rows: np.ndarray, *, through: np.ndarray, above: float) -> Candidates:
         """A few items for each photo, whose rings correlate with its own `above` this. Photos count along `rows`."""
@@ -72,7 +72,7 @@ def version_sets(thumbnails: Thumbnails, rows: np.ndarray, copies: np.ndarray) -
     index = RingIndex(series_of(thumbnails, files, views.PLAIN)[:, 0].astype(np.float16))
     found = index.candidates(thumbnails, files, through=views.MUTUAL, above=_LIKE_RINGS)
     first, second = files[found.photos], files[found.items]
-    untried = same_tint(thumbnails.tints[first], thumbnails.tints[second])
+    untried = same_tint_or_grey(thumbnails.tints[first], thumbnails.tints[second])
 
     sets, misses = np.zeros(len(files), int), np.zeros(len(files), int)
     sets[file_numbers] = np.unique(copies, return_inverse=True)[1]

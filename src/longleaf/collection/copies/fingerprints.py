@@ -6,18 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from longleaf.collection.copies import discs, likeness, rings, views
+from longleaf.collection.copies import cutouts, discs, keypoints, likeness, rings, views
 from longleaf.collection.copies.augmented import FITS_AT_ONCE, MOST_STRETCH, RingIndex, is_anchored, series_of
 from longleaf.collection.copies.bursts import burst_sets
+from longleaf.collection.copies.codes import likely_pairs
 from longleaf.collection.copies.neighbours import nearest_in
-from longleaf.collection.copies.thumbnails import Thumbnails, chunks, digest_keys
+from longleaf.collection.copies.thumbnails import KEYPOINT_BYTES, SILHOUETTE_BYTES, Thumbnails, chunks, digest_keys
 
 # A training photo may itself have an enlarged canvas, so its middle is kept at a second, closer zoom.
 _KEPT_VIEWS = views.zoomed(1, 1.4)
 _DISC_BITS = 1024
+_KEPT_KEYPOINTS = 40
 # A fingerprint only estimates a correlation, and here a miss inflates a score while a false match merely leaves a photo
 # out. So these are more lenient than the tests within a collection.
 _COPY, _LIKE_RINGS, _MOST_LOSS, _SLACK = 0.9, 0.7, 0.48, 4
+_FEWEST_MATCHES = 4
+_LEAST_MATCHED = 0.25  # of the keypoints in the overlap; a label or a ruler that two photos share gives fewer
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,10 @@ class TrainingFingerprints:
     discs: np.ndarray = None  # type: ignore[assignment]
     cameras: np.ndarray = None  # type: ignore[assignment]
     times: np.ndarray = None  # type: ignore[assignment]
+    # Files up to 0.4.0 lack these. Their rows get blanks, which match nothing.
+    keypoints: np.ndarray = None  # type: ignore[assignment]
+    silhouettes: np.ndarray = None  # type: ignore[assignment]
+    aspects: np.ndarray = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         if self.rings is None:
@@ -39,6 +47,12 @@ class TrainingFingerprints:
                 discs=np.zeros((len(self), len(_KEPT_VIEWS), _DISC_BITS // 8), np.uint8),
                 cameras=np.zeros(len(self), np.int64),
                 times=np.full(len(self), np.nan),
+            )
+        if self.keypoints is None:
+            vars(self).update(
+                keypoints=np.zeros((len(self), _KEPT_KEYPOINTS, KEYPOINT_BYTES), np.uint8),
+                silhouettes=np.zeros((len(self), SILHOUETTE_BYTES), np.uint8),
+                aspects=np.ones(len(self), np.float32),
             )
 
     def __len__(self) -> int:
@@ -66,6 +80,9 @@ class TrainingFingerprints:
             discs=np.stack([likeness.sign_bits(texture, _DISC_BITS) for texture in textures], 1),
             cameras=thumbnails.cameras[rows],
             times=thumbnails.times[rows],
+            keypoints=thumbnails.keypoints[rows, :_KEPT_KEYPOINTS],
+            silhouettes=thumbnails.silhouettes[rows],
+            aspects=thumbnails.aspects[rows],
         )
 
     @classmethod
@@ -89,7 +106,7 @@ class Matches:
 
     same_files: np.ndarray
     copies: np.ndarray
-    versions: np.ndarray  # augmented
+    versions: np.ndarray  # turned, cropped, grey or cut out
     burst_mates: np.ndarray
 
     def pairs(self) -> np.ndarray:
@@ -105,10 +122,13 @@ def recognise(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerpri
     bursts = burst_sets(
         np.append(thumbnails.cameras[new], known.cameras), np.append(thumbnails.times[new], known.times)
     )
+    whole = _whole_pictures(thumbnails, new, known)
+    is_copy = likeness.same_tint(thumbnails.tints[whole[:, 0]], known.tints[whole[:, 1]])
+    versions = [whole[~is_copy], _augmented(thumbnails, new, known), _parts(thumbnails, new, known)]
     return Matches(
         same_files,
-        copies=_copies(thumbnails, new, known),
-        versions=_versions(thumbnails, new, known),
+        copies=whole[is_copy],
+        versions=np.unique(np.concatenate(versions), axis=0),
         burst_mates=_sharing(new, bursts[: len(new)], bursts[len(new) :]),
     )
 
@@ -122,7 +142,7 @@ def _sharing(rows: np.ndarray, keys: np.ndarray, known_keys: np.ndarray) -> np.n
     return np.unique(pairs[["row", "known"]].to_numpy(int), axis=0)
 
 
-def _copies(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprints) -> np.ndarray:
+def _whole_pictures(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprints) -> np.ndarray:
     prints, pairs = known.fingerprints, []
     outlines = np.concatenate([likeness.guess_outlines(part) for part in chunks(prints)])
     for part in chunks(rows):
@@ -130,12 +150,12 @@ def _copies(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprint
         photo = part[query]
         aligned = likeness.aligned_details(thumbnails.greys[photo], orientation, likeness.guess_details(prints[item]))
         alike = likeness.fingerprint_agreement(aligned, prints[item]) >= _COPY
-        alike &= likeness.same_tint(thumbnails.tints[photo], known.tints[item])
+        alike &= likeness.same_tint_or_grey(thumbnails.tints[photo], known.tints[item])
         pairs.append(np.column_stack([photo, item])[alike])
     return np.unique(np.concatenate(pairs), axis=0)
 
 
-def _versions(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprints) -> np.ndarray:
+def _augmented(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprints) -> np.ndarray:
     with_rings = np.flatnonzero(known.rings.any((1, 2)))
     if not len(with_rings):
         return np.zeros((0, 2), int)
@@ -143,7 +163,7 @@ def _versions(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerpri
     found = RingIndex(series).candidates(thumbnails, rows, through=views.ONE_WAY, above=_LIKE_RINGS)
     place, view = np.divmod(found.items, len(_KEPT_VIEWS))
     photos, items = rows[found.photos], with_rings[place]
-    alike = likeness.same_tint(thumbnails.tints[photos], known.tints[items])
+    alike = likeness.same_tint_or_grey(thumbnails.tints[photos], known.tints[items])
     for part in chunks(np.flatnonzero(alike), FITS_AT_ONCE):
         bits = known.discs[items[part], view[part]]
         fitted = discs.Discs(thumbnails.greys[photos[part]], thumbnails.aspects[photos[part]], found.maps[part])
@@ -151,4 +171,24 @@ def _versions(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerpri
         textures = fitted.textures()
         agrees = 1 - likeness.agreement(textures, bits) <= _MOST_LOSS * discs.roughness(textures) ** 2
         alike[part] = agrees & is_anchored(fitted, slack=_SLACK) & (fitted.stretches() <= MOST_STRETCH)
-    return np.unique(np.column_stack([photos, items])[alike], axis=0)
+    return np.column_stack([photos, items])[alike]
+
+
+def _parts(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprints) -> np.ndarray:
+    """Crops and cut-outs. With no thumbnail to check an overlap on, more of the keypoints must match."""
+    new = np.arange(len(rows))
+    sides = np.repeat([0, 1], [len(rows), len(known)])
+    silhouettes = np.concatenate([thumbnails.silhouettes[rows], known.silhouettes])
+    is_cut_out = cutouts.is_cut_out(silhouettes)
+    pairs = cutouts.cut_out_pairs(silhouettes, sides, new).tolist()
+    our_codes = keypoints.codes_of(thumbnails.keypoints)[rows, :_KEPT_KEYPOINTS]
+    for ours, theirs in likely_pairs(np.concatenate([our_codes, keypoints.codes_of(known.keypoints)]), sides, new):
+        row, item = rows[ours], theirs - len(rows)
+        found = keypoints.align(
+            thumbnails.keypoints[row], known.keypoints[item], thumbnails.aspects[row], known.aspects[item]
+        )
+        share = _LEAST_MATCHED if is_cut_out[ours] == is_cut_out[theirs] else 0  # its outline has keypoints of its own
+        if found and found.matches >= max(_FEWEST_MATCHES, share * found.possible):
+            pairs.append([ours, theirs])
+    first, second = np.array(pairs, int).reshape(-1, 2).T
+    return np.column_stack([rows[first], second - len(rows)])

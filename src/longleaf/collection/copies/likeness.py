@@ -35,7 +35,13 @@ def same_tint(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Brightening changes how strong a tint is, but hardly its hue."""
     a, b = first - 128.0, second - 128.0
     strength_a, strength_b = np.linalg.norm(a, axis=-1), np.linalg.norm(b, axis=-1)
-    return np.linalg.norm(a - b, axis=-1) <= 8 + 0.25 * (strength_a + strength_b)
+    alike = np.linalg.norm(a - b, axis=-1) <= 8 + 0.25 * (strength_a + strength_b)
+    return alike & ((strength_a == 0) == (strength_b == 0))
+
+
+def same_tint_or_grey(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A grey version is a relative of its photo, though not a copy."""
+    return same_tint(first, second) | (first == 128).all(-1) | (second == 128).all(-1)
 
 
 def oriented(squares: np.ndarray, orientation: int) -> np.ndarray:

@@ -6,7 +6,11 @@ import numpy as np
 
 from longleaf.collection.copies.likeness import SIDE
 
+METHOD = 1  # part of the keys in the cache: raise it when thumbnails, or the sets found from them, change
 DIGEST_BYTES = 16
+KEYPOINTS = 64
+KEYPOINT_BYTES = 12
+SILHOUETTE_BYTES = 33
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,8 @@ class Thumbnails:
     digests: np.ndarray  # the start of the file's SHA-256
     greys: np.ndarray
     tints: np.ndarray
+    keypoints: np.ndarray
+    silhouettes: np.ndarray
     aspects: np.ndarray  # width over height
     cameras: np.ndarray  # a hash of the camera's name
     times: np.ndarray  # seconds on the camera's clock, or NaN
@@ -26,6 +32,8 @@ class Thumbnails:
             digests=np.zeros((rows, DIGEST_BYTES), np.uint8),
             greys=np.zeros((rows, SIDE, SIDE), np.uint8),
             tints=np.zeros((rows, 2), np.uint8),
+            keypoints=np.zeros((rows, KEYPOINTS, KEYPOINT_BYTES), np.uint8),
+            silhouettes=np.zeros((rows, SILHOUETTE_BYTES), np.uint8),
             aspects=np.ones(rows, np.float32),
             cameras=np.zeros(rows, np.int64),
             times=np.full(rows, np.nan),

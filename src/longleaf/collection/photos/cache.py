@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from longleaf.collection.copies.thumbnails import DIGEST_BYTES
+from longleaf.collection.copies.thumbnails import DIGEST_BYTES, METHOD
 from longleaf.collection.photos.decode import DECODER, UnreadablePhoto, content_digest, decode, photo_bytes
 from longleaf.collection.photos.summary import SUMMARY, summarise
 from longleaf.collection.photos.views import OpenPhoto, Views
@@ -59,4 +59,4 @@ class PixelCache:
 
     def _key(self, row: int) -> str:
         shape = f"{self.views.size}{'-whole' if self.views.whole else ''}"
-        return f"{self.digests[row].tobytes().hex()}-{shape}-{SUMMARY.itemsize}-{DECODER}"
+        return f"{self.digests[row].tobytes().hex()}-{shape}-{METHOD}-{DECODER}"

@@ -6,7 +6,10 @@ from datetime import UTC
 import numpy as np
 from PIL import Image
 
+from longleaf.collection.copies.cutouts import find_silhouette
+from longleaf.collection.copies.keypoints import find_keypoints
 from longleaf.collection.copies.likeness import SIDE, thumbnail
+from longleaf.collection.copies.thumbnails import KEYPOINT_BYTES, KEYPOINTS, SILHOUETTE_BYTES
 from longleaf.collection.photos.capture import read_capture
 from longleaf.collection.photos.decode import UnreadablePhoto, full_size
 
@@ -19,6 +22,8 @@ SUMMARY = np.dtype(
         ("time", "<f8"),  # seconds on the camera's clock, or NaN
         ("tint", "u1", (2,)),
         ("grey", "u1", (SIDE, SIDE)),
+        ("keypoints", "u1", (KEYPOINTS, KEYPOINT_BYTES)),
+        ("silhouette", "u1", (SILHOUETTE_BYTES,)),
     ]
 )
 
@@ -33,4 +38,5 @@ def summarise(data: bytes, image: Image.Image) -> np.ndarray:
     camera = int.from_bytes(hashlib.sha256(capture.camera.encode()).digest()[:8], signed=True)
     time = capture.taken_at.replace(tzinfo=UTC).timestamp() if capture.taken_at else np.nan
     width, height = full_size(image)
-    return np.array((min(width, height), width / height, camera, time, tint, grey), SUMMARY)
+    looks = tint, grey, find_keypoints(image), find_silhouette(image, grey)
+    return np.array((min(width, height), width / height, camera, time, *looks), SUMMARY)

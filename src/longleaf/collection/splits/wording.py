@@ -10,7 +10,7 @@ from longleaf.errors import counted
 
 _GROUPED = {
     "copy": ("set", "{photos} are copies or edited versions of one another, in {sets}."),
-    "version": ("set", "{photos} are augmented versions of one another (turned, sheared or noisy), in {sets}."),
+    "version": ("set", "{photos} are versions of one another (cropped, turned, grey or cut out), in {sets}."),
     "burst": ("burst", "{photos} were taken seconds apart with one camera, in {sets}."),
     "observation": ("observation", "{photos} share an observation with another, in {sets}."),
     "group": ("group", "{photos} share a group with another, in {sets}."),
@@ -31,7 +31,7 @@ def why_nothing_is_held_out(collection: Collection, links: Links, groups: np.nda
     usable = collection.usable
     if max(collection.class_sizes().values()) == 1:
         return "Each class has just one photo, which training needs. Add more photos."
-    names = {"copy": "set of copies", "version": "set of augmented versions"}
+    names = {"copy": "set of copies", "version": "set of versions"}
     ways = relations(collection, links).items()
     kinds = " or ".join(names.get(way, way) for way, numbers in ways if np.bincount(numbers[usable]).max() > 1)
     if len(np.unique(groups[usable])) == 1:
