@@ -12,7 +12,7 @@ from longleaf.estimators.scaling import Scaling
 _SHRINKAGE_A_COLUMN, _LEAST_SHRINKAGE = 2e-4, 0.05  # added to each standardised variance: wider needs more
 _POOLED_WEIGHT = 3  # a class's own scatter is mixed with that of all, as if from so many more photos
 _GIVEN_BACK = 0.85  # of the excess: all of it would draw too many common plants into the rare classes
-_MOST_OF_THE_GAP = 0.6  # the share of its squared distance from a larger class that a class may be given back
+_GAP_KEPT = 0.4  # of the squared distance to a larger class, for up to two photos; it falls as they grow in number
 _DISTANCES_AT_ONCE = 2**22
 
 
@@ -33,20 +33,21 @@ class Discriminant(LinearHead):
         directions, leverage = over_covariance(moments.means, moments.residuals, shrinkage)
         excess = _left_out_scatter(leverage, moments) / moments.counts
         lengths = (directions * moments.means).sum(1)
-        bias = (_given_back(excess, directions, moments.means, lengths) - lengths) / 2
+        bias = (_given_back(excess, directions, lengths, moments) - lengths) / 2
         weight = directions * moments.scale
         return self.keep(weight, bias - weight @ moments.centre)
 
 
-def _given_back(excess: np.ndarray, directions: np.ndarray, means: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _given_back(excess: np.ndarray, directions: np.ndarray, lengths: np.ndarray, moments: Moments) -> np.ndarray:
     """For each class most of its excess, but never so much that it reaches a class whose mean is better known."""
     given = _GIVEN_BACK * excess
+    reach = 1 - _GAP_KEPT * np.minimum(1, 2 / moments.counts)
     limits = np.empty(len(given))
     for part in np.array_split(np.arange(len(given)), 1 + len(given) ** 2 // _DISTANCES_AT_ONCE):
-        between_means = lengths[part, None] + lengths - 2 * directions[part] @ means.T
+        between_means = lengths[part, None] + lengths - 2 * directions[part] @ moments.means.T
         # By so much, a new photo of the other class is further from this mean than from its own.
         gaps = (between_means - 2 * excess).clip(0)
-        limits[part] = np.where(excess < excess[part, None], given + _MOST_OF_THE_GAP * gaps, np.inf).min(1)
+        limits[part] = np.where(excess < excess[part, None], given + reach[part, None] * gaps, np.inf).min(1)
     return np.minimum(given, limits)
 
 
