@@ -141,6 +141,14 @@ def test_the_summary_says_when_a_score_is_not_comparable_or_clearly_worse(run, t
     assert "clearly worse" in worse and "taken for 'rde'" in worse
 
 
+def test_new_names_are_set_against_those_of_the_run(run, tmp_path):
+    scale = longleaf.update(run, out=tmp_path / "scale", rename={"red": "1-5", "green": "Poa annua"})
+    new = draw_folders(tmp_path / "new", {"05-Jan": 2, "Poa sp.": 2}, start=70)
+    updated = longleaf.update(scale, new, tmp_path / "updated")
+    assert counts(updated)["1-5"] == 32
+    assert any("'Poa sp.' and 'Poa annua'" in sentence for sentence in updated.metrics["remarks"])
+
+
 def test_a_colleagues_run_is_merged_without_its_photos(run, photos, tmp_path):
     def fixes(*pairs):
         return pd.DataFrame(

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -150,6 +151,17 @@ def test_a_run_folder_of_format_2_still_answers_and_updates(tmp_path):
     shutil.copy(updated.folder / "embeddings.npz", mixed)
     with pytest.raises(longleaf.InputError, match="another model"):
         longleaf.update(mixed, out=tmp_path / "refused")
+
+
+def test_positions_that_a_run_of_format_2_took_for_sites_go_no_further(tmp_path):
+    stored = shutil.copytree(Path(__file__).parent / "formats/format-2", tmp_path / "run")
+    arrays = dict(np.load(stored / "embeddings.npz"))
+    facts = json.loads(arrays["json"].tobytes())
+    facts["table"]["sites"] = [f"51.5123{row % 3},-1.23456" for row in range(11)]
+    np.savez(stored / "embeddings.npz", **arrays | {"json": np.frombuffer(json.dumps(facts).encode(), "u1")})
+    updated = longleaf.update(stored, out=tmp_path / "updated").folder
+    assert pd.read_csv(updated / "split.csv")["site"].nunique() == 3
+    assert not [file.name for file in updated.iterdir() if b"51.5123" in file.read_bytes()]
 
 
 def test_damaged_or_foreign_embeddings_are_refused(run, photos, tmp_path):

@@ -14,7 +14,9 @@ from longleaf.collection.copies.fingerprints import TrainingFingerprints
 from longleaf.collection.decisions.ledger import Ledger
 from longleaf.collection.decisions.settle import ledger_of
 from longleaf.collection.decisions.statements import photo_ids
-from longleaf.collection.table import text_array
+from longleaf.collection.table import one_of, text_array
+from longleaf.collection.tables.degrees import point
+from longleaf.collection.tables.rows import without_positions
 from longleaf.errors import InputError
 
 EMBEDDINGS_FILE = "embeddings.npz"
@@ -87,6 +89,7 @@ def load_embedded(path: Path) -> EmbeddedPhotos:
             ledger = Ledger.from_json(facts["ledger"])
         else:  # written by 0.4.0
             ledger = ledger_of(collection, photo_ids(fingerprints["digests"]))
+            collection = _without_positions(collection)
         return EmbeddedPhotos(
             encoder=facts["encoder"],
             collection=collection,
@@ -99,3 +102,12 @@ def load_embedded(path: Path) -> EmbeddedPhotos:
         )
     except (OSError, EOFError, KeyError, ValueError, TypeError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged. Copy it again, or remove it to work from the run's photos.") from error
+
+
+def _without_positions(collection: Collection) -> Collection:
+    """0.4.0 took coordinates for the name of a site, group or plant. Each gets the name of its first photo instead."""
+    for name in ("observations", "groups", "sites"):
+        ids = getattr(collection, name)
+        positions = one_of(ids, (cell for cell in set(ids) if point(cell, least_decimals=2)))
+        collection = replace(collection, **{name: without_positions(ids, positions, collection.paths)})  # type: ignore[arg-type]
+    return collection

@@ -10,6 +10,7 @@ from scipy.special import bdtrc
 from longleaf.collection.decisions.ledger import Ledger
 from longleaf.collection.decisions.repeats import CONFLICTING, OVERRULED, Unapplied
 from longleaf.collection.decisions.settle import Settled
+from longleaf.collection.near_names import remarks_on_names
 from longleaf.collection.table import HELD_OUT, text_array
 from longleaf.errors import counted, listed
 from longleaf.training.embedded import EmbeddedPhotos
@@ -73,6 +74,8 @@ def what_changed(origin: str, old: EmbeddedPhotos, new: EmbeddedPhotos, changes:
     }
     parts += [f"{word}: {listed(names)}" for word, names in classes.items() if names]
     yield f"Updated from {origin}: {'; '.join(parts)}.{f' {CHANGES_FILE} lists each photo.' if changes else ''}"
+    if classes["new"]:
+        yield from (sentence for sentence in remarks_on_names(now) if sentence not in new.collection.remarks)
     if kinds["not applied"]:
         yield (
             f"Not applied: {counted(kinds['not applied'], 'label')} that the run had read before, and that you have "

@@ -17,6 +17,7 @@ from longleaf.collection.decisions.ledger import WITHDRAWN, Ledger, Source, as_n
 from longleaf.collection.decisions.repeats import Statements
 from longleaf.collection.names import as_known_names
 from longleaf.collection.photos.decode import UnreadablePhoto, content_digest, photo_bytes
+from longleaf.collection.saved_names import looks_like_a_date, original_names
 from longleaf.collection.splits.record import DECIDED_IN_TURN, WHY_DROPPED
 from longleaf.collection.table import Collection, one_of, text_array
 from longleaf.collection.tables.answers import UNCHECKED
@@ -90,6 +91,8 @@ def read_listing(
     ledger, collection = ledger or Ledger(), read_each(data, columns, merge_names=merge_names)
     if merge_names:
         collection = collection.relabelled(as_known_names(set(collection.labels), ledger.names_used))
+    unknown = set(collection.labels).difference(ledger.names_used)
+    collection = collection.relabelled(original_names(filter(looks_like_a_date, unknown), ledger.names_used))
     # In a run's split.csv, Longleaf gives a reason for each photo that is dropped. A person's row has none.
     dropped = (collection.reasons == MARKED_DROPPED) & (_own_column(collection, WHY_DROPPED) == "")
     set_aside = text_array(map(plain_key, _own_column(collection, "set_aside")))

@@ -100,11 +100,14 @@ def sheet_collection(
 
 
 def _ids(collection: Collection, sheet: Sheet, column: int | None, positions: Positions) -> np.ndarray:
-    """An id that is a position gets another name, since ids reach the answers and the run."""
     ids = text_array(as_ids(sheet.cells(column)))
-    if column in positions.cells:
-        hidden = positions.cells[column] & (ids != "")
-        ids[hidden] = _after_first_photos(ids[hidden], collection.paths[hidden])
+    return without_positions(ids, positions.cells[column], collection.paths) if column in positions.cells else ids
+
+
+def without_positions(ids: np.ndarray, positions: np.ndarray, paths: np.ndarray) -> np.ndarray:
+    """The ids within the mask `positions` get other names, since ids reach the answers and the run."""
+    ids, hidden = ids.copy(), positions & (ids != "")
+    ids[hidden] = _after_first_photos(ids[hidden], paths[hidden])
     return ids
 
 
