@@ -34,7 +34,7 @@ def generate(photos, rng):
         thumbnails.greys[start + 1 : start + 1000 : 100] = np.rot90(greys[::100, 2:, :-2], axes=(1, 2))
     for row in range(2, photos, 100):
         thumbnails.greys[row + 1] = rotate(thumbnails.greys[row], rng.uniform(-30, 30), reshape=False, order=1)
-    thumbnails.greys[5::100, :10] = thumbnails.greys[4::100, -10:]
+    thumbnails.greys[5::100] = np.pad(thumbnails.greys[4::100, -10:], [(0, 0), (0, SIDE - 10), (0, 0)], "reflect")
     return thumbnails
 
 

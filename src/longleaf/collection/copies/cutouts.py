@@ -16,10 +16,9 @@ _LEAST_BACKGROUND = 0.15  # of a cut-out's frame
 _MOST_DIFFERING_BITS = 45  # of 256; different leaves differ in 55 or more
 
 
-def find_silhouette(image: Image.Image, grey: np.ndarray) -> np.ndarray:
-    """The sign bits of the photo's greenness, and a last byte that says whether its thumbnail `grey` is a cut-out."""
-    small = np.asarray(image.resize(grey.shape, Image.Resampling.BILINEAR, reducing_gap=3), np.float32)
-    greenness = np.maximum(0, small @ np.array([-1, 2, -1], np.float32) - _FAINT_GREEN)
+def find_silhouette(thumbnail: Image.Image, grey: np.ndarray) -> np.ndarray:
+    """The sign bits of the photo's greenness, and a last byte that says whether it is a cut-out."""
+    greenness = np.maximum(0, np.asarray(thumbnail) @ np.array([-1, 2, -1], np.float32) - _FAINT_GREEN)
     bits = likeness.sign_bits(likeness.details(greenness[None]))
     return np.append(bits, np.uint8(background(grey).mean() >= _LEAST_BACKGROUND))
 

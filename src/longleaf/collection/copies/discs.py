@@ -5,6 +5,7 @@ veins and spots count as much as the outline, which different leaves share. Mode
 so a change to the disc or the texture is a change of the file format.
 """
 
+import cv2
 import numpy as np
 
 from longleaf.collection.copies.likeness import SIDE, unit
@@ -77,15 +78,10 @@ class Discs:
         return grids / np.sqrt(_SMOOTH @ _across(grids**2, _SMOOTH) + _FAINT**2)
 
     def _sampled(self) -> np.ndarray:
-        places = ((self.maps * self._pixels_per_unit).reshape(-1, 3) @ _POINTS).reshape(-1, 2, _GRID**2)
-        places = (places + (SIDE - 1) / 2).clip(0, SIDE - 1.001)
-        corners = np.floor(places)
-        right, down = (places - corners).swapaxes(0, 1)
-        index = (corners[:, 1] * SIDE + corners[:, 0]).astype(np.intp) + SIDE**2 * np.arange(len(places))[:, None]
-        pixels = self._greys.ravel()
-        top_left, top_right, low_left, low_right = (pixels[step:].take(index) for step in (0, 1, SIDE, SIDE + 1))
-        top, low = top_left + right * (top_right - top_left), low_left + right * (low_right - low_left)
-        return top + down * (low - top)
+        places = (self.maps * self._pixels_per_unit) @ _POINTS + (SIDE - 1) / 2
+        across, down = places.clip(0, SIDE - 1).astype(np.float32).swapaxes(0, 1)
+        tops = SIDE * np.arange(len(places), dtype=np.float32)[:, None]  # the photos stand one above another
+        return cv2.remap(self._greys.reshape(-1, SIDE), across, down + tops, cv2.INTER_LINEAR)
 
 
 def roughness(textures: np.ndarray) -> np.ndarray:

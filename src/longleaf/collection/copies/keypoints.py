@@ -121,8 +121,8 @@ def _agreeing(
     source = np.where(flipped, source.conj(), source)
     turn = target_arrow / np.where(flipped, source_arrow.conj(), source_arrow)
     apart = target - target[:, None]
-    agree = np.abs(apart - turn[:, None] * (source - source[:, None])) < 0.2 * np.abs(apart) + 2
-    agree &= (np.abs(turn / turn[:, None] - 1) < 0.3) & (flipped == flipped[:, None])
+    agree = np.abs(apart - turn[:, None] * (source - source[:, None])) < 0.3 * np.abs(apart) + 2
+    agree &= (np.abs(turn / turn[:, None] - 1) < 0.4) & (flipped == flipped[:, None])
     best = agree.sum(1).argmax()
     return agree[best], flipped[best]
 
@@ -134,8 +134,8 @@ def _as_complex(keypoints: np.ndarray, extent: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _extent(aspect: float) -> np.ndarray:
-    """The width and height to which a photo is reduced."""
-    return WORKING_SIDE * aspect ** np.array([0.5, -0.5])
+    """The size to which a photo is reduced: squarer than it is, so that it also matches a crop squeezed to a square."""
+    return WORKING_SIDE * aspect ** np.array([0.35, -0.35])
 
 
 @cache

@@ -21,9 +21,14 @@ _BITS = 256
 FINGERPRINT_BYTES = 2 * _BITS // 8 + 2
 
 
-def thumbnail(image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
-    """The whole picture in grey, squeezed into a square; and its tint, as two bytes."""
-    small = np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=3).convert("YCbCr"))
+def thumbnail(image: Image.Image) -> Image.Image:
+    """The whole picture, squeezed into a square."""
+    return image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=3)
+
+
+def grey_and_tint(thumbnail: Image.Image) -> tuple[np.ndarray, np.ndarray]:
+    """The tint is two bytes."""
+    small = np.asarray(thumbnail.convert("YCbCr"))
     edge = round(SIDE * _MARGIN)
     chroma = small[edge:-edge, edge:-edge, 1:].reshape(-1, 2) - 128.0
     # Colourful pixels count most, so that the tint is the leaf's and not the background's.

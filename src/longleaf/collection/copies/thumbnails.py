@@ -6,7 +6,7 @@ import numpy as np
 
 from longleaf.collection.copies.likeness import SIDE
 
-METHOD = 1  # part of the keys in the cache: raise it when thumbnails, or the sets found from them, change
+METHOD = 2  # part of the keys in the cache: raise it when thumbnails, or the sets found from them, change
 DIGEST_BYTES = 16
 KEYPOINTS = 64
 KEYPOINT_BYTES = 12

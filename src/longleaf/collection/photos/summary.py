@@ -8,7 +8,7 @@ from PIL import Image
 
 from longleaf.collection.copies.cutouts import find_silhouette
 from longleaf.collection.copies.keypoints import find_keypoints
-from longleaf.collection.copies.likeness import SIDE, thumbnail
+from longleaf.collection.copies.likeness import SIDE, grey_and_tint, thumbnail
 from longleaf.collection.copies.thumbnails import KEYPOINT_BYTES, KEYPOINTS, SILHOUETTE_BYTES
 from longleaf.collection.photos.capture import read_capture
 from longleaf.collection.photos.decode import UnreadablePhoto, full_size
@@ -30,7 +30,8 @@ SUMMARY = np.dtype(
 
 def summarise(data: bytes, image: Image.Image) -> np.ndarray:
     """A `SUMMARY` record of a file, given what `decode` made of it. A blank photo is unreadable."""
-    grey, tint = thumbnail(image)
+    small = thumbnail(image)
+    grey, tint = grey_and_tint(small)
     # The thumbnail rules out nearly every photo, far faster than a look at all its pixels.
     if np.ptp(grey) <= 4 and all(high - low <= 2 for low, high in image.getextrema()):  # type: ignore[misc]
         raise UnreadablePhoto(BLANK)
@@ -38,5 +39,5 @@ def summarise(data: bytes, image: Image.Image) -> np.ndarray:
     camera = int.from_bytes(hashlib.sha256(capture.camera.encode()).digest()[:8], signed=True)
     time = capture.taken_at.replace(tzinfo=UTC).timestamp() if capture.taken_at else np.nan
     width, height = full_size(image)
-    looks = tint, grey, find_keypoints(image), find_silhouette(image, grey)
+    looks = tint, grey, find_keypoints(image), find_silhouette(small, grey)
     return np.array((min(width, height), width / height, camera, time, *looks), SUMMARY)
