@@ -16,12 +16,12 @@ from longleaf.collection.copies.thumbnails import KEYPOINT_BYTES, SILHOUETTE_BYT
 # A training photo may itself have an enlarged canvas, so its middle is kept at a second, closer zoom.
 _KEPT_VIEWS = views.zoomed(1, 1.4)
 _DISC_BITS = 1024
-_KEPT_KEYPOINTS = 40
+_KEPT_KEYPOINTS = 48
 # A fingerprint only estimates a correlation, and here a miss inflates a score while a false match merely leaves a photo
 # out. So these are more lenient than the tests within a collection.
 _COPY, _LIKE_RINGS, _MOST_LOSS, _SLACK = 0.9, 0.7, 0.48, 4
 _FEWEST_MATCHES = 4
-_LEAST_MATCHED = 0.25  # of the keypoints in the overlap; a label or a ruler that two photos share gives fewer
+_LEAST_MATCHED = 0.2  # of the keypoints in the overlap; a label or a ruler that two photos share gives fewer
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from PIL import Image
 from longleaf.collection.copies.codes import packed
 from longleaf.collection.copies.thumbnails import KEYPOINTS
 
-WORKING_SIDE = 104  # photos are reduced to the area of this square
+_SIDE = 104  # photos are reduced to the area of this square
 _KEYPOINT = np.dtype(
     [
         ("code", "<u8"),  # what the surroundings look like, or 0 for no keypoint
@@ -45,7 +45,7 @@ def find_keypoints(image: Image.Image) -> np.ndarray:
     if strongest:
         points, descriptors = sift.compute(grey, strongest)
         descriptors = np.sqrt(descriptors)
-        # Of a descriptor and its mirror image, keep the one that leans left. A flipped photo then has the same codes.
+        # Of a descriptor and its mirror image keep the top-heavy one, so that a flipped photo has the same codes.
         mirrored = descriptors[:, :64].sum(1) < descriptors[:, 64:].sum(1)
         descriptors[mirrored] = descriptors[mirrored][:, _MIRRORED]
         sizes = np.array([4 * point.size for point in points]).clip(1, 127).round()
@@ -135,7 +135,7 @@ def _as_complex(keypoints: np.ndarray, extent: np.ndarray) -> tuple[np.ndarray, 
 
 def _extent(aspect: float) -> np.ndarray:
     """The size to which a photo is reduced: squarer than it is, so that it also matches a crop squeezed to a square."""
-    return WORKING_SIDE * aspect ** np.array([0.35, -0.35])
+    return _SIDE * aspect ** np.array([0.35, -0.35])
 
 
 @cache
