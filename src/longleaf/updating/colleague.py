@@ -4,20 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from longleaf.collection.copies.fingerprints import recognise
 from longleaf.collection.decisions.ledger import WITHDRAWN, Decision, Ledger, Source, Turn, as_names
 from longleaf.collection.decisions.repeats import Unapplied, outdated_copies
 from longleaf.collection.decisions.settle import Settled, TableRows, copies_by_photo
 from longleaf.collection.names import as_known_names
 from longleaf.training.embedded import EmbeddedPhotos
 from longleaf.updating.merge import as_settled, side_by_side
-from longleaf.updating.stored_matches import recognise_stored
 
 CONFLICT = "the two runs disagree, and this one's label stays"
 
 
 def add_run(ours: EmbeddedPhotos, theirs: EmbeddedPhotos, name: str) -> tuple[EmbeddedPhotos, list[Unapplied]]:
     """Where the runs differ on a photo, the decision that overruled the other stands. If neither did, ours does."""
-    both = side_by_side(ours, theirs, recognise_stored(theirs.fingerprints, ours.fingerprints))
+    matches = recognise(theirs.fingerprints, np.flatnonzero(theirs.ids != ""), ours.fingerprints)
+    both = side_by_side(ours, theirs, matches)
     ledger = _with_their_past(ours.ledger, theirs.ledger)
     source, copies = Source(name), copies_by_photo(both.ids, both.links)
     turn, conflicts = _their_labels(ledger, theirs.ledger, source, copies)

@@ -20,6 +20,7 @@ _KEPT_KEYPOINTS = 48
 # A fingerprint only estimates a correlation, and here a miss inflates a score while a false match merely leaves a photo
 # out. So these are more lenient than the tests within a collection.
 _COPY, _LIKE_RINGS, _MOST_LOSS, _SLACK = 0.9, 0.7, 0.48, 4
+_MOST_DIFFERING_BITS = 0.1  # a share, between the fingerprints of two copies
 _FEWEST_MATCHES = 4
 _LEAST_MATCHED = 0.2  # of the keypoints in the overlap; a label or a ruler that two photos share gives fewer
 
@@ -113,18 +114,21 @@ class Matches:
         return np.unique(np.concatenate(list(vars(self).values())), axis=0)
 
 
-def recognise(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprints) -> Matches:
-    """Which of the `known` photos each of `rows` is, or is a relative of."""
-    same_files = _sharing(rows, digest_keys(thumbnails.digests[rows]), digest_keys(known.digests))
+def recognise(photos: Thumbnails | TrainingFingerprints, rows: np.ndarray, known: TrainingFingerprints) -> Matches:
+    """Which of the `known` photos each of `rows` is, or is a relative of.
+
+    Where `photos` are only fingerprints too, there are no pixels to align, so turned versions are not found.
+    """
+    same_files = _sharing(rows, digest_keys(photos.digests[rows]), digest_keys(known.digests))
     new = np.setdiff1d(rows, same_files[:, 0])
     if not (len(new) and len(known)):
         return Matches(same_files, same_files[:0], same_files[:0], same_files[:0])
-    bursts = burst_sets(
-        np.append(thumbnails.cameras[new], known.cameras), np.append(thumbnails.times[new], known.times)
-    )
-    whole = _whole_pictures(thumbnails, new, known)
-    is_copy = likeness.same_tint(thumbnails.tints[whole[:, 0]], known.tints[whole[:, 1]])
-    versions = [whole[~is_copy], _augmented(thumbnails, new, known), _parts(thumbnails, new, known)]
+    bursts = burst_sets(np.append(photos.cameras[new], known.cameras), np.append(photos.times[new], known.times))
+    whole = _whole_pictures(photos, new, known)
+    is_copy = likeness.same_tint(photos.tints[whole[:, 0]], known.tints[whole[:, 1]])
+    versions = [whole[~is_copy], _parts(photos, new, known)]
+    if isinstance(photos, Thumbnails):
+        versions.append(_augmented(photos, new, known))
     return Matches(
         same_files,
         copies=whole[is_copy],
@@ -142,16 +146,23 @@ def _sharing(rows: np.ndarray, keys: np.ndarray, known_keys: np.ndarray) -> np.n
     return np.unique(pairs[["row", "known"]].to_numpy(int), axis=0)
 
 
-def _whole_pictures(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprints) -> np.ndarray:
+def _whole_pictures(
+    photos: Thumbnails | TrainingFingerprints, rows: np.ndarray, known: TrainingFingerprints
+) -> np.ndarray:
     prints, pairs = known.fingerprints, []
     outlines = np.concatenate([likeness.guess_outlines(part) for part in chunks(prints)])
     for part in chunks(rows):
-        query, item, orientation = nearest_in(likeness.outlines(thumbnails.greys[part]), outlines, count=8)
-        photo = part[query]
-        aligned = likeness.aligned_details(thumbnails.greys[photo], orientation, likeness.guess_details(prints[item]))
-        alike = likeness.fingerprint_agreement(aligned, prints[item]) >= _COPY
-        alike &= likeness.same_tint_or_grey(thumbnails.tints[photo], known.tints[item])
-        pairs.append(np.column_stack([photo, item])[alike])
+        if isinstance(photos, Thumbnails):
+            query, item, orientation = nearest_in(likeness.outlines(photos.greys[part]), outlines, count=8)
+            details = likeness.guess_details(prints[item])
+            aligned = likeness.aligned_details(photos.greys[part[query]], orientation, details)
+            alike = likeness.fingerprint_agreement(aligned, prints[item]) >= _COPY
+        else:
+            query, item, _ = nearest_in(likeness.guess_outlines(photos.fingerprints[part]), outlines, count=8)
+            differing = np.unpackbits(photos.fingerprints[part[query], :-2] ^ prints[item, :-2], axis=1).mean(1)
+            alike = differing <= _MOST_DIFFERING_BITS
+        alike &= likeness.same_tint_or_grey(photos.tints[part[query]], known.tints[item])
+        pairs.append(np.column_stack([part[query], item])[alike])
     return np.unique(np.concatenate(pairs), axis=0)
 
 
@@ -174,19 +185,17 @@ def _augmented(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerpr
     return np.column_stack([photos, items])[alike]
 
 
-def _parts(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerprints) -> np.ndarray:
+def _parts(photos: Thumbnails | TrainingFingerprints, rows: np.ndarray, known: TrainingFingerprints) -> np.ndarray:
     """Crops and cut-outs. With no thumbnail to check an overlap on, more of the keypoints must match."""
     new = np.arange(len(rows))
     sides = np.repeat([0, 1], [len(rows), len(known)])
-    silhouettes = np.concatenate([thumbnails.silhouettes[rows], known.silhouettes])
+    silhouettes = np.concatenate([photos.silhouettes[rows], known.silhouettes])
     is_cut_out = cutouts.is_cut_out(silhouettes)
     pairs = cutouts.cut_out_pairs(silhouettes, sides, new).tolist()
-    our_codes = keypoints.codes_of(thumbnails.keypoints)[rows, :_KEPT_KEYPOINTS]
+    our_codes = keypoints.codes_of(photos.keypoints)[rows, :_KEPT_KEYPOINTS]
     for ours, theirs in likely_pairs(np.concatenate([our_codes, keypoints.codes_of(known.keypoints)]), sides, new):
         row, item = rows[ours], theirs - len(rows)
-        found = keypoints.align(
-            thumbnails.keypoints[row], known.keypoints[item], thumbnails.aspects[row], known.aspects[item]
-        )
+        found = keypoints.align(photos.keypoints[row], known.keypoints[item], photos.aspects[row], known.aspects[item])
         share = _LEAST_MATCHED if is_cut_out[ours] == is_cut_out[theirs] else 0  # its outline has keypoints of its own
         if found and found.matches >= max(_FEWEST_MATCHES, share * found.possible):
             pairs.append([ours, theirs])

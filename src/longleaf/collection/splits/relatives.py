@@ -16,7 +16,7 @@ class Links:
     """What the files say of a collection's rows. Rows that share a number, which is never negative, are linked."""
 
     copies: np.ndarray
-    versions: np.ndarray  # augmented
+    versions: np.ndarray  # turned, cropped, grey or cut out
     bursts: np.ndarray
 
     @classmethod
@@ -84,7 +84,7 @@ def drop_leaks(collection: Collection, links: Links) -> Collection:
     ways = relations(collection, links)
     wordings = [
         (ways["copy"], "copy of"),
-        (ways["version"], "augmented version of"),
+        (ways["version"], "version of"),
         *((ways[name], f"same {name} as") for name in ("observation", "group", "burst")),
         (joined(*ways.values()), "related to"),
     ]
