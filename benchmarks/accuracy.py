@@ -19,7 +19,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from longleaf.collection import read_collection
 from longleaf.encoding.device import choose_device, has_bf16
-from longleaf.evaluation import score
+from longleaf.evaluation.metrics import score
 
 FIGURES = {
     "macro_f1": "Macro-F1",

@@ -22,7 +22,7 @@ import longleaf
 from longleaf.collection import read_collection
 
 sys.path.append(str(ROOT / "tests"))
-from browsing import Page, chromium, hosted, web_runtime
+from browsing import Page, chromium, hosted
 
 TURNS = {6: Image.Transpose.ROTATE_90, 3: Image.Transpose.ROTATE_180, 8: Image.Transpose.ROTATE_270}
 UNTIL_ALL_ARE_ANSWERED = """
@@ -110,7 +110,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        app = longleaf.export(model, folder / "app", format="app", runtime=web_runtime())
+        app = longleaf.export(model, folder / "app", format="app", runtime=runtime_folder())
         sizes = longleaf.export(model, folder / "model.onnx")["bytes"], app["model_bytes"], app["bytes"]
         table_head("ONNX, MB", "With --int8", "The whole app")
         table_row(*(f"{size / 1e6:.1f}" for size in sizes))

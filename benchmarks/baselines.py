@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from longleaf.collection import open_photo, square_pixels
-from longleaf.training.augment import turn
+from longleaf.training.tuning.augment import turn
 
 DINO, RESNET, BATCH = "vit_small_patch14_dinov2.lvd142m", "resnet18.a1_in1k", 32
 

@@ -13,10 +13,9 @@ from scipy.fft import idctn
 from scipy.ndimage import rotate
 
 from longleaf.collection.copies.augmented import version_sets
-from longleaf.collection.copies.likeness import SIDE
+from longleaf.collection.copies.copy_sets import copy_sets
 from longleaf.collection.copies.overlaps import overlap_sets
-from longleaf.collection.copies.sets import copy_sets
-from longleaf.collection.copies.thumbnails import Thumbnails
+from longleaf.collection.copies.similarity import SIDE, Thumbnails
 
 WIDER = SIDE + 2
 

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.special import logsumexp
 
 import longleaf
-from longleaf.inference.heat_maps import draw_heat_map
+from longleaf.model.heat_maps import draw_heat_map
 
 CELLS, COVERED = 16, 38  # cells a side, and 15% of them
 

@@ -14,13 +14,13 @@ from longleaf.collection import Collection, Links
 from longleaf.collection.copies.fingerprints import TrainingFingerprints
 from longleaf.collection.decisions.settle import ledger_of
 from longleaf.collection.decisions.statements import photo_ids
-from longleaf.jobs.encoders import start_encoder
-from longleaf.jobs.runs import write_run
-from longleaf.jobs.splits import split_as
-from longleaf.outputs import Outputs
+from longleaf.collection.splits.split import split_as
 from longleaf.progress import console
-from longleaf.training import learn
-from longleaf.training.embedded import EmbeddedPhotos
+from longleaf.storage.outputs import Outputs
+from longleaf.training.fit import start_encoder
+from longleaf.training.refit.embedded import EmbeddedPhotos
+from longleaf.training.refit.learn import learn
+from longleaf.workflows.runs import write_run
 
 
 def generated_run(folder, classes, recipe, encoder):

@@ -14,7 +14,7 @@ from sklearn.metrics import f1_score
 
 import longleaf
 from longleaf.progress import console
-from longleaf.store import cache_folder
+from longleaf.storage.store import cache_folder
 
 
 def macro_f1(model, photos, labels):

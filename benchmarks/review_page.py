@@ -21,10 +21,10 @@ from common import table_head, table_row
 from PIL import Image
 
 from longleaf import load_recipe
-from longleaf.collection.photos.given import GivenPhotos
+from longleaf.collection.photos.views import GivenPhotos
 from longleaf.encoding import Embedder
-from longleaf.jobs.encoders import start_encoder
-from longleaf.store import Store
+from longleaf.storage.store import Store
+from longleaf.training.fit import start_encoder
 
 CLASSES, SCREENS = 50, 30
 

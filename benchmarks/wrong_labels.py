@@ -12,13 +12,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from longleaf import load_recipe
-from longleaf.auditing import rank_labels
 from longleaf.collection import PixelCache, read_collection
 from longleaf.collection.scan import scan
 from longleaf.encoding import Embedder
-from longleaf.jobs.encoders import start_encoder
-from longleaf.store import Store
+from longleaf.evaluation.label_ranking import rank_labels
+from longleaf.storage.store import Store
 from longleaf.training.embed import embed_rows
+from longleaf.training.fit import start_encoder
 
 table, (recipe, encoder) = read_collection(DATA / "seedlings"), start_encoder(load_recipe("fast"))
 cache = PixelCache(table.paths.tolist(), encoder.spec.views, Store(budget_gb=recipe.cache_gb))

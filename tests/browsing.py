@@ -21,7 +21,7 @@ MOMENT = 0.6  # seconds after which the pages take a second press for a delibera
 LAPTOP = "laptop.test"  # loopback under a name that the browser trusts as little as a laptop's address on a network
 
 
-def web_runtime():
+def runtime_folder():
     if not (ROOT / "node_modules/onnxruntime-web").is_dir():
         lacking("needs ONNX Runtime Web: run the `npm install` line of .ci/run")
     return ROOT

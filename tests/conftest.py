@@ -17,7 +17,9 @@ import longleaf
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+ROOT = Path(__file__).resolve().parents[1]
+SHARED, FORMATS = ROOT.parent / "shared", ROOT / "tests" / "formats"
+FORMAT_1 = FORMATS / "format-1.safetensors"
 COLOURS = [(220, 30, 30), (30, 200, 30), (40, 60, 230), (230, 220, 30), (200, 40, 200)]
 TINY = {"backbone": "test_vit", "weights": "random", "image_size": 32}
 TINY_FLAGS = ["--backbone", "test_vit", "--weights", "random", "--image-size", "32"]
@@ -90,7 +92,7 @@ def lacking(what):
 
 
 def pretrained(name, size):
-    from longleaf.backbones.build import create_backbone
+    from longleaf.encoding.backbones.build import create_backbone
 
     try:
         return create_backbone(name, size, "pretrained")

@@ -13,23 +13,23 @@ from longleaf.errors import InputError, TrainingError
 from longleaf.version import __version__
 
 if TYPE_CHECKING:
-    from longleaf.inference import Model, load
-    from longleaf.jobs.audit import audit
-    from longleaf.jobs.compare import compare
-    from longleaf.jobs.demo import demo
-    from longleaf.jobs.evaluate import evaluate
-    from longleaf.jobs.explain import explain
-    from longleaf.jobs.export import export
-    from longleaf.jobs.find import find
-    from longleaf.jobs.plan import plan
-    from longleaf.jobs.predict import predict
-    from longleaf.jobs.review import review
-    from longleaf.jobs.runs import Run
-    from longleaf.jobs.serve import serve
-    from longleaf.jobs.train import train
-    from longleaf.jobs.update import update
+    from longleaf.model.predictor import Model, load
     from longleaf.recipes import Recipe, load_recipe
-    from longleaf.training import StrategySampler
+    from longleaf.training.sampler import StrategySampler
+    from longleaf.workflows.audit import audit
+    from longleaf.workflows.compare import compare
+    from longleaf.workflows.demo import demo
+    from longleaf.workflows.evaluate import evaluate
+    from longleaf.workflows.explain import explain
+    from longleaf.workflows.export import export
+    from longleaf.workflows.find import find
+    from longleaf.workflows.plan import plan
+    from longleaf.workflows.predict import predict
+    from longleaf.workflows.review import review
+    from longleaf.workflows.runs import Run
+    from longleaf.workflows.serve import serve
+    from longleaf.workflows.train import train
+    from longleaf.workflows.update import update
 
 __all__ = [
     "InputError",
@@ -57,19 +57,19 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Model": "inference",
-    "load": "inference",
+    "Model": "model.predictor",
+    "load": "model.predictor",
     "Recipe": "recipes",
     "load_recipe": "recipes",
-    "Run": "jobs.runs",
-    "StrategySampler": "training",
+    "Run": "workflows.runs",
+    "StrategySampler": "training.sampler",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'longleaf' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"longleaf.{_HOMES.get(name, f'jobs.{name}')}"), name)
+    return getattr(importlib.import_module(f"longleaf.{_HOMES.get(name, f'workflows.{name}')}"), name)
 
 
 def __dir__() -> list[str]:

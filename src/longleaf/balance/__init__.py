@@ -1,9 +1,8 @@
 """Measures of imbalance, and the strategies that decide which photos a model sees. NumPy only."""
 
 from longleaf.balance.measures import balance_error, relative_entropy
-from longleaf.balance.resample import balanced, min_threshold, natural, smoothed
 from longleaf.balance.schedule import Schedule, Strategy
-from longleaf.balance.strategies import STRATEGIES, make_schedule
+from longleaf.balance.strategies import STRATEGIES, balanced, make_schedule, min_threshold, natural, smoothed
 from longleaf.balance.ymuft import ymuft
 
 __all__ = [

@@ -108,7 +108,7 @@ def keywords(parameters: dict[str, Any]) -> dict[str, Any]:
     if more := given.pop("with_models", None):
         given["model"] = [given["model"], *more]
     if assignments := given.pop("assignments", None):
-        from longleaf.recipes.files import parse_settings
+        from longleaf.recipes.loading import parse_settings
 
         given = parse_settings(assignments) | given
     return given

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from longleaf.errors import counted, listed
-from longleaf.files import shell_words
+from longleaf.storage.files import shell_words
 
 if TYPE_CHECKING:
     from longleaf import Run
-    from longleaf.inference.survey import Tally
-    from longleaf.jobs.find import Search
+    from longleaf.survey.tally import Tally
+    from longleaf.workflows.find import Search
 
 Lines = Iterator[str]
 _MOST_ROWS, _MOST_NAMES, _MOST_CLASSES, _MATCHES_SHOWN = 40, 4, 20, 5

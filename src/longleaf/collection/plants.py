@@ -8,12 +8,11 @@ from datetime import timedelta
 
 import numpy as np
 
-from longleaf.collection.names import name_key
-from longleaf.collection.photos.capture import read_capture
-from longleaf.collection.photos.clock import clock, local_day, local_time
+from longleaf.collection.class_names import name_key
+from longleaf.collection.photos.capture import clock, local_day, local_time, read_capture
+from longleaf.collection.readers.cells import as_ids, plain_key
+from longleaf.collection.readers.columns import names_role
 from longleaf.collection.table import Collection, text_array
-from longleaf.collection.tables.cells import as_ids, plain_key
-from longleaf.collection.tables.columns import names_role
 
 NUMBERED_IN = "numbered_in"  # the column of the answers that keeps the plants of several tables apart
 _PLANT_NUMBER = re.compile(r"([^\W\d]{1,8}[\W_]{0,2})?\d{1,4}([\W_]\d{1,3})?[^\W\d]?|[^\W\d]{1,2}")

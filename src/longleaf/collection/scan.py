@@ -1,27 +1,28 @@
 """The one pass over a collection's files: check each, and note how it looks."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from longleaf.collection.copies.augmented import version_sets
+from longleaf.collection.copies.augmented import named_sets, version_sets
 from longleaf.collection.copies.bursts import burst_sets
-from longleaf.collection.copies.fingerprints import TrainingFingerprints
-from longleaf.collection.copies.likeness import SIDE
-from longleaf.collection.copies.names import named_sets
+from longleaf.collection.copies.copy_sets import copy_sets
+from longleaf.collection.copies.fingerprints import TrainingFingerprints, recognise
 from longleaf.collection.copies.overlaps import overlap_sets
-from longleaf.collection.copies.sets import copy_sets
-from longleaf.collection.copies.thumbnails import METHOD, Thumbnails, chunks
-from longleaf.collection.photos.cache import PixelCache
+from longleaf.collection.copies.similarity import METHOD, SIDE, Thumbnails, chunks
 from longleaf.collection.photos.decode import UnreadablePhoto
+from longleaf.collection.photos.pixel_cache import PixelCache
 from longleaf.collection.photos.views import Views
 from longleaf.collection.splits.relatives import Links, joined
 from longleaf.collection.table import Collection
 from longleaf.parallel import map_ahead
 from longleaf.progress import bar
-from longleaf.store import Store
+from longleaf.storage.store import Store
+
+SEEN = "the model learned from it"
 
 
 @dataclass(frozen=True)
@@ -110,3 +111,16 @@ def _sets_by_content(thumbnails: Thumbnails, rows: np.ndarray, store: Store) -> 
         stored = memoryview(np.array([copies, versions], "<i4").tobytes())
         store.put(key, bytes(stored))
     return np.frombuffer(stored, "<i4").reshape(2, -1)[:, file_numbers]
+
+
+def drop_seen(scanned: Scan, groups: np.ndarray, known: Iterable[TrainingFingerprints]) -> Collection:
+    """Drop the `known` photos, and all that any chain of links joins to one."""
+    collection, readable = scanned.collection, np.flatnonzero(scanned.collection.usable)
+    for fingerprints in known:
+        matches = recognise(scanned.thumbnails, readable, fingerprints)
+        collection = collection.drop(matches.same_files[:, 0], SEEN)
+        collection = collection.drop(matches.copies[:, 0], "copy of a training photo")
+        collection = collection.drop(matches.versions[:, 0], "version of a training photo")
+        collection = collection.drop(matches.burst_mates[:, 0], "same burst as a training photo")
+        collection = collection.drop(np.isin(groups, groups[matches.pairs()[:, 0]]), "related to a training photo")
+    return collection

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from longleaf.collection.names import natural_order
+from longleaf.collection.class_names import natural_order
 from longleaf.errors import InputError
 
 MOST_PHOTOS = 5_000_000

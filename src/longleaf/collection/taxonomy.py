@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from longleaf.collection.names import usual_spellings
+from longleaf.collection.class_names import usual_spellings
+from longleaf.collection.readers.cells import is_placeholder
 from longleaf.collection.table import Collection
-from longleaf.collection.tables.cells import is_placeholder
 
 RANKS = ("genus", "family")
 Taxonomy = dict[str, dict[str, str]]  # by rank, then by class; a rank or class that nothing names is missing

@@ -4,6 +4,8 @@ PyTorch's own float32 products run at half of oneDNN's speed on AMD's. With bflo
 unit (AMX), its fused attention runs at a fifth of the speed of a plain product, and takes half of a ViT's time.
 """
 
+import ctypes
+import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +16,8 @@ from torch.overrides import TorchFunctionMode
 
 USUAL_TOKENS = 256
 _SCORES_AT_ONCE = 2**20  # so that they stay in the cache from one product to the next
+# AVX2 adds two products in 16 bits, so larger weights would overflow, and give other answers than newer CPUs do.
+_LARGEST_WEIGHT, _LARGEST_INPUT = 63, 255
 
 
 def can_pack(device: torch.device) -> bool:
@@ -67,3 +71,40 @@ _REPLACEMENTS: dict[Callable[..., Any], Callable[..., Any]] = {
     functional.linear: _linear,
     functional.scaled_dot_product_attention: _attention,
 }
+
+
+class IntegerLinear(nn.Module):
+    """Each token is rounded within its own range, so a token with huge values spoils no other, nor another photo."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        weight = layer.weight.detach()
+        self._steps = weight.abs().amax(1).clamp_min(1e-12) / _LARGEST_WEIGHT
+        rounded = (weight / self._steps[:, None]).round_()
+        self._weight = torch.ops.onednn.qlinear_prepack(rounded.to(torch.int8), [USUAL_TOKENS, layer.in_features])
+        self._zeros = torch.zeros(layer.out_features, dtype=torch.int64)
+        self._sums = rounded.sum(1) * self._steps
+        self._bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias.detach()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        tokens = inputs.reshape(-1, inputs.shape[-1]).float()
+        low = tokens.amin(1, keepdim=True)
+        step = ((tokens.amax(1, keepdim=True) - low) / _LARGEST_INPUT).clamp_min(1e-6)
+        levels = (tokens - (low - step / 2)).mul_(1 / step)
+        rounded = levels.to(torch.int16).to(torch.uint8)  # three times as fast as in one step
+        products = torch.ops.onednn.qlinear_pointwise(
+            rounded, 1.0, 0, self._weight, self._steps, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        products.addcmul_(low / step, self._sums)
+        return torch.addcmul(self._bias, products, step, out=products).view(*inputs.shape[:-1], -1)
+
+
+def reuse_large_blocks() -> None:
+    """Once it has freed a block so large, glibc keeps such blocks. Until then each layer gets its memory afresh."""
+    torch.empty(30 * 2**20, dtype=torch.uint8)
+
+
+def release_freed_memory() -> None:
+    """Freed weights leave holes that later tensors seldom fit."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

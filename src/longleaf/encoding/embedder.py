@@ -11,11 +11,10 @@ import torch
 from longleaf.collection.photos.decode import DECODER, UnreadablePhoto
 from longleaf.collection.photos.views import PhotoSource
 from longleaf.encoding.device import memory_format, to_device
-from longleaf.encoding.encoder import Encoder
+from longleaf.encoding.encoder import Encoder, view_weights
 from longleaf.encoding.precision import Runner, precision_of
-from longleaf.encoding.view_weights import view_weights
 from longleaf.parallel import WORKERS, map_ahead
-from longleaf.store import Store
+from longleaf.storage.store import Store
 
 _CPU_PIXELS_AT_ONCE, _MOST_AT_ONCE = 2 * 224 * 224, 64
 

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from longleaf.backbones.build import is_plain_transformer, whole_patches
-from longleaf.backbones.densenet import ADDED_BLOCKS, add_block
-from longleaf.backbones.spec import BackboneSpec
-from longleaf.checksum import checksum
 from longleaf.collection.photos.views import Views
+from longleaf.encoding.backbones.build import is_plain_transformer, whole_patches
+from longleaf.encoding.backbones.non_local import ADDED_BLOCKS, add_block
+from longleaf.encoding.backbones.spec import BackboneSpec
 from longleaf.errors import InputError, first_line
 from longleaf.recipes.settings import EncoderSettings
+from longleaf.storage.checksum import checksum
 
 USUAL_DECAY = 0.4
 _TAPPED_DEPTHS = (0.5, 0.75, 1)
@@ -23,6 +24,8 @@ _CLASS_TOKEN_WEIGHT, _MEAN_WEIGHT, _SPREAD_WEIGHT = 2.0, 0.5, 1.0
 NECK_WIDTH = 256
 # Run folders store the fingerprint, so this list is fixed. A further block shows in the weights.
 _FINGERPRINTED = ("backbone", "views", "non_local", "taps", "frozen_blocks", "neck")
+_CELLS = 16  # a side: coarse enough that grain and noise average out
+_COLOUR_WEIGHT = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,3 +174,16 @@ def new_encoder(settings: EncoderSettings, backbone: Any) -> Encoder:
         taps=taps,
     )
     return Encoder(spec, backbone)
+
+
+def view_weights(pixels: Tensor) -> Tensor:
+    """Shares that add up to 1, for one photo's views. A plant varies in colour, where soil, sky and paper hardly do."""
+    red, green, blue = functional.avg_pool2d(pixels, max(1, pixels.shape[-1] // _CELLS)).flatten(2).unbind(1)
+    light = _variance((red + green + blue) / 3)
+    colour = _variance(red - green) + _variance((red + green) / 2 - blue)
+    weights = (light + _COLOUR_WEIGHT * colour + 1).square()
+    return weights / weights.sum()
+
+
+def _variance(cells: Tensor) -> Tensor:
+    return torch.square(cells - cells.mean(1, keepdim=True)).mean(1)

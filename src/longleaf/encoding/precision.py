@@ -7,12 +7,16 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 import torch
 from torch import Tensor, nn
 
-from longleaf.backbones.build import is_plain_transformer
-from longleaf.encoding.cpu_kernels import PackedLinear, can_pack
+from longleaf.encoding.backbones.build import is_plain_transformer
+from longleaf.encoding.cpu_kernels import (
+    IntegerLinear,
+    PackedLinear,
+    can_pack,
+    release_freed_memory,
+    reuse_large_blocks,
+)
 from longleaf.encoding.device import compute_dtype, has_matrix_unit, mixed_precision
 from longleaf.encoding.encoder import Encoder
-from longleaf.encoding.integers import IntegerLinear
-from longleaf.encoding.memory import release_freed_memory, reuse_large_blocks
 
 # In a narrower network, rounding the inputs to integers costs more than the products save.
 _NARROWEST_AGAINST_FLOAT32, _NARROWEST_AGAINST_BFLOAT16 = 384, 768

@@ -5,6 +5,6 @@ from longleaf.estimators.discriminant import Discriminant
 from longleaf.estimators.head import LinearHead
 from longleaf.estimators.logistic import Logistic
 from longleaf.estimators.novelty import Novelty
-from longleaf.estimators.scaling import Scaling
+from longleaf.estimators.scatter import Scaling
 
 __all__ = ["Calibration", "Discriminant", "LinearHead", "Logistic", "Novelty", "Scaling"]

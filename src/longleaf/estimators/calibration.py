@@ -1,17 +1,19 @@
 """A model's limits, fitted on photos that it had not learned from. Every class weighs the same throughout."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from scipy import special
+from scipy.optimize import brentq, minimize_scalar
+from scipy.special import betainc
 from torch import Tensor
 
-from longleaf.estimators.cross_validation import Strangers, usual_evidence
-from longleaf.estimators.held_out import HeldOut, evidence
+from longleaf.estimators.cross_validation import HeldOut, Strangers, evidence, usual_evidence
 from longleaf.estimators.sampling import effective_count, weighted_quantile
-from longleaf.estimators.temperature import fit_temperature
 
+_COLDEST, _HOTTEST = -5.0, 4.0  # natural logarithms of a temperature over the logits' spread
 COVERAGE = 0.9
 KEPT_KNOWN = 0.95
 OK_UP_TO = 0.5  # the strangeness of a photo whose evidence is at the threshold
@@ -21,6 +23,54 @@ _FEWEST_FOR_UNKNOWN = 4
 _KEPT_RIGHT, _FEWEST_STRANGERS_OK, _MOST_STRANGERS_OK = 0.78, 0.05, 0.22
 _LEAST_KEPT_RIGHT = 0.6
 _TOP_CLASSES = 16
+_FEWEST_ANSWERS = 20
+_MOST_USUAL_UNKNOWN = 0.2  # the limit leaves 5% of all photos unknown, but a batch may be of one hard class
+_LEAST_USUAL_FAMILIAR = 0.3  # of the clear right answers: half of the fewest that a calibration lets through
+_FALSE_ALARMS = 0.001
+
+
+def fit_temperature(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
+    """The temperature at which the answers' mean probability is the share that is right (Clarté et al. 2023).
+
+    A loss would be ruled by the few wrong answers that were sure, often mislabelled, and make every answer timid.
+    """
+    right = np.average(logits.argmax(1) == targets, weights=weights) * (1 - _doubt(weights))
+    from_best, spread = logits - logits.max(1, keepdims=True), _spread(logits)
+
+    def excess(power: float) -> float:
+        return float(np.average(np.exp(-_log_totals(from_best, spread * math.exp(power))), weights=weights) - right)
+
+    if excess(_COLDEST) <= 0:  # only where classes tie
+        return spread * math.exp(_COLDEST)
+    power = _HOTTEST if excess(_HOTTEST) >= 0 else brentq(excess, _COLDEST, _HOTTEST, xtol=1e-3)
+    return spread * math.exp(power)
+
+
+def least_loss(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
+    """The cross-entropy at the temperature that suits it, by which heads can be compared."""
+    doubt, rows, rivals = _doubt(weights), np.arange(len(targets)), logits.copy()
+    rivals[rows, targets] = -np.inf
+    aimed_at = (1 - doubt) * logits[rows, targets] + doubt * rivals.max(1)
+    spread = _spread(logits)
+
+    def loss(power: float) -> float:
+        temperature = spread * math.exp(power)
+        return float(np.average(_log_totals(logits, temperature) - aimed_at / temperature, weights=weights))
+
+    return float(minimize_scalar(loss, bounds=(_COLDEST, _HOTTEST), options={"xatol": 1e-3}).fun)
+
+
+def _doubt(weights: np.ndarray) -> float:
+    """As in Platt scaling."""
+    return 1 / (effective_count(weights) + 2)
+
+
+def _log_totals(logits: np.ndarray, temperature: float) -> np.ndarray:
+    return torch.logsumexp(torch.from_numpy(logits) / temperature, 1).numpy()
+
+
+def _spread(logits: np.ndarray) -> float:
+    return float(logits.std(1).mean()) + 1e-6
 
 
 def _empty(*shape: int) -> np.ndarray:
@@ -130,3 +180,21 @@ def _least_evidence(held: HeldOut, clear: np.ndarray, strangers: Strangers | Non
     threshold = float(np.clip(keeping(_KEPT_RIGHT, evidence * clear), lowest, highest))
     threshold = max(min(threshold, keeping(_LEAST_KEPT_RIGHT, evidence)), 1e-30)
     return threshold, float(np.average(strange >= threshold, weights=strangers.weights))
+
+
+def is_shifted(strangeness: np.ndarray, calibration: Calibration) -> bool:
+    """From the strangeness of each answer: whether far too many are unknown, or too strange to be `ok`.
+
+    A model of varied photos calls few unknown even in another kind of country, but it then doubts nearly all.
+    """
+    if len(strangeness) < _FEWEST_ANSWERS or calibration.unknown_above is None:
+        return False
+    clearly_right = np.average(calibration.truth_scores > np.log(0.5), weights=calibration.truth_weights)
+    most_doubted = 1 - _LEAST_USUAL_FAMILIAR * float(clearly_right)
+    return _exceeds(strangeness > 1, _MOST_USUAL_UNKNOWN) or _exceeds(strangeness > calibration.ok_up_to, most_doubted)
+
+
+def _exceeds(mask: np.ndarray, share: float) -> bool:
+    """A one-sided binomial test."""
+    count = int(mask.sum())
+    return count > 0 and bool(betainc(count, len(mask) - count + 1, share) < _FALSE_ALARMS)

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 
 from longleaf.estimators.head import LinearHead
-from longleaf.estimators.moments import Moments
-from longleaf.estimators.scaling import Scaling
+from longleaf.estimators.scatter import Moments, Scaling
 
 _SHRINKAGE_A_COLUMN, _LEAST_SHRINKAGE = 2e-4, 0.05  # added to each standardised variance: wider needs more
 _POOLED_WEIGHT = 3  # a class's own scatter is mixed with that of all, as if from so many more photos

@@ -3,7 +3,7 @@
 import numpy as np
 
 from longleaf.estimators.sampling import even_sample, even_weights, places_in_class
-from longleaf.estimators.scaling import Scaling
+from longleaf.estimators.scatter import Scaling
 
 _ENOUGH_PHOTOS = 5
 _LEAST_SHIFT = 0.2  # the hardest photos of one collection reach 0.17, and leaves on another ground 0.47

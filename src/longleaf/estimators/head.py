@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from longleaf.estimators.scaling import Scaling
+from longleaf.estimators.scatter import Scaling
 
 _LOGITS_AT_ONCE = 2**23
 

@@ -10,9 +10,8 @@ from torch import Tensor
 from longleaf.estimators.discriminant import Discriminant
 from longleaf.estimators.head import LinearHead
 from longleaf.estimators.losses import Loss, check_finite, logit_adjusted, prior_of
-from longleaf.estimators.moments import Moments
 from longleaf.estimators.sampling import even_sample
-from longleaf.estimators.scaling import Scaling
+from longleaf.estimators.scatter import Moments, Scaling
 
 # Photos times classes times columns. L-BFGS reads all photos some 70 times, which up to here takes seconds.
 MOST_WORK_FOR_LBFGS = 10**10

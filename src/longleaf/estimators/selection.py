@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from longleaf.estimators.calibration import least_loss
 from longleaf.estimators.cross_validation import Folds, Refit, compacted
 from longleaf.estimators.sampling import even_sample, even_weights
-from longleaf.estimators.scaling import Scaling
-from longleaf.estimators.temperature import least_loss
+from longleaf.estimators.scatter import Scaling
 
 _MOST_PHOTOS, _MOST_CLASSES, _FEWEST_ANSWERED, _FOLDS = 1000, 200, 100, 5
 

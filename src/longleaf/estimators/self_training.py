@@ -8,10 +8,9 @@ import torch
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from longleaf.estimators.cross_validation import Folds, Refit, compacted
+from longleaf.estimators.count_sketch import Narrowing
+from longleaf.estimators.cross_validation import Folds, HeldOut, Refit, compacted
 from longleaf.estimators.head import LinearHead
-from longleaf.estimators.held_out import HeldOut
-from longleaf.estimators.narrowing import Narrowing
 
 _NEIGHBOURS, _SPREAD, _STEPS, _SHARPNESS = 10, 0.7, 10, 3
 # A guess needs more evidence than this share of named photos have when they are held out. At 0.25 it gained half a

@@ -1,6 +1,6 @@
 """A recipe is every setting of a run, as one typed value that a TOML file can hold. No PyTorch."""
 
-from longleaf.recipes.files import RECIPES, RecipeSource, load_recipe
+from longleaf.recipes.loading import RECIPES, RecipeSource, load_recipe
 from longleaf.recipes.recipe import Recipe
 from longleaf.recipes.settings import LOSS_NAMES
 

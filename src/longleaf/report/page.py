@@ -11,8 +11,8 @@ from PIL import Image
 
 from longleaf.collection import UnreadablePhoto, open_photo
 from longleaf.errors import counted
-from longleaf.files import write_text
 from longleaf.parallel import map_ahead
+from longleaf.storage.files import write_text
 from longleaf.version import __version__
 
 MOST_ROWS = 500  # of a table; the files beside a report hold the rest

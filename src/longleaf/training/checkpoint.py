@@ -13,8 +13,8 @@ import torch
 
 from longleaf.collection import Collection
 from longleaf.errors import DivergedError, InputError, listed
-from longleaf.files import atomic, write_text
 from longleaf.recipes import Recipe
+from longleaf.storage.files import atomic, write_text
 from longleaf.training import ranks
 
 CHECKPOINT_FOLDER = ".checkpoint"

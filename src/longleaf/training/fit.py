@@ -9,15 +9,18 @@ from longleaf.collection.decisions.ledger import Ledger
 from longleaf.collection.decisions.settle import ledger_of
 from longleaf.collection.decisions.statements import photo_ids
 from longleaf.collection.scan import Kinship
-from longleaf.encoding import Embedder, Encoder
+from longleaf.encoding import Embedder, Encoder, new_encoder
+from longleaf.encoding.backbones.build import create_backbone, is_plain_transformer
 from longleaf.recipes import Recipe
+from longleaf.recipes.resolve import Backbone, resolve
 from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.embed import embed_rows
-from longleaf.training.embedded import EmbeddedPhotos
 from longleaf.training.events import Callback
-from longleaf.training.learn import Fitted, learn
-from longleaf.training.tuning import tune
-from longleaf.training.unnamed import embed_unnamed
+from longleaf.training.refit.embedded import EmbeddedPhotos
+from longleaf.training.refit.learn import Fitted, learn
+from longleaf.training.refit.unlabelled import embed_unnamed
+from longleaf.training.tuning.network import tuned_blocks
+from longleaf.training.tuning.tune import tune
 
 
 def fit(
@@ -49,3 +52,13 @@ def fit(
     return learn(
         photos, split, recipe, encoder, device, tuned=tuned, unnamed=unnamed, seconds=seconds, callback=callback
     )
+
+
+def start_encoder(recipe: Recipe, *, refusing: bool = True) -> tuple[Recipe, Encoder]:
+    """The recipe as it will run, and its encoder before any tuning. `refusing` is that of `resolve`."""
+    torch.manual_seed(recipe.seed)
+    backbone = create_backbone(recipe.backbone, recipe.image_size, recipe.weights)
+    is_transformer = is_plain_transformer(backbone)
+    facts = Backbone(is_transformer, has_frozen_trunk=is_transformer and bool(tuned_blocks(backbone, recipe)))
+    recipe = resolve(recipe, facts, refusing=refusing)
+    return recipe, new_encoder(recipe, backbone)

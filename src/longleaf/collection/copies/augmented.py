@@ -4,16 +4,20 @@ Ring series give each photo a few candidates and the turn towards each. A fit of
 Keypoints alone would miss a third of the sheared versions of smooth leaves, and half of the noisy ones.
 """
 
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
-from longleaf.collection.copies import rings, views
+from longleaf.collection.copies import affine_views, rings
+from longleaf.collection.copies.copy_sets import linked_sets
 from longleaf.collection.copies.discs import Discs, roughness
-from longleaf.collection.copies.likeness import same_tint_or_grey
 from longleaf.collection.copies.neighbours import Index
-from longleaf.collection.copies.sets import linked_sets
-from longleaf.collection.copies.thumbnails import Thumbnails, chunks
+from longleaf.collection.copies.similarity import Thumbnails, chunks, same_tint_or_grey
 
 FITS_AT_ONCE, MOST_STRETCH = 64, 1.8
 _PER_VIEW, _CANDIDATES, _MOST_MISSES = 3, 8, 2
@@ -25,6 +29,9 @@ _ALWAYS_TRIED = 0.9
 _MOST_LOSS = 0.4
 # Augmenting keeps the centre or an edge in place. Only rough textures can be told from look-alikes when neither is.
 _CENTRED, _ON_EDGE, _ROUGH = 0.008, 0.03, 0.72
+_VERSION = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{16,}\.\w+")
+_DISTINCTIVE = re.compile(r"[1-9]\d{3}|[0-9a-f]{12}")  # a camera's counter, a date or a hash
+_MOST_VERSIONS = 50
 
 
 @dataclass(frozen=True)
@@ -70,8 +77,8 @@ def series_of(thumbnails: Thumbnails, rows: np.ndarray, through: np.ndarray) -> 
 def version_sets(thumbnails: Thumbnails, rows: np.ndarray, copies: np.ndarray) -> np.ndarray:
     """A number for each of `rows`, shared by the versions of one photo and by all that share a number in `copies`."""
     files, file_numbers = thumbnails.distinct_files(rows)
-    index = RingIndex(series_of(thumbnails, files, views.PLAIN)[:, 0].astype(np.float16))
-    found = index.candidates(thumbnails, files, through=views.MUTUAL, above=_LIKE_RINGS)
+    index = RingIndex(series_of(thumbnails, files, affine_views.PLAIN)[:, 0].astype(np.float16))
+    found = index.candidates(thumbnails, files, through=affine_views.MUTUAL, above=_LIKE_RINGS)
     first, second = files[found.photos], files[found.items]
     untried = same_tint_or_grey(thumbnails.tints[first], thumbnails.tints[second])
 
@@ -91,7 +98,7 @@ def version_sets(thumbnails: Thumbnails, rows: np.ndarray, copies: np.ndarray) -
 
 
 def _same_photo(thumbnails: Thumbnails, first: np.ndarray, second: np.ndarray, maps: np.ndarray) -> np.ndarray:
-    targets = Discs(thumbnails.greys[second], thumbnails.aspects[second], views.PLAIN).textures()
+    targets = Discs(thumbnails.greys[second], thumbnails.aspects[second], affine_views.PLAIN).textures()
     discs = Discs(thumbnails.greys[first], thumbnails.aspects[first], maps)
     rough = roughness(targets)
     same = discs.fit(targets, steps=2) >= _WORTH_FITTING
@@ -115,3 +122,27 @@ def _likest(photos: np.ndarray, items: np.ndarray, likeness: np.ndarray, above: 
     order = order[np.sort(np.unique(photos[order] << 32 | items[order], return_index=True)[1])]
     rank = np.arange(len(order)) - np.searchsorted(photos[order], photos[order])
     return order[rank < _CANDIDATES]
+
+
+def named_sets(paths: Sequence[str], labels: Sequence[str], by_content: np.ndarray) -> np.ndarray:
+    """A number for each photo, shared by those that their names show to be versions of one.
+
+    Different photos share stems such as `1_jpg` and `image_jpg`. Such a stem counts only within one folder, and only if
+    it has no more files than is usual for the stems whose files `by_content` joins.
+    """
+    families: dict[tuple[str, str, str], list[int]] = defaultdict(list)
+    for row, (path, label) in enumerate(zip(paths, labels, strict=True)):
+        if ".rf." in path and (name := _VERSION.fullmatch(os.path.basename(path))):
+            folder = "" if _DISTINCTIVE.search(name[1]) else os.path.join(os.curdir, os.path.dirname(path))
+            families[name[1], label, folder].append(row)
+    confirmed = [len(rows) for rows in families.values() if _mostly_one(by_content[rows])]
+    usual = median(confirmed) if confirmed else 0
+    sets = np.arange(len(paths))
+    for (_, _, folder), rows in families.items():
+        if len(rows) <= (usual if folder else _MOST_VERSIONS):
+            sets[rows] = rows[0]
+    return sets
+
+
+def _mostly_one(sets: np.ndarray) -> bool:
+    return len(sets) > 1 and 2 * np.unique_counts(sets).counts.max() > len(sets)

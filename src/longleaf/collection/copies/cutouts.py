@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from longleaf.collection.copies import likeness
-from longleaf.collection.copies.codes import likely_pairs
+from longleaf.collection.copies import similarity
+from longleaf.collection.copies.neighbours import likely_pairs
 
 _FAINT_GREEN = 12  # soil and paper stay below this
 _LEAST_BACKGROUND = 0.15  # of a cut-out's frame
@@ -19,7 +19,7 @@ _MOST_DIFFERING_BITS = 45  # of 256; different leaves differ in 55 or more
 def find_silhouette(thumbnail: Image.Image, grey: np.ndarray) -> np.ndarray:
     """The sign bits of the photo's greenness, and a last byte that says whether it is a cut-out."""
     greenness = np.maximum(0, np.asarray(thumbnail) @ np.array([-1, 2, -1], np.float32) - _FAINT_GREEN)
-    bits = likeness.sign_bits(likeness.details(greenness[None]))
+    bits = similarity.sign_bits(similarity.details(greenness[None]))
     return np.append(bits, np.uint8(background(grey).mean() >= _LEAST_BACKGROUND))
 
 

@@ -8,7 +8,7 @@ so a change to the disc or the texture is a change of the file format.
 import cv2
 import numpy as np
 
-from longleaf.collection.copies.likeness import SIDE, unit
+from longleaf.collection.copies.similarity import SIDE, unit
 
 _GRID, _RADIUS = 24, 0.8  # in halves of the short side
 _BLUR, _FAINT = 1.5, 6.0  # in grid steps; in grey levels, below which contrast may be noise

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from longleaf.collection.copies import cutouts, discs, keypoints, likeness, rings, views
+from longleaf.collection.copies import affine_views, cutouts, discs, keypoints, rings, similarity
 from longleaf.collection.copies.augmented import FITS_AT_ONCE, MOST_STRETCH, RingIndex, is_anchored, series_of
 from longleaf.collection.copies.bursts import burst_sets
-from longleaf.collection.copies.codes import likely_pairs
-from longleaf.collection.copies.neighbours import nearest_in
-from longleaf.collection.copies.thumbnails import KEYPOINT_BYTES, SILHOUETTE_BYTES, Thumbnails, chunks, digest_keys
+from longleaf.collection.copies.neighbours import likely_pairs, nearest_in
+from longleaf.collection.copies.similarity import KEYPOINT_BYTES, SILHOUETTE_BYTES, Thumbnails, chunks, digest_keys
 
 # A training photo may itself have an enlarged canvas, so its middle is kept at a second, closer zoom.
-_KEPT_VIEWS = views.zoomed(1, 1.4)
+_KEPT_VIEWS = affine_views.zoomed(1, 1.4)
 _DISC_BITS = 1024
 _KEPT_KEYPOINTS = 48
 # A fingerprint only estimates a correlation, and here a miss inflates a score while a false match merely leaves a photo
@@ -62,7 +61,7 @@ class TrainingFingerprints:
     @classmethod
     def of(cls, thumbnails: Thumbnails, rows: np.ndarray) -> "TrainingFingerprints":
         if not len(rows):
-            return cls(thumbnails.digests[:0], np.zeros((0, likeness.FINGERPRINT_BYTES), np.uint8))
+            return cls(thumbnails.digests[:0], np.zeros((0, similarity.FINGERPRINT_BYTES), np.uint8))
         # Filled in place: small results that are kept between large temporaries leave memory that is never reused.
         whole = cls._of_few(thumbnails, rows[:1]).take(np.zeros(len(rows), int))
         for places in chunks(np.arange(len(rows)), FITS_AT_ONCE):
@@ -76,9 +75,9 @@ class TrainingFingerprints:
         textures = [discs.Discs(greys, thumbnails.aspects[rows], view).textures() for view in _KEPT_VIEWS]
         return cls(
             digests=thumbnails.digests[rows],
-            fingerprints=likeness.fingerprints(greys, thumbnails.tints[rows]),
+            fingerprints=similarity.fingerprints(greys, thumbnails.tints[rows]),
             rings=(127 * series).round().astype(np.int8),
-            discs=np.stack([likeness.sign_bits(texture, _DISC_BITS) for texture in textures], 1),
+            discs=np.stack([similarity.sign_bits(texture, _DISC_BITS) for texture in textures], 1),
             cameras=thumbnails.cameras[rows],
             times=thumbnails.times[rows],
             keypoints=thumbnails.keypoints[rows, :_KEPT_KEYPOINTS],
@@ -125,7 +124,7 @@ def recognise(photos: Thumbnails | TrainingFingerprints, rows: np.ndarray, known
         return Matches(same_files, same_files[:0], same_files[:0], same_files[:0])
     bursts = burst_sets(np.append(photos.cameras[new], known.cameras), np.append(photos.times[new], known.times))
     whole = _whole_pictures(photos, new, known)
-    is_copy = likeness.same_tint(photos.tints[whole[:, 0]], known.tints[whole[:, 1]])
+    is_copy = similarity.same_tint(photos.tints[whole[:, 0]], known.tints[whole[:, 1]])
     versions = [whole[~is_copy], _parts(photos, new, known)]
     if isinstance(photos, Thumbnails):
         versions.append(_augmented(photos, new, known))
@@ -150,18 +149,18 @@ def _whole_pictures(
     photos: Thumbnails | TrainingFingerprints, rows: np.ndarray, known: TrainingFingerprints
 ) -> np.ndarray:
     prints, pairs = known.fingerprints, []
-    outlines = np.concatenate([likeness.guess_outlines(part) for part in chunks(prints)])
+    outlines = np.concatenate([similarity.guess_outlines(part) for part in chunks(prints)])
     for part in chunks(rows):
         if isinstance(photos, Thumbnails):
-            query, item, orientation = nearest_in(likeness.outlines(photos.greys[part]), outlines, count=8)
-            details = likeness.guess_details(prints[item])
-            aligned = likeness.aligned_details(photos.greys[part[query]], orientation, details)
-            alike = likeness.fingerprint_agreement(aligned, prints[item]) >= _COPY
+            query, item, orientation = nearest_in(similarity.outlines(photos.greys[part]), outlines, count=8)
+            details = similarity.guess_details(prints[item])
+            aligned = similarity.aligned_details(photos.greys[part[query]], orientation, details)
+            alike = similarity.fingerprint_agreement(aligned, prints[item]) >= _COPY
         else:
-            query, item, _ = nearest_in(likeness.guess_outlines(photos.fingerprints[part]), outlines, count=8)
+            query, item, _ = nearest_in(similarity.guess_outlines(photos.fingerprints[part]), outlines, count=8)
             differing = np.unpackbits(photos.fingerprints[part[query], :-2] ^ prints[item, :-2], axis=1).mean(1)
             alike = differing <= _MOST_DIFFERING_BITS
-        alike &= likeness.same_tint_or_grey(photos.tints[part[query]], known.tints[item])
+        alike &= similarity.same_tint_or_grey(photos.tints[part[query]], known.tints[item])
         pairs.append(np.column_stack([part[query], item])[alike])
     return np.unique(np.concatenate(pairs), axis=0)
 
@@ -171,16 +170,16 @@ def _augmented(thumbnails: Thumbnails, rows: np.ndarray, known: TrainingFingerpr
     if not len(with_rings):
         return np.zeros((0, 2), int)
     series = known.rings[with_rings].reshape(-1, rings.WIDTH) / np.float16(127)
-    found = RingIndex(series).candidates(thumbnails, rows, through=views.ONE_WAY, above=_LIKE_RINGS)
+    found = RingIndex(series).candidates(thumbnails, rows, through=affine_views.ONE_WAY, above=_LIKE_RINGS)
     place, view = np.divmod(found.items, len(_KEPT_VIEWS))
     photos, items = rows[found.photos], with_rings[place]
-    alike = likeness.same_tint_or_grey(thumbnails.tints[photos], known.tints[items])
+    alike = similarity.same_tint_or_grey(thumbnails.tints[photos], known.tints[items])
     for part in chunks(np.flatnonzero(alike), FITS_AT_ONCE):
         bits = known.discs[items[part], view[part]]
         fitted = discs.Discs(thumbnails.greys[photos[part]], thumbnails.aspects[photos[part]], found.maps[part])
-        fitted.fit(likeness.guess_vectors(bits, discs.WIDTH), steps=5)
+        fitted.fit(similarity.guess_vectors(bits, discs.WIDTH), steps=5)
         textures = fitted.textures()
-        agrees = 1 - likeness.agreement(textures, bits) <= _MOST_LOSS * discs.roughness(textures) ** 2
+        agrees = 1 - similarity.agreement(textures, bits) <= _MOST_LOSS * discs.roughness(textures) ** 2
         alike[part] = agrees & is_anchored(fitted, slack=_SLACK) & (fitted.stretches() <= MOST_STRETCH)
     return np.column_stack([photos, items])[alike]
 

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from longleaf.collection.copies.codes import packed
-from longleaf.collection.copies.thumbnails import KEYPOINTS
+from longleaf.collection.copies.neighbours import packed
+from longleaf.collection.copies.similarity import KEYPOINTS
 
 _SIDE = 104  # photos are reduced to the area of this square
 _KEYPOINT = np.dtype(

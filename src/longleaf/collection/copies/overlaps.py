@@ -13,10 +13,9 @@ import numpy as np
 from scipy.fft import dct
 
 from longleaf.collection.copies import cutouts, keypoints
-from longleaf.collection.copies.codes import likely_pairs, packed
-from longleaf.collection.copies.likeness import SIDE
-from longleaf.collection.copies.sets import linked_sets
-from longleaf.collection.copies.thumbnails import Thumbnails, chunks
+from longleaf.collection.copies.copy_sets import linked_sets
+from longleaf.collection.copies.neighbours import likely_pairs, packed
+from longleaf.collection.copies.similarity import SIDE, Thumbnails, chunks
 
 _SAME_TEXTURE = 0.92  # a correlation
 _CUT_OUT_TEXTURE = 0.8  # cutting leaves fringes and holes

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from longleaf.collection.copies.likeness import SIDE, unit
+from longleaf.collection.copies.similarity import SIDE, unit
 
 _RINGS, _ORDERS, _INNER, _OUTER = 5, 8, 0.08, 0.78  # radii are in halves of the short side
 WIDTH = 2 * _ORDERS * _RINGS

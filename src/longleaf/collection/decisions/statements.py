@@ -13,23 +13,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from longleaf.collection.class_names import as_known_names, looks_like_a_date, original_names
 from longleaf.collection.decisions.ledger import WITHDRAWN, Ledger, Source, as_names
 from longleaf.collection.decisions.repeats import Statements
-from longleaf.collection.names import as_known_names
 from longleaf.collection.photos.decode import UnreadablePhoto, content_digest, photo_bytes
-from longleaf.collection.saved_names import looks_like_a_date, original_names
-from longleaf.collection.splits.record import DECIDED_IN_TURN, WHY_DROPPED
+from longleaf.collection.readers.cells import plain_key
+from longleaf.collection.readers.columns import Columns
+from longleaf.collection.readers.locate import NO_SUCH_FILE
+from longleaf.collection.readers.own_answers import UNCHECKED
+from longleaf.collection.readers.read import Data, describe, no_labelled_photos, read_each, short_name
+from longleaf.collection.readers.rows import MARKED_DROPPED
+from longleaf.collection.readers.walk import is_archive, is_photo_name
+from longleaf.collection.splits.split_csv import DECIDED_IN_TURN, WHY_DROPPED
 from longleaf.collection.table import Collection, one_of, text_array
-from longleaf.collection.tables.answers import UNCHECKED
-from longleaf.collection.tables.archives import is_archive
-from longleaf.collection.tables.cells import plain_key
-from longleaf.collection.tables.columns import Columns
-from longleaf.collection.tables.locate import NO_SUCH_FILE
-from longleaf.collection.tables.read import Data, describe, no_labelled_photos, read_each, short_name
-from longleaf.collection.tables.rows import MARKED_DROPPED
-from longleaf.collection.tables.walk import is_photo_name
 from longleaf.errors import InputError
-from longleaf.files import existing
+from longleaf.storage.files import existing
 
 _NOTEBOOK_PLANT = re.compile(r"([a-z]{5})-plant-.+")  # each notebook has letters of its own
 

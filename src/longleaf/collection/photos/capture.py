@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,16 +16,18 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD
 from PIL.ExifTags import Base as Tag
 
-from longleaf.archives import is_file, open_file
 from longleaf.collection.photos.decode import identify
-from longleaf.collection.tables.degrees import NOWHERE, degrees
+from longleaf.collection.readers.coordinates import NOWHERE, degrees
+from longleaf.collection.table import Collection
 from longleaf.errors import counted, listed
-from longleaf.files import read_bytes
 from longleaf.parallel import map_ahead
+from longleaf.storage.archives import is_file, open_file
+from longleaf.storage.files import read_bytes
 
 _TIME_TAGS = ((Tag.DateTimeOriginal, Tag.SubsecTimeOriginal), (Tag.DateTimeDigitized, Tag.SubsecTimeDigitized))
 _TAKEOUT_NAME = re.compile(r"(.*?)(?:-edited)?(\(\d+\))?(\.\w+)")
 _TAKEOUT_CUTS_AT = 46  # characters of a name, before its number and `.json`
+_FARTHEST_ZONE = timedelta(hours=14, minutes=30)  # from UTC, with time to fill in a form
 
 
 @dataclass(frozen=True)
@@ -155,3 +158,28 @@ def _angle(parts: tuple[float, ...]) -> float:
 def _text(value: object) -> str:
     text = value.decode("latin-1") if isinstance(value, bytes) else str(value or "")
     return text.strip("\0 ")
+
+
+def local_time(table: Collection, row: int, capture: Capture) -> str:
+    """The table stands. But UTC is no local time, so there the camera's clock stands if some time zone explains it."""
+    written = table.taken_at[row]
+    if capture.taken_at is None:
+        return written or capture.noted_at or table.recorded_at[row]
+    if not written or (written.endswith("Z") and abs(capture.taken_at - clock(written)) <= _FARTHEST_ZONE):
+        return capture.taken_at.isoformat(timespec="seconds")
+    return written
+
+
+def local_day(time: str, longitude: float) -> str:
+    """For a time in UTC, the day by the sun at that longitude. Midnight stands for a date with no time.
+
+    >>> local_day("2031-05-14T21:30:00Z", 151.2)
+    '2031-05-15'
+    """
+    if not time.endswith("Z") or time.endswith("T00:00:00Z") or math.isnan(longitude):
+        return time[:10]
+    return (clock(time) + timedelta(hours=longitude / 15)).date().isoformat()
+
+
+def clock(time: str) -> datetime:
+    return datetime.fromisoformat(time.removesuffix("Z"))

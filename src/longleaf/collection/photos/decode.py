@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
@@ -11,13 +13,68 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
-from longleaf.archives import file_size, is_file, open_file
-from longleaf.collection.copies.thumbnails import DIGEST_BYTES
+from longleaf.collection.copies.similarity import DIGEST_BYTES
 from longleaf.collection.photos import colour
-from longleaf.collection.photos.budget import Budget
 from longleaf.collection.photos.formats import FORMATS, RAW_SUFFIXES, is_camera_raw
-from longleaf.collection.photos.jpeg_end import with_end_marker
 from longleaf.parallel import WORKERS
+from longleaf.storage.archives import file_size, is_file, open_file
+
+_END, _PROGRESSIVE_FRAME = b"\xff\xd9", b"\xff\xc2"
+_SCAN = re.compile(rb"\xff\xda\x00.([\x01-\x04])", re.DOTALL)
+_FILLER = b"\x5a\xc3" * 16  # more than libjpeg reads ahead
+
+
+class Budget:
+    def __init__(self, total: int) -> None:
+        self._total = total
+        self._free = total
+        self._turn = threading.Lock()  # or a stream of small requests would keep a large one waiting
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def hold(self, amount: int) -> Iterator[None]:
+        """Wait until `amount` is free. A request for more than the total runs alone."""
+        amount = min(amount, self._total)
+        with self._turn, self._changed:
+            self._changed.wait_for(lambda: self._free >= amount)
+            self._free -= amount
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += amount
+                self._changed.notify()
+
+
+def with_end_marker(data: bytes, *, progressive: bool) -> bytes:
+    """The JPEG with its marker restored. Raises OSError if any of the picture is missing."""
+    body = data.removesuffix(_END[:1])
+    if progressive and not _has_every_scan(body):
+        raise OSError("a scan is missing")
+    # If the picture is whole, what follows it makes no difference. A progressive one is shown only at a marker.
+    padded = body + _FILLER + (_END if progressive else b"")
+    if _histogram(padded) != _histogram(body + _END):
+        raise OSError("the last scan is cut short")
+    return body + _END
+
+
+def _histogram(data: bytes) -> list[int]:
+    return Image.open(io.BytesIO(data), formats=["JPEG"]).histogram()
+
+
+def _has_every_scan(data: bytes) -> bool:
+    """Whether the scans bring the last bit of all 64 coefficients of each component."""
+    frame = data.rfind(_PROGRESSIVE_FRAME)
+    finished = set()
+    for scan in _SCAN.finditer(data, frame):
+        end = scan.end() + 2 * ord(scan[1])
+        components = data[scan.end() : end : 2]
+        first, last, bits = data[end : end + 3]
+        if bits & 0x0F == 0:
+            finished |= {(component, place) for component in components for place in range(first, last + 1)}
+    component_count = data[frame + 9]
+    return len(finished) == 64 * component_count
+
 
 DECODER = 1  # in the keys of the cache. Raise it when decoded pixels change, which a test notices
 MOST_PIXELS = 250_000_000

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from longleaf.collection.copies.sets import linked_sets
-from longleaf.collection.names import name_key
+from longleaf.collection.class_names import name_key
+from longleaf.collection.copies.copy_sets import linked_sets
 from longleaf.collection.plants import is_plant_number
 from longleaf.collection.table import HELD_OUT, Collection, one_of, text_array
 

@@ -1,15 +1,50 @@
 """Splitting a collection so that nothing that belongs together ends up on both sides."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from longleaf.collection.splits.cleaning import clean
 from longleaf.collection.splits.folds import hold_out
-from longleaf.collection.splits.relatives import Links, drop_leaks, related_sets
+from longleaf.collection.splits.relatives import Links, drop_leaks, related_sets, relations
 from longleaf.collection.splits.sites import group_by_site
-from longleaf.collection.splits.wording import what_was_grouped, why_nothing_is_held_out
 from longleaf.collection.table import HELD_OUT, Collection, one_of
-from longleaf.errors import InputError, listed
+from longleaf.errors import InputError, counted, listed
+from longleaf.recipes import Recipe
+
+_GROUPED = {
+    "copy": ("set", "{photos} are copies or edited versions of one another, in {sets}."),
+    "version": ("set", "{photos} are versions of one another (cropped, turned, grey or cut out), in {sets}."),
+    "burst": ("burst", "{photos} were taken seconds apart with one camera, in {sets}."),
+    "observation": ("observation", "{photos} share an observation with another, in {sets}."),
+    "group": ("group", "{photos} share a group with another, in {sets}."),
+}
+
+
+def what_was_grouped(collection: Collection, links: Links) -> Iterator[str]:
+    for relation, numbers in relations(collection, links).items():
+        sizes = np.bincount(numbers[collection.usable])
+        if len(sizes := sizes[sizes > 1]):
+            noun, sentence = _GROUPED[relation]
+            found = sentence.format(photos=counted(int(sizes.sum()), "photo"), sets=counted(len(sizes), noun))
+            yield f"{found} Each {noun} stays on one side of the split."
+
+
+def why_nothing_is_held_out(collection: Collection, links: Links, groups: np.ndarray) -> str:
+    """For a collection of which Longleaf was asked to hold out a share, and could not."""
+    usable = collection.usable
+    if max(collection.class_sizes().values()) == 1:
+        return "Each class has just one photo, which training needs. Add more photos."
+    names = {"copy": "set of copies", "version": "set of versions"}
+    ways = relations(collection, links).items()
+    kinds = " or ".join(names.get(way, way) for way, numbers in ways if np.bincount(numbers[usable]).max() > 1)
+    if len(np.unique(groups[usable])) == 1:
+        return f"All photos are related through their {kinds}, and relatives stay on one side. Add unrelated photos."
+    return (
+        f"The photos of a {kinds} stay on one side, and holding any such set out would take a whole class, or most "
+        f"photos, from training. Add photos of each class from another {kinds}."
+    )
 
 
 @dataclass(frozen=True)
@@ -74,3 +109,21 @@ def _without_untrained_classes(collection: Collection) -> Collection:
         problem = f"Training needs photos of at least two classes, and found {found}."
         raise InputError(" ".join([problem, *dropped, *collection.remarks]))
     return collection.drop(~one_of(collection.labels, classes), "its class has no training photo")
+
+
+def clean_as(recipe: Recipe, collection: Collection, links: Links) -> Collection:
+    return clean(
+        collection,
+        links.copies,
+        repetition_filter=recipe.repetition_filter,
+        repetition_threshold=recipe.repetition_threshold,
+        min_class_size=recipe.min_class_size,
+    )
+
+
+def split_as(recipe: Recipe, collection: Collection, links: Links | None = None) -> Split:
+    """Without `links`, it is the split as far as it can be told before any photo is opened."""
+    # A checkpoint chosen on the validation photos needs other photos to be scored on.
+    test_share = recipe.test_share or (recipe.val_share if recipe.keep == "best" else 0)
+    links = links or Links.none(len(collection))
+    return split_collection(collection, links, val_share=recipe.val_share, test_share=test_share, seed=recipe.seed)

@@ -1,0 +1,174 @@
+"""The routes."""
+
+import asyncio
+import io
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any, Literal
+
+from fastapi import FastAPI, File, Form, HTTPException, Request, UploadFile
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+from jinja2 import Environment, PackageLoader
+from pydantic import BaseModel, Field
+from starlette.formparsers import MultiPartParser
+
+from longleaf.apps.field.field_page import MOST_BYTES, MOST_PHOTOS, media_type, page_files, page_html, page_settings
+from longleaf.apps.guard import Guard
+from longleaf.apps.server import page_response
+from longleaf.collection import Collection
+from longleaf.collection.photos.decode import TOO_LARGE
+from longleaf.collection.photos.views import GivenPhotos
+from longleaf.kinds.one_name.answer_columns import Layout
+from longleaf.model.answers import Answer, PhotoPrediction
+from longleaf.model.heat_maps import draw_heat_map
+from longleaf.model.predictor import Model
+from longleaf.report.page import picture_uri
+from longleaf.survey.table_files import write_stream
+from longleaf.version import __version__
+
+_SHOWN = 320
+MultiPartParser.spool_max_size = MOST_BYTES  # or Starlette writes an upload past 1 MB to a temporary file
+
+_templates = Environment(
+    loader=PackageLoader("longleaf.apps.field"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    400: {"description": "The body is not a form, or the Host header is not this computer."},
+    401: {"description": "The server listens on a network, and the token is missing or wrong."},
+    403: {"description": "The request comes from a page of another site."},
+    408: {"description": "The upload stalled."},
+    413: {"description": f"Over 50 MB, over {MOST_PHOTOS} photos, or over 250 megapixels."},
+    422: {"description": "No photo was sent, or none is readable."},
+    503: {"description": "The queue is full; try again after Retry-After seconds."},
+}
+
+
+class Candidate(BaseModel):
+    label: str
+    probability: float
+
+
+class PhotoAnswer(BaseModel):
+    file: str = Field(description="The name it was uploaded under.")
+    status: Literal["ok", "unsure", "unknown", "unreadable"] = Field(description="ok, unsure, unknown or unreadable.")
+    problem: str | None = Field(default=None, description="Why it is unreadable.")
+    label: str | None = Field(default=None, description="The best guess.")
+    probability: float | None = Field(default=None, description="That of the best guess, calibrated.")
+    candidates: list[Candidate] = Field(default=[], description="Each with label and probability, the best first.")
+    strangeness: float | None = Field(default=None, description="Above 1, the photo is unknown.")
+    sure_rank: str | None = Field(default=None, description="species, genus or family: the lowest that is sure.")
+    sure_name: str | None = Field(default=None, description="The name at that rank.")
+    picture: str | None = Field(default=None, description="With heat_maps: what the model saw, as a data URI.")
+    heat_map: str | None = Field(default=None, description="With heat_maps: where it found its evidence.")
+
+
+class Reply(BaseModel):
+    answers: list[PhotoAnswer] = Field(description="One for each photo, in order.")
+    model: str = Field(description="The id of the model that answered, as in the notebook.")
+    note: str = Field(description="Says so if too few photos were held out to support the candidates.")
+    csv: str = Field(description="The same answers, in the first columns of the predict command.")
+
+
+def reply(
+    model: Model, model_id: str, names: list[str], contents: list[bytes], *, plant: str, heat_maps: bool
+) -> Reply:
+    predictions = list(model.predictions(lambda views: GivenPhotos(contents, views), range(len(contents))))
+    if all(problems := [photo.problem for photo in predictions]):
+        raise HTTPException(413 if TOO_LARGE in problems else 422, f"Cannot read {names[0]}: {problems[0]}.")
+    together = plant and model.pool_photos != "none"
+    answers = [model.answer(part) for part in ([predictions] if together else ([one] for one in predictions))]
+    described = [
+        _described(model, answer, photo, names[photo.row], contents[photo.row] if heat_maps else None)
+        for answer in answers
+        for photo in answer.photos
+    ]
+    layout = Layout(Collection.of(names, observations=[plant] * len(names)), model.conformal, observations=True)
+    write_stream(text := io.StringIO(), "csv", layout.header(), layout.rows(answers))
+    return Reply(answers=described, model=model_id, note=model.conformal.caveat, csv=text.getvalue())
+
+
+def _described(model: Model, answer: Answer, photo: PhotoPrediction, name: str, to_draw: bytes | None) -> PhotoAnswer:
+    if photo.problem or not (verdict := answer.verdict):
+        return PhotoAnswer(file=name, status="unreadable", problem=photo.problem)
+    candidates = [Candidate(label=model.classes[i], probability=verdict.probabilities[i]) for i in verdict.candidates]
+    picture, heat_map = _pictures(model, to_draw, verdict.candidates[0]) if to_draw else (None, None)
+    return PhotoAnswer(
+        file=name,
+        status=verdict.status,
+        label=candidates[0].label,
+        probability=candidates[0].probability,
+        candidates=candidates,
+        strangeness=verdict.strangeness,
+        sure_rank=verdict.sure_rank or None,
+        sure_name=verdict.sure_name or None,
+        picture=picture,
+        heat_map=heat_map,
+    )
+
+
+def _pictures(model: Model, data: bytes, target: int) -> tuple[str, str | None]:
+    pictures = draw_heat_map(model, data, target, side=_SHOWN)
+    heat_map = pictures.heat_map()
+    return picture_uri(pictures.seen), picture_uri(heat_map) if heat_map else None
+
+
+def create_app(model: Model, *, token: str | None = None) -> FastAPI:
+    # FastAPI's own pages of documentation load their scripts from another site.
+    app = FastAPI(title="Longleaf", version=__version__, docs_url=None, redoc_url=None)
+    app.add_middleware(Guard, token=token)
+    worker = ThreadPoolExecutor(1)  # PyTorch uses every core already, and so only one photo is decoded at a time
+    settings = page_settings(model)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        fault = error.errors()[0]
+        advice = "Send the photos as files in a multipart field called 'photos'."
+        return JSONResponse(
+            {"detail": advice if "photos" in fault["loc"] else f"{fault['loc'][-1]}: {fault['msg']}."}, 422
+        )
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> HTMLResponse:
+        return page_response(lambda nonce: page_html(settings, token=token, nonce=nonce))
+
+    @app.get("/page/{name:path}", include_in_schema=False)
+    async def page_file(name: str) -> Response:
+        if (content := page_files().get(f"page/{name}")) is None:
+            raise HTTPException(404)
+        return Response(content, media_type=media_type(name))
+
+    @app.get("/api/settings", include_in_schema=False)
+    async def newer_settings(unless: str = "") -> dict[str, Any]:
+        """For a page that was opened under another model than this."""
+        return {} if unless == settings["model"] else settings
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> HTMLResponse:
+        return page_response(
+            lambda nonce: _templates.get_template("docs.html").render(api=app.openapi(), token=token, nonce=nonce)
+        )
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """Answers while the model is loaded, however long the queue is."""
+        return {"status": "ok"}
+
+    @app.get("/api/classes")
+    async def classes() -> list[str]:
+        """The names that the model can answer with."""
+        return list(settings["classes"])
+
+    @app.post("/api/predict", responses=_REFUSALS)
+    async def predict(
+        photos: Annotated[list[UploadFile], File(description="One or more photos.")],
+        plant: Annotated[str, Form(max_length=200, description="Any name: the photos then show one plant.")] = "",
+        heat_maps: Annotated[bool, Form(description="Also draw each photo and its heat map.")] = False,
+    ) -> Reply:
+        """Name the plants in the photos of a multipart form. Nothing is stored."""
+        if len(photos) > MOST_PHOTOS:
+            raise HTTPException(413, f"Send at most {MOST_PHOTOS} photos at a time.")
+        names, contents = [photo.filename or "photo" for photo in photos], [await photo.read() for photo in photos]
+        work = worker.submit(reply, model, settings["model"], names, contents, plant=plant, heat_maps=heat_maps)
+        return await asyncio.wrap_future(work)
+
+    return app

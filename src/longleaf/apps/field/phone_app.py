@@ -1,0 +1,141 @@
+"""The field page with a model inside, as static files."""
+
+import base64
+import hashlib
+import io
+import json
+import math
+from typing import Any
+
+import torch
+from PIL import Image, ImageDraw
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from longleaf.apps.field import web_runtime
+from longleaf.apps.field.field_page import media_type, page_files, page_html, page_settings, templates
+from longleaf.encoding import Encoder
+from longleaf.errors import InputError
+from longleaf.model.predictor import Model
+
+MODEL_FILE = "model.onnx"
+_GREEN = "#0b5323"
+_ICONS = {f"icons/{side}.png": side for side in (192, 512)}
+# Each is about two and a half times what the recipe `fast` needs.
+MOST_MB = 60
+MOST_GIGAFLOPS = 30
+_TRAIN_FAST = (
+    "Train one for it with `longleaf train DATA --recipe fast --out RUN`, and export that alone. "
+    "`longleaf serve` can still run this one on a laptop."
+)
+
+
+def app_paths() -> list[str]:
+    """In the order to write them: a phone takes a new app when the service worker changes, so that comes last."""
+    return [
+        MODEL_FILE,
+        *web_runtime.FILES,
+        *page_files(),
+        *_ICONS,
+        "manifest.webmanifest",
+        "index.html",
+        "service-worker.js",
+    ]
+
+
+def app_files(model: Model, onnx: bytes, runtime_files: dict[str, bytes]) -> dict[str, bytes]:
+    files = {MODEL_FILE: onnx, **runtime_files, **page_files(), "manifest.webmanifest": _manifest()}
+    files |= {path: _icon(side) for path, side in _ICONS.items()}
+    app: dict[str, Any] = {"modelDigest": _digest(onnx), "rules": verdict_rules(model)}
+    settings = page_settings(model) | {"app": app}
+    app["version"] = hashlib.sha256(b"".join([*files.values(), page_html(settings).encode()])).hexdigest()[:16]
+    files["index.html"] = page_html(settings).encode()
+    listing = [
+        {"path": path, "bytes": len(content), "digest": _digest(content), "type": media_type(path)}
+        for path, content in files.items()
+    ]
+    worker = templates.get_template("service-worker.js").render(version=app["version"], files=listing)
+    return files | {"service-worker.js": worker.encode()}
+
+
+def verdict_rules(model: Model) -> dict[str, Any]:
+    """What `verdict.js` needs to answer as the model does. A class that is ruled out has no prior."""
+    conformal = model.conformal
+    return {
+        "classes": model.classes,
+        "imageSize": max(member.encoder.spec.views.size for member in model.members),
+        "logPrior": [
+            float(prior) if allowed else None for prior, allowed in zip(conformal.log_prior, model.allowed, strict=True)
+        ],
+        "taxonomy": list(conformal.taxonomy.items()),
+        "coverage": conformal.coverage,
+        "floor": conformal.threshold,
+        "supported": conformal.supported,
+        "knowsUnknown": conformal.knows_unknown,
+        "okUpTo": conformal.ok_up_to,
+        "poolPhotos": model.pool_photos,
+    }
+
+
+def _digest(content: bytes) -> str:
+    """As browsers write it for Subresource Integrity."""
+    return f"sha256-{base64.b64encode(hashlib.sha256(content).digest()).decode()}"
+
+
+def _manifest() -> bytes:
+    icons = [
+        {"src": path, "sizes": f"{side}x{side}", "type": "image/png", "purpose": purpose}
+        for path, side in _ICONS.items()
+        for purpose in ("any", "maskable")
+    ]
+    manifest = {
+        "name": "Longleaf",
+        "start_url": "index.html",
+        "scope": "./",
+        "display": "standalone",
+        "theme_color": _GREEN,
+        "background_color": "#ffffff",
+        "icons": icons,
+    }
+    return json.dumps(manifest, indent=1).encode()
+
+
+def _icon(side: int) -> bytes:
+    """A long leaf, inside the circle that a home screen may cut out."""
+    picture = Image.new("RGB", (1024, 1024), _GREEN)
+    half_widths = {y: 120 * math.sin(math.pi * (y - 140) / 660) for y in range(140, 801, 4)}
+    right, left = ([(512 + sign * width, y) for y, width in half_widths.items()] for sign in (1, -1))
+    pen = ImageDraw.Draw(picture)
+    pen.polygon([*right, *reversed(left)], "white")
+    pen.line([(512, 760), (512, 890)], "white", 24)
+    pen.line([(512, 300), (512, 740)], _GREEN, 16)
+    picture.rotate(-40, fillcolor=_GREEN).resize((side, side)).save(png := io.BytesIO(), "PNG")
+    return png.getvalue()
+
+
+def refuse_heavy(model: Model) -> None:
+    encoders = [embedder.encoder for embedder in model.embedders]
+    encoder_mb, head_mb = sum(map(_values, encoders)) * 17 / 16e6, _values(model.scorer) * 2 / 1e6  # as `shrink` stores
+    if (size := encoder_mb + head_mb) > MOST_MB:
+        remedy = _TRAIN_FAST if encoder_mb > MOST_MB / 2 else "Train one on the classes of your region alone."
+        raise InputError(
+            f"This model is too heavy for a phone: it would take {size:,.0f} MB, and the limit is {MOST_MB}. {remedy}"
+        )
+    if (work := sum(map(_gigaflops, encoders))) > MOST_GIGAFLOPS:
+        raise InputError(
+            f"This model is too heavy for a phone: a photo takes {work:,.0f} billion operations, "
+            f"and the limit is {MOST_GIGAFLOPS}. {_TRAIN_FAST}"
+        )
+
+
+def _values(module: nn.Module) -> int:
+    return sum(tensor.numel() for tensor in module.state_dict().values())
+
+
+def _gigaflops(encoder: Encoder) -> float:
+    size = encoder.spec.views.size
+    # The counter does not see into the fused kernels of attention.
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        encoder(torch.zeros(1, 3, size, size, device=encoder.mean.device))
+    return counter.get_total_flops() / 1e9

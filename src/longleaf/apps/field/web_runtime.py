@@ -1,0 +1,79 @@
+"""ONNX Runtime Web at one version: from a folder, from Longleaf's cache or from a public CDN, and always checked."""
+
+import hashlib
+import urllib.request
+from contextlib import suppress
+from http.client import HTTPException
+from pathlib import Path
+from typing import NamedTuple
+
+from longleaf.errors import InputError, first_line
+from longleaf.progress import remark
+from longleaf.storage.files import PathLike, atomic, existing, read_bytes
+from longleaf.storage.store import cache_folder
+
+VERSION = "1.31.1"
+CDN = f"https://cdn.jsdelivr.net/npm/onnxruntime-web@{VERSION}/dist"
+_MOST_MB = 64
+_HOW_TO_FETCH = f"Run `npm install onnxruntime-web@{VERSION}` in a folder, and pass that folder as --runtime."
+_PLACES_IN_FOLDER = ("", "dist", "package/dist", "node_modules/onnxruntime-web/dist")
+
+
+class _File(NamedTuple):
+    published_as: str
+    sha256: str
+
+
+# By their paths in the app. The script is renamed because many hosts do not know the ending .mjs.
+FILES = {
+    "runtime/ort.js": _File(
+        "ort.wasm.bundle.min.mjs", "51bd7168175767324ab0acfcfc4ca94a096a3826e3ebac9ccc4f195eb865f8dd"
+    ),
+    "runtime/ort.wasm": _File(
+        "ort-wasm-simd-threaded.wasm", "4b884c203b0fa48d057be3332c65513ff85aa3c5bddd6946acc0fab7ecda001d"
+    ),
+}
+
+
+def runtime_files(folder: PathLike | None) -> dict[str, bytes]:
+    return {path: _fetched(file) if folder is None else _in_folder(file, folder) for path, file in FILES.items()}
+
+
+def _is_right(file: _File, content: bytes) -> bool:
+    return hashlib.sha256(content).hexdigest() == file.sha256
+
+
+def _in_folder(file: _File, folder: PathLike) -> bytes:
+    paths = (existing(folder) / place / file.published_as for place in _PLACES_IN_FOLDER)
+    if not (path := next(filter(Path.is_file, paths), None)):
+        raise InputError(f"{folder} does not hold ONNX Runtime Web's {file.published_as}. {_HOW_TO_FETCH}")
+    if not _is_right(file, content := read_bytes(path, most_mb=_MOST_MB)):
+        raise InputError(f"{path} is not that of ONNX Runtime Web {VERSION}: its digest differs. {_HOW_TO_FETCH}")
+    return content
+
+
+def _fetched(file: _File) -> bytes:
+    kept = cache_folder().parent / "onnxruntime-web" / file.published_as
+    with suppress(OSError):
+        if _is_right(file, content := kept.read_bytes()):
+            return content
+    content = _downloaded(file)
+    with suppress(OSError), atomic(kept) as partial:  # without a cache it only costs another download
+        partial.write_bytes(content)
+    return content
+
+
+def _downloaded(file: _File) -> bytes:
+    url = f"{CDN}/{file.published_as}"
+    remark(f"Downloading {url}")
+    try:
+        with urllib.request.urlopen(url, timeout=30) as response:
+            content = response.read(_MOST_MB * 2**20)
+    except (OSError, HTTPException) as error:
+        raise InputError(
+            f"Cannot download {url}: {first_line(error)}. Connect to the internet once (behind a proxy, set "
+            f"HTTPS_PROXY), or fetch it another way. {_HOW_TO_FETCH}"
+        ) from error
+    if not _is_right(file, content):
+        raise InputError(f"What came from {url} has the wrong digest, so it was not used. {_HOW_TO_FETCH}")
+    return content

@@ -1,0 +1,1 @@
+"""The page on which a person names a pile: what to show next, and keeping what they decide."""

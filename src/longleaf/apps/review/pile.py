@@ -1,0 +1,210 @@
+"""The photos under review, and their embeddings as these come in."""
+
+import hashlib
+import itertools
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from longleaf.apps.review.label_file import LabelFile
+from longleaf.collection import Collection, Links, related_sets
+from longleaf.collection.class_names import as_known_names, natural_order, usual_spellings
+from longleaf.collection.copies.similarity import digest_keys
+from longleaf.collection.photos.views import GivenPhotos, OpenPhoto
+from longleaf.collection.table import text_array
+from longleaf.encoding import Embedder
+from longleaf.errors import InputError
+from longleaf.estimators.count_sketch import Narrowing
+from longleaf.storage.archives import is_file
+from longleaf.training.refit.embedded import EmbeddedPhotos
+
+MOST_PHOTOS = 200_000
+_FIRST_BATCH, _BATCH = 32, 8  # the first sets the scale of each column
+_UNWRITABLE = re.compile("[\r\n\ud800-\udfff]|\\s$")
+
+
+class Pile:
+    """A row for each photo given, then for each other that the file of labels names, and last for those of the run."""
+
+    def __init__(self, given: Collection, file: LabelFile, run: EmbeddedPhotos | None, embedder: Embedder) -> None:
+        labelled = file.collection
+        # These are read only to find them in the run, whose model must do without them.
+        unusable = [photo for photo, decision in file.decisions.items() if run and decision.aside == "unusable"]
+        named = labelled.take(labelled.usable & (labelled.labels != ""))
+        both = Collection.concatenate([given, named, Collection.of(filter(is_file, unusable))])
+        real_paths = [os.path.realpath(path) if path else "" for path in both.paths]
+        firsts = np.sort(np.unique(text_array(real_paths), return_index=True)[1])
+        if len(firsts) > MOST_PHOTOS:
+            raise InputError(f"A review takes at most {MOST_PHOTOS:,} photos, not {len(firsts):,}. Give a part.")
+        photos = _with_ties(both.take(firsts), [real_paths[row] for row in firsts], labelled)
+        unwritable = [row for row, path in enumerate(photos.paths) if _UNWRITABLE.search(path)]
+        self.photos = photos.drop(unwritable, "its name cannot stand in a table")
+        self.run = run.take(np.flatnonzero(run.collection.usable)) if run else None
+        self.run_rows = len(photos) + np.arange(len(self.run.collection) if self.run else 0)
+        self.paths = [*(real_paths[row] for row in firsts), *(self.run.collection.paths if self.run else ())]
+        # The same after a restart, and in their order the photos are as good as shuffled.
+        self.ids = [hashlib.sha256(os.fsencode(path)).hexdigest()[:16] for path in self.paths[: len(photos)]]
+        self.ids += [f"run-{row}" for row in range(len(self.run_rows))]
+        self.row_of_id = {name: row for row, name in enumerate(self.ids)}
+        self.row_of_path = {path: row for row, path in enumerate(self.paths[: len(photos)])}
+        self.shuffled = np.array(sorted(np.flatnonzero(firsts < len(given)), key=self.ids.__getitem__), int)
+
+        self.embedder, self.width = embedder, embedder.encoder.width
+        self.vectors = np.zeros((len(self), Narrowing.columns(self.width)), np.float32)
+        self.lengths = np.ones(len(self), np.float32)
+        self.embedded, self.unreadable = np.zeros(len(self), bool), np.zeros(len(self), bool)
+        self.in_run = np.full(len(self), -1)  # the run's row that has the same content
+        self.relatives = related_sets(photos, Links.none(len(photos)))  # a number that they share, as far as known
+        if run:
+            of_run = related_sets(run.collection, run.links)[run.collection.usable]
+            self.relatives = np.append(self.relatives, len(photos) + of_run)
+        self._narrowing: Narrowing | None = None
+        if self.run:
+            self._keep(self.run_rows, self.run.embeddings)
+            self.run = replace(self.run, embeddings=self.run.embeddings[:, :0].copy())
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @property
+    def waiting(self) -> int:
+        """How many photos are still to be embedded."""
+        return int((~self.embedded & ~self.unreadable).sum())
+
+    def likeness(self, row: int, others: np.ndarray) -> np.ndarray:
+        """The cosine of a photo with each of the others."""
+        many = 8 * len(others) > len(self)  # then picking them out would take longer than the products
+        products = (self.vectors @ self.vectors[row])[others] if many else self.vectors[others] @ self.vectors[row]
+        return products / self.lengths[others] / self.lengths[row]
+
+    def cells(self, photo: str) -> dict[str, str]:
+        """What a table must say of a photo, so that training keeps it with its relatives."""
+        if (row := self.row_of_path.get(photo)) is None:
+            return {"path": photo}
+        photos = self.photos
+        ties = {"observation": photos.observations[row], "group": photos.groups[row]}
+        ties[photos.site_column] = photos.sites[row]
+        return {"path": photos.paths[row], **{column: text for column, text in ties.items() if column and text}}
+
+    def embed(self, named: np.ndarray, stop: threading.Event) -> None:
+        """A random few first, then those within the mask `named`, and then the rest at random."""
+        order = [*self.shuffled[:_FIRST_BATCH], *np.flatnonzero(named[: len(self.photos)]), *self.shuffled]
+        rows = list(dict.fromkeys(map(int, [*order, *range(len(self.photos))])))
+        source = _NotingDigests(self.photos, self.embedder)
+        run_keys = digest_keys(self.run.fingerprints.digests).tolist() if self.run else []
+        run_row_of = dict(zip(run_keys, self.run_rows, strict=True))
+        results = zip(rows, self.embedder.each(source, rows), strict=True)
+        batch: dict[int, np.ndarray] = {}
+        for row, result in itertools.takewhile(lambda _: not stop.is_set(), results):
+            if isinstance(result, str):
+                self.unreadable[row] = True
+            else:
+                batch[row] = result
+                self.in_run[row] = run_row_of.get(source.digests.pop(row).rstrip(b"\0"), -1)
+            if batch and (row == rows[-1] or len(batch) == (_BATCH if self._narrowing else _FIRST_BATCH)):
+                self._keep(np.array(list(batch)), np.stack(list(batch.values())))
+                batch = {}
+
+    def _keep(self, rows: np.ndarray, embeddings: np.ndarray) -> None:
+        self._narrowing = self._narrowing or Narrowing.of(embeddings, self.embedder.encoder.column_weights())
+        self.vectors[rows] = narrow = self._narrowing(embeddings)
+        self.lengths[rows] = np.linalg.norm(narrow, axis=1) + 1e-12
+        self.embedded[rows] = True  # last, since other threads go by it
+
+
+class _NotingDigests(GivenPhotos):
+    def __init__(self, photos: Collection, embedder: Embedder) -> None:
+        super().__init__(photos.paths.tolist(), embedder.encoder.spec.views, photos.reasons.tolist())
+        self.digests: dict[int, bytes] = {}
+
+    @contextmanager
+    def opened(self, row: int) -> Iterator[OpenPhoto]:
+        with super().opened(row) as photo:
+            self.digests[row] = photo.digest
+            yield photo
+
+
+def _with_ties(photos: Collection, real_paths: list[str], labelled: Collection) -> Collection:
+    """Where the file of labels gives a photo's observation or group, that stands."""
+    ties = {}
+    for name in ("observations", "groups"):
+        pairs = zip(labelled.paths, getattr(labelled, name), strict=True)
+        in_file = {os.path.realpath(path): tie for path, tie in pairs if path and tie}
+        ties[name] = text_array(map(in_file.get, real_paths, getattr(photos, name)))
+    return replace(photos, observations=ties["observations"], groups=ties["groups"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Names:
+    """The arrays have a row for each of the pile's. This does not change, so a fit can go on with it meanwhile."""
+
+    classes: list[str]
+    respelled: dict[str, str]  # names that were mended in the file
+    targets: np.ndarray  # -1 for a photo that is not learned from
+    places: np.ndarray  # in the file, or -1 for a photo that the person has not named
+    skipped: np.ndarray
+    unusable: np.ndarray
+    open: np.ndarray  # a mask of the photos that can be asked about
+    spot_checks: np.ndarray  # rows: the photos of the pile in a random order, as far as the person has decided them all
+    next_spot_checks: np.ndarray
+
+    @classmethod
+    def of(cls, pile: Pile, file: LabelFile) -> "Names":
+        embedded = pile.embedded.copy()
+        labels, asides, places = np.full(len(pile), "", object), np.full(len(pile), "", object), np.full(len(pile), -1)
+        for place, (photo, decision) in enumerate(file.decisions.items()):
+            if (row := pile.row_of_path.get(photo)) is not None:
+                labels[row], asides[row] = decision.label, decision.aside
+                places[row] = place if decision.label else -1
+        decided, known_to_run = (labels != "") | (asides != ""), pile.in_run >= 0
+
+        written = [decision.label for decision in file.decisions.values() if decision.label]
+        usual = usual_spellings(written)
+        run_labels = pile.run.collection.labels.tolist() if pile.run else []
+        taught = set(run_labels) - {""}
+        # From one class of the run to another is a correction, however alike the two are spelled.
+        respelled = {
+            old: new for old, new in file.history.respelled.items() if old not in usual and not {old, new} <= taught
+        }
+        run_classes = [respelled.get(name, name) for name in taught]
+        known = as_known_names(usual.values(), run_classes)
+        classes = sorted({*run_classes, *known.values()}, key=natural_order)
+        numbers = {name: number for number, name in enumerate(classes)}
+        number_of = {"": -1} | {spelling: numbers[known[name]] for spelling, name in usual.items()}
+        targets = np.where(embedded, np.fromiter(map(number_of.__getitem__, labels), int, len(pile)), -1)
+        targets[pile.run_rows] = [numbers.get(respelled.get(name, name), -1) for name in run_labels]
+        targets[pile.in_run[known_to_run & ((labels != "") | (asides == "unusable"))]] = -1  # the newer decision stands
+        # A photo of the run that was deleted is known only by its path.
+        targets[[row for row in pile.run_rows if file.of(pile.paths[row]).aside == "unusable"]] = -1
+
+        asked = pile.shuffled[(~pile.unreadable & (decided | ~known_to_run))[pile.shuffled]]
+        is_open = np.zeros(len(pile), bool)
+        is_open[asked] = (embedded & ~decided)[asked]
+        is_open[[pile.row_of_path[photo] for photo in file.vanished() if photo in pile.row_of_path]] = False
+        checked = int(np.append(decided[asked], False).argmin())
+        return cls(
+            classes=classes,
+            respelled=respelled,
+            targets=targets,
+            places=places,
+            skipped=asides == "skipped",
+            unusable=asides == "unusable",
+            open=is_open,
+            spot_checks=asked[:checked],
+            next_spot_checks=asked[is_open[asked]],
+        )
+
+    def now_called(self, name: str) -> str:
+        """The class that an earlier proposal stands for, or nothing if no photo has that name any more."""
+        name = self.respelled.get(name, name)
+        known = name if name in self.classes else as_known_names([name], self.classes)[name]
+        return known if known in self.classes else ""
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.targets[self.targets >= 0], minlength=len(self.classes))

@@ -1,0 +1,213 @@
+"""The routes of the review page."""
+
+import hashlib
+import io
+import os
+from contextlib import suppress
+from functools import lru_cache
+from typing import Annotated, Literal
+
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+from jinja2 import Environment, PackageLoader
+from pydantic import BaseModel, Field
+
+from longleaf.apps.field.field_page import media_type, page_files
+from longleaf.apps.guard import Guard
+from longleaf.apps.review.label_changes import Aside, Decision
+from longleaf.apps.review.label_file import FileUnavailable, RefusedName
+from longleaf.apps.review.proposals import Kind
+from longleaf.apps.review.session import Session
+from longleaf.apps.review.spot_checks import Estimate
+from longleaf.apps.server import page_response
+from longleaf.collection.photos.decode import UnreadablePhoto, open_photo
+
+LONGEST_NAME = 200
+_SMALL, _LARGE = 480, 2000  # the longer side, in pixels
+_templates = Environment(loader=PackageLoader("longleaf.apps.review", "."), autoescape=True)
+
+
+class Choice(BaseModel):
+    label: Annotated[str, Field(max_length=LONGEST_NAME, pattern=r"^[^\x00-\x08\x0e-\x1f]*$")] = ""
+    aside: Aside = ""
+
+    def decision(self) -> Decision:
+        return Decision(self.label, self.aside)
+
+
+class Change(BaseModel):
+    id: str
+    old: Decision  # as the page had it
+    new: Choice
+    offered: bool = False  # the page proposed or listed that name, perhaps before it was changed in the file
+
+
+class Changes(BaseModel):
+    file: str  # the page may have outlived its server, and another may have taken the port
+    changes: Annotated[list[Change], Field(max_length=1000)]
+
+
+class Photo(BaseModel):
+    id: str
+    name: str
+    proposed: str
+    likeliest: list[str]
+    saved: Decision
+
+    @classmethod
+    def of(cls, session: Session, row: int) -> "Photo":
+        proposals, names = session.proposals.result, session.names()
+        likeliest = [names.now_called(name) for name in proposals.names(row)] if proposals else []
+        return cls(
+            id=session.pile.ids[row],
+            name=os.path.basename(session.pile.paths[row]),
+            proposed=likeliest[0] if proposals and likeliest and not proposals.strange[row] else "",
+            likeliest=[name for name in likeliest if name],
+            saved=session.decision(row),
+        )
+
+
+class Progress(BaseModel):
+    named: int
+    skipped: int
+    unusable: int
+    unreadable: int
+    open: int
+    waiting: int  # to be embedded
+    classes: dict[str, int]  # with how many photos each has
+    estimate: Estimate | None
+    vanished: int
+    problems: list[str]
+
+    @classmethod
+    def of(cls, session: Session) -> "Progress":
+        problems = session.failures
+        try:
+            session.refresh()
+        except FileUnavailable as error:
+            problems.append(str(error))
+        names = session.names()
+        return cls(
+            named=(names.places >= 0).sum(),
+            skipped=names.skipped.sum(),
+            unusable=names.unusable.sum(),
+            unreadable=session.pile.unreadable.sum(),
+            open=names.open.sum(),
+            waiting=session.pile.waiting,
+            classes=dict(zip(names.classes, names.counts.tolist(), strict=True)),
+            estimate=session.estimate.result,
+            vanished=session.vanished(),
+            problems=problems,
+        )
+
+
+class Shown(BaseModel):
+    kind: Kind
+    photos: list[Photo]
+    progress: Progress
+
+
+class Saved(BaseModel):
+    saved: dict[str, Decision]  # what the file now says of each photo that was sent
+    overtaken: list[str]  # those that had been decided otherwise, in another tab or program
+    outdated: list[str]  # those that were given an offered name which is no longer in use
+    progress: Progress
+
+
+def create_review_app(session: Session, commands: list[str], *, token: str | None = None) -> FastAPI:
+    """`commands` are those to run once the person stops."""
+    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
+    app.add_middleware(Guard, token=token)
+    pile, query = session.pile, f"?token={token}" if token else ""
+    scripts = page_files("longleaf.apps.review")
+    file_id = hashlib.sha256(os.fsencode(session.file.path)).hexdigest()[:16]
+    small_picture = lru_cache(512)(lambda row: _picture(pile.paths[row], _SMALL))
+
+    def row_of(photo: str) -> int:
+        if photo not in pile.row_of_id:
+            raise HTTPException(404, "That photo is not in this review. Reload the page.")
+        return pile.row_of_id[photo]
+
+    @app.exception_handler(FileUnavailable)
+    @app.exception_handler(RefusedName)
+    async def not_saved(_: Request, error: Exception) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 503 if isinstance(error, FileUnavailable) else 422)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        fault = error.errors()[0]
+        return JSONResponse({"detail": f"{fault['loc'][-1]}: {fault['msg']}."}, 422)
+
+    @app.get("/")
+    def page() -> HTMLResponse:
+        fields = {
+            "settings": {"file": file_id, "token": token},
+            "imports": {f"./{path}": f"./{path}{query}" for path in scripts},
+            "file_name": session.file.path.name,
+            "longest_name": LONGEST_NAME,
+        }
+        template = _templates.get_template("index.html")
+        return page_response(lambda nonce: template.render(fields, commands=commands, query=query, nonce=nonce))
+
+    @app.get("/page/{name:path}")
+    async def page_file(name: str) -> Response:
+        if (content := scripts.get(f"page/{name}")) is None:
+            raise HTTPException(404)
+        return Response(content, media_type=media_type(name))
+
+    @app.get("/photos/{photo}")
+    def picture(photo: str, size: Literal["small", "large"] = "small") -> Response:
+        row = row_of(photo)
+        try:
+            content = small_picture(row) if size == "small" else _picture(pile.paths[row], _LARGE)
+        except UnreadablePhoto as problem:
+            raise HTTPException(404, str(problem)) from None
+        return Response(content, media_type="image/jpeg")
+
+    @app.get("/api/screen")
+    def screen(skipped: bool = False, after: str = "") -> Shown:
+        with suppress(FileUnavailable):  # the progress tells of it
+            session.refresh()
+        shown = session.skipped(row_of(after) if after else None) if skipped else session.screen()
+        photos = [Photo.of(session, row) for row in shown.rows]
+        return Shown(kind=shown.kind, photos=photos, progress=Progress.of(session))
+
+    @app.get("/api/progress")
+    def progress() -> Progress:
+        return Progress.of(session)
+
+    @app.get("/api/examples")
+    def examples(label: str, like: str) -> list[str]:
+        return [pile.ids[row] for row in session.examples(label, row_of(like))]
+
+    @app.post("/api/decisions")
+    def decide(sent: Changes) -> Saved:
+        if sent.file != file_id:
+            raise HTTPException(409, "This server writes to another file. Start the earlier review again.")
+        changes = {row_of(change.id): (change.old, change.new.decision()) for change in sent.changes}
+        if any(row >= len(pile.photos) for row in changes):
+            raise HTTPException(422, "That photo is one of the run's own.")
+        overtaken, outdated = session.decide(changes, {row_of(change.id) for change in sent.changes if change.offered})
+        return Saved(
+            saved={pile.ids[row]: session.decision(row) for row in changes},
+            overtaken=[pile.ids[row] for row in overtaken],
+            outdated=[pile.ids[row] for row in outdated],
+            progress=Progress.of(session),
+        )
+
+    @app.post("/api/vanished")
+    def vanished(restoring: bool) -> Progress:
+        session.settle_vanished(restoring=restoring)
+        return Progress.of(session)
+
+    return app
+
+
+def _picture(path: str, side: int) -> bytes:
+    """A JPEG without the photo's EXIF, and so without its place."""
+    image = open_photo(path, side // 2)
+    image.thumbnail((side, side))
+    image.info.clear()
+    image.save(content := io.BytesIO(), "JPEG", quality=85)
+    return content.getvalue()

@@ -1,0 +1,1 @@
+"""Reading folders, spreadsheets and exports into a collection, and writing tables."""

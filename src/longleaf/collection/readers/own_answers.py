@@ -1,0 +1,151 @@
+"""Longleaf's own answers, read back: what the model said is no label, and what a person decided is."""
+
+import re
+
+import numpy as np
+
+from longleaf.collection.class_names import name_key, original_names
+from longleaf.collection.readers.cells import is_placeholder, says_no_label, split_names, unescape
+from longleaf.collection.readers.columns import columns_named, names_role
+from longleaf.collection.readers.sheets import Sheet
+from longleaf.collection.table import Collection, text_array
+from longleaf.errors import counted, listed
+
+UNCHECKED = "the model's own answer, which nobody has checked"
+HOW_TO_CHECK = "Correct the wrong labels, and write yes in a column 'checked' beside the right ones."
+GIVEN_LABEL = "given_label"  # under which answers pass on a person's names
+_STATUSES = {"ok", "unsure", "unknown", "unreadable", "unanswered"}
+_DECIDED = {"checked", "confirmed", "corrected", "verified", "reviewed"}
+_YES = {
+    *_DECIDED,
+    *("yes", "y", "true", "1", "x", "ok", "done", "correct", "right", "+", "✓", "✔", "✔️", "✅", "☑"),
+    *("ja", "j", "oui", "si", "sí", "sim", "wahr", "vrai", "verdadero"),
+}
+_NO = {
+    *("no", "n", "not", "non", "false", "0", "nein", "nee", "falsch", "faux", "falso", "bad", "wrong", "nok", "ko"),
+    *("ng", "tbc", "tba", "fix", "todo", "to do", "to check"),
+    *("later", "pending", "nobody", "no one", "not yet", "not checked", "unchecked"),
+}
+# Three capitals with no full stops may as well be a word, such as BAD or TBC, and so may some pairs.
+_INITIALS_OR_DATE = re.compile(
+    r"(?!N[CDRV]$|XX|ID$|Q[AC]$|RM$|TB$)[A-Z]\.?[A-Z]\.?|([A-Z]\.){2}[A-Z]\.?|\d+[-./]\d+[-./]\d+[\d :T]*"
+)
+_OF_THE_MODEL = re.compile(
+    r"label|probability|status|problem|candidates|strangeness|sure_rank|sure_name|photo_label|review_order|flagged"
+    r"|picture|(label|probability|embedding)_\d+|p_.+"
+)
+_ONLY_IN_ANSWERS = {"strangeness", "revieworder", "photolabel", "surerank", "surename", "probability2", "embedding0"}
+_ALSO_IN_OTHER_TABLES = {"probability", "candidates", "label2"}
+_IN_EVERY_ANSWER = ("probability", "candidates", "strangeness")
+_FROM_THE_APP = re.compile(r"photos/[a-z]{5}-.*")
+_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
+_USUAL_CELLS = {"problem": {""}, "flagged": {"true", "false", "TRUE", "FALSE", "True", "False"}}
+
+
+def holds_answers(sheet: Sheet, *, on_record: bool = False) -> bool:
+    """One sure sign is enough, or two weak ones: a person may delete columns, or have a `status` of their own.
+
+    `on_record` says that Longleaf once wrote answers to a file of this name.
+    """
+    statuses = {cell.lower() for cell in set(_cells(sheet, "status"))} - {"", *_DECIDED}
+    has_probabilities = any(f"p_{label}" in sheet.header for label in set(_cells(sheet, "label")))
+    if _ONLY_IN_ANSWERS.intersection(sheet.keys) or "unsure" in statuses or has_probabilities:
+        return True
+    signs = len(_ALSO_IN_OTHER_TABLES.intersection(sheet.keys)) + on_record
+    signs += sum(key in sheet.keys and set(_cells(sheet, key)) <= cells for key, cells in _USUAL_CELLS.items())
+    if statuses & _STATUSES and (signs or statuses <= _STATUSES):
+        signs += 1 + bool({"checked", "picture"}.intersection(sheet.keys))
+    return signs > 1 or (signs == 1 and _has_paths_of_answers(sheet))
+
+
+def _has_paths_of_answers(sheet: Sheet) -> bool:
+    paths = _cells(sheet, "path")
+    return 2 * sum(bool(_ABSOLUTE.match(path) or _FROM_THE_APP.fullmatch(path)) for path in paths) > len(paths)
+
+
+def model_columns(sheet: Sheet) -> list[int]:
+    return [
+        column for column, name in enumerate(sheet.header) if _OF_THE_MODEL.fullmatch(name.lower().replace(" ", "_"))
+    ]
+
+
+def speaks_for_an_answer(header: str) -> bool:
+    """Whether such a column beside the answers would be read as the model's, or as a person's check of its label."""
+    is_the_models = _OF_THE_MODEL.fullmatch(header.lower()) and not header.lower().startswith(("p_", "picture"))
+    return bool(is_the_models) or names_role(header, "checked") or names_role(header, "checked_by")
+
+
+def without_unchecked(collection: Collection, sheet: Sheet) -> Collection:
+    """Drop the model's word, from a collection with the rows of `sheet` and the labels of its column `label`."""
+    checked, unclear = _checked(sheet)
+    labels, changed = _labels_and_changes(collection.labels, _cells(sheet, "candidates"))
+    unchecked = ~(checked | changed | _unanswered(sheet))
+    collection = collection.drop(unchecked, UNCHECKED)
+
+    remarks = [f"It is unclear whether {listed(unclear, 4)} means checked. Write yes or no."] if unclear else []
+    if unchecked.any():
+        decided = counted(int((~unchecked & (collection.labels != "")).sum()), "row")
+        remarks.append(
+            f"{sheet.source} holds Longleaf's own answers, which are not labels. Used: {decided} that a person "
+            f"changed or checked. Left out: {unchecked.sum():,}. {HOW_TO_CHECK}"
+        )
+    return collection.with_labels(np.where(unchecked, "", labels)).with_remarks(remarks)
+
+
+def checked_labels(collection: Collection, sheet: Sheet) -> np.ndarray:
+    """By row, the name that a person gave or checked, in these answers or in the table that they were made from."""
+    written = text_array("" if says_no_label(cell) else cell for cell in _cells(sheet, "label"))
+    labels = without_unchecked(collection.with_labels(written), sheet).labels
+    earlier = sheet.cells(sheet.header.index(GIVEN_LABEL) if GIVEN_LABEL in sheet.header else None)
+    return np.where(labels == "", text_array("" if says_no_label(cell) else cell for cell in earlier), labels)
+
+
+def _labels_and_changes(labels: np.ndarray, candidates: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The labels without what a spreadsheet did to them, and a mask of those that a person changed."""
+    lists = {cell: [unescape(name) for name in split_names(cell)] for cell in set(candidates)}
+    classes = {name for names in lists.values() for name in names}
+    listed_together = {name for names in lists.values() if len(names) > 1 for name in names}  # so they stayed text
+    restored = original_names(set(labels) - listed_together, classes)
+    rows = list(zip(labels, candidates, strict=True))
+    meant, changed = {}, {}
+    for label, cell in set(rows):
+        answer = next(iter(lists[cell]), "")
+        is_the_answer = name_key(label) == name_key(answer) or bool(original_names([label], [answer]))
+        changed[label, cell] = bool(answer) and not is_the_answer and not says_no_label(answer)
+        meant[label, cell] = restored.get(label, answer if is_the_answer else label)
+    return text_array(map(meant.__getitem__, rows)), np.array([changed[row] for row in rows], bool)
+
+
+def _unanswered(sheet: Sheet) -> np.ndarray:
+    """A mask of the rows that were added by hand, or whose photo the model could not read."""
+    statuses = text_array(cell.lower() for cell in _cells(sheet, "status"))
+    filled = np.array([text_array(_cells(sheet, key)) != "" for key in _IN_EVERY_ANSWER]).any(0)
+    unread = (statuses == "unreadable") | (statuses == "unanswered")
+    answered = filled | (~unread & (statuses != ""))
+    # Where those columns were deleted or emptied, a blank says nothing.
+    return ~answered if answered.any() else unread
+
+
+def _checked(sheet: Sheet) -> tuple[np.ndarray, list[str]]:
+    """A mask of the rows marked as checked, and the marks that say neither yes nor no."""
+    signed = np.array([cell.lower() in _DECIDED for cell in _cells(sheet, "status")], bool)
+    for column in columns_named(sheet, "checked_by"):
+        signed |= np.array([not _says_no(cell) for cell in sheet.cells(column)], bool)
+    checked, unclear = np.zeros(len(sheet.rows), bool), []
+    for cells in map(sheet.cells, columns_named(sheet, "checked")):
+        checked |= np.array([_says_yes(cell) for cell in cells], bool)
+        signed &= np.array([not cell for cell in cells], bool)  # whoever wrote BAD has not approved
+        unclear += [cell for cell in dict.fromkeys(cells) if not _says_yes(cell) and not _says_no(cell)]
+    return checked | signed, unclear
+
+
+def _says_no(cell: str) -> bool:
+    return cell.lower().replace(".", "") in _NO or is_placeholder(cell)
+
+
+def _says_yes(cell: str) -> bool:
+    return cell.lower() in _YES or (not _says_no(cell) and bool(_INITIALS_OR_DATE.fullmatch(cell)))
+
+
+def _cells(sheet: Sheet, key: str) -> list[str]:
+    return sheet.cells(sheet.keys.index(key) if key in sheet.keys else None)

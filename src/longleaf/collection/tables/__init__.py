@@ -1,1 +1,0 @@
-"""Reading folders, spreadsheets and exports, and writing tables."""

@@ -1,1 +1,0 @@
-"""Each command's whole job, from its inputs to its files. `longleaf` exports their functions."""

@@ -1,0 +1,109 @@
+"""The arithmetic from embeddings to calibrated scores, which `predict` runs and `export` writes out."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from longleaf.collection.class_names import as_known_names
+from longleaf.collection.readers.class_lists import read_names, read_shares
+from longleaf.errors import InputError, counted, listed
+from longleaf.model.model_file import SavedModel
+from longleaf.progress import remark
+from longleaf.storage.files import PathLike
+
+Prior: TypeAlias = PathLike | Mapping[str, float] | None
+Only: TypeAlias = PathLike | Iterable[str] | None
+
+
+class _Member(nn.Module):
+    order: Tensor
+    learned_prior: Tensor
+    ruled_out: Tensor
+    shift: Tensor
+
+    def __init__(self, model: SavedModel, order: list[int], prior: np.ndarray | None, allowed: np.ndarray) -> None:
+        super().__init__()
+        self.head, self.novelty, self.calibration = model.head, model.novelty, model.calibration
+        learned = model.head.log_prior[order]
+        self.log_prior = learned / model.calibration.temperature if prior is None else prior
+        ruled_out = np.where(allowed, 0, -np.inf)
+        self.register_buffer("order", torch.tensor(order))
+        for name, values in (
+            ("learned_prior", learned),
+            ("ruled_out", ruled_out),
+            ("shift", self.log_prior + ruled_out),
+        ):
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+
+    def forward(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
+        even = self.head(embeddings).index_select(1, self.order) - self.learned_prior
+        strangeness = self.calibration.strangeness(even, self.novelty(embeddings), self.ruled_out)
+        return (even / self.calibration.temperature + self.shift).log_softmax(1), strangeness
+
+
+class Scorer(nn.Module):
+    """The heads of one model or several, with their classes in the first one's order."""
+
+    def __init__(self, models: Sequence[SavedModel], prior: np.ndarray | None, allowed: np.ndarray, how: str) -> None:
+        super().__init__()
+        orders = [_order(models[0], model, number) for number, model in enumerate(models, 1)]
+        self._members = [_Member(model, order, prior, allowed) for model, order in zip(models, orders, strict=True)]
+        self.members, self.how = nn.ModuleList(self._members), how
+        self.log_prior = np.mean([member.log_prior for member in self._members], 0)
+
+    def forward(self, embeddings: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """Log-probabilities and strangeness, from a batch of each model's embeddings."""
+        scores, limited = [], []
+        for member, batch in zip(self._members, embeddings, strict=True):
+            score, strangeness = member(batch)
+            scores.append(score)
+            if member.calibration.unknown_above is not None:
+                limited.append(strangeness)
+        pooled = torch.stack(scores).mean(0) if self.how == "mean" else torch.stack(scores).amax(0)
+        return pooled, torch.stack(limited or [strangeness]).mean(0)
+
+
+def _order(first: SavedModel, model: SavedModel, number: int) -> list[int]:
+    classes, places = first.train_counts.keys(), {name: place for place, name in enumerate(model.train_counts)}
+    if places.keys() != classes:
+        sides = ((1, classes - places.keys()), (number, places.keys() - classes))
+        differences = "; ".join(f"only model {who} knows {listed(sorted(names))}" for who, names in sides if names)
+        raise InputError(f"The models of an ensemble must know the same classes, but {differences}.")
+    return [places[name] for name in classes]
+
+
+def read_prior(prior: Prior, only: Only, train_counts: Mapping[str, int]) -> tuple[np.ndarray | None, np.ndarray]:
+    """The log-prior, or None for the model's own; and which classes may be answered."""
+    classes, allowed = list(train_counts), np.ones(len(train_counts), bool)
+    if only is not None:
+        names = read_names(only, classes) if isinstance(only, str | os.PathLike) else only
+        allowed = _by_class(dict.fromkeys(names, 1), classes, "--only") > 0
+    if prior is None:
+        return None, allowed
+    if isinstance(prior, str) and (word := prior.strip().lower()) in ("even", "train"):
+        prior = train_counts if word == "train" else dict.fromkeys(classes, 1)
+    counts = _by_class(prior if isinstance(prior, Mapping) else read_shares(prior), classes, "--prior")
+    if missing := [classes[i] for i in np.flatnonzero(np.isnan(counts) & allowed)]:
+        raise InputError(f"--prior has no count for {listed(missing)}. Give each class one; 0 rules a class out.")
+    allowed &= counts > 0
+    if not allowed.any():
+        raise InputError("--prior leaves no class to answer with: every count that matters is 0.")
+    return np.log(np.where(allowed, counts, 1)), allowed
+
+
+def _by_class(values: Mapping[str, float], classes: list[str], option: str) -> np.ndarray:
+    """A value for each class, and NaN for those not named."""
+    if not all(0 <= value < np.inf for value in values.values()):
+        raise InputError(f"The counts of {option} must be numbers of 0 or more.")
+    spelled, known = as_known_names(map(str, values), classes), set(classes)
+    matched = {spelled[str(name)]: value for name, value in values.items()}
+    strangers = [name for name in matched if name not in known]
+    if len(strangers) == len(matched):
+        raise InputError(f"{option} names none of the model's classes, which are {listed(classes)}.")
+    if strangers:
+        remark(f"The model does not know {counted(len(strangers), 'name')} in {option}: {listed(strangers)}.")
+    return np.array([matched.get(name, np.nan) for name in classes], float)

@@ -1,0 +1,179 @@
+"""The model file: weights, and in their metadata everything needed to use them. Loading runs no code from it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import TypeAdapter
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from longleaf.collection.copies.fingerprints import TrainingFingerprints
+from longleaf.collection.photos.views import Views
+from longleaf.collection.taxonomy import Taxonomy
+from longleaf.encoding import Encoder, EncoderSpec
+from longleaf.encoding.backbones.build import empty_backbone
+from longleaf.encoding.backbones.spec import BackboneSpec
+from longleaf.errors import InputError
+from longleaf.estimators import Calibration, LinearHead, Novelty
+from longleaf.estimators.head import without_standardising
+from longleaf.storage.checksum import checksum
+from longleaf.storage.files import PathLike
+from longleaf.storage.outputs import finish_replacing
+from longleaf.version import __version__
+
+MODEL_FILE = "model.safetensors"
+FORMAT_VERSION = 2
+_PARTS = {
+    "network.backbone": "encoder.backbone",
+    "network.twin": "encoder.frozen_blocks",
+    "network.class_layer": "head",
+    "familiarity": "novelty",
+    "calibration": "calibration",
+    "memory": "training",
+}
+_BATCH_NORM_EPSILON = 1e-5
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedModel:
+    encoder: Encoder
+    head: LinearHead
+    novelty: Novelty
+    calibration: Calibration
+    train_counts: dict[str, int]  # in the order of the head's classes
+    taxonomy: Taxonomy
+    fingerprints: TrainingFingerprints
+    calibration_digests: np.ndarray  # of the files that set the calibration without being learned from
+    recipe: dict[str, Any]
+    photos_digest: str = ""  # of the table in its run's embeddings.npz; empty before 0.5.0
+
+
+def tensors_of(tensors: Mapping[str, Tensor], part: str) -> dict[str, Tensor]:
+    return {name.removeprefix(f"{part}."): value for name, value in tensors.items() if name.startswith(f"{part}.")}
+
+
+def arrays_of(tensors: Mapping[str, Tensor], part: str) -> dict[str, np.ndarray]:
+    """Copies, since a tensor from a file changes if the file does."""
+    return {name: value.numpy().copy() for name, value in tensors_of(tensors, part).items()}
+
+
+def save_model(model: SavedModel, path: Path) -> None:
+    arrays = {name: value for name, value in vars(model.calibration).items() if isinstance(value, np.ndarray)}
+    limits = {name: value for name, value in vars(model.calibration).items() if name not in arrays}
+    parts = {
+        "encoder": model.encoder.state_dict(),
+        "head": model.head.state_dict() | {"log_prior": model.head.log_prior},
+        "novelty": model.novelty.state_dict(),
+        "calibration": arrays | {"digests": model.calibration_digests},
+        "training": vars(model.fingerprints),
+    }
+    tensors = {
+        f"{part}.{name}": torch.as_tensor(value).cpu().contiguous()
+        for part, values in parts.items()
+        for name, value in values.items()
+    }
+    metadata = {
+        "format_version": str(FORMAT_VERSION),
+        "longleaf_version": __version__,
+        "encoder": json.dumps(asdict(model.encoder.spec)),
+        "classes": json.dumps(list(model.train_counts)),
+        "train_counts": json.dumps(model.train_counts),
+        "calibration": json.dumps(limits),
+        "taxonomy": json.dumps(model.taxonomy),
+        "recipe": json.dumps(model.recipe),
+        "photos_digest": model.photos_digest,
+    }
+    path.touch()
+    mode = path.stat().st_mode
+    try:
+        save_file(tensors, path, metadata | {"checksum": checksum(tensors, metadata)})
+    except SafetensorError as error:  # such as a full disk
+        raise OSError(str(error)) from error
+    path.chmod(mode)  # safetensors leaves a file that only its owner can read
+
+
+def model_path(source: PathLike) -> Path:
+    """The model file, given the file or its run folder."""
+    path = Path(source).expanduser()
+    path = path / MODEL_FILE if path.is_dir() else path
+    finish_replacing(path.parent)
+    if not path.is_file():
+        raise InputError(f"There is no model at {path}. Give a model file, or the folder that `longleaf train` wrote.")
+    return path
+
+
+def load_model(source: PathLike) -> SavedModel:
+    path = model_path(source)
+    try:
+        with safe_open(path, "pt") as file:
+            metadata, names = file.metadata() or {}, file.keys()
+            version = int(metadata["format_version"])
+            if version > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format {version}, and this Longleaf reads formats up to {FORMAT_VERSION}. "
+                    "Upgrade Longleaf."
+                )
+            tensors = {name: file.get_tensor(name) for name in names}
+        if version == 1:
+            return _model_of(*as_format_2(tensors, metadata))
+        if metadata.pop("checksum") != checksum(tensors, metadata):
+            raise InputError(
+                f"{path} is damaged: it does not match its checksum. Copy it again from where it was made."
+            )
+        return _model_of(tensors, metadata)
+    except InputError:
+        raise
+    except (SafetensorError, OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{path} is not a Longleaf model, or it is damaged.") from error
+
+
+def _model_of(tensors: dict[str, Tensor], metadata: dict[str, str]) -> SavedModel:
+    spec = TypeAdapter(EncoderSpec).validate_json(metadata["encoder"])
+    encoder = Encoder(spec, empty_backbone(spec.backbone, spec.views.size))
+    encoder.load_state_dict(tensors_of(tensors, "encoder"))
+    counts, calibration = json.loads(metadata["train_counts"]), arrays_of(tensors, "calibration")
+    digests = calibration.pop("digests")
+    return SavedModel(
+        encoder=encoder.requires_grad_(False),
+        head=LinearHead().keep(**arrays_of(tensors, "head")),
+        novelty=Novelty().keep(arrays_of(tensors, "novelty")),
+        calibration=Calibration(**json.loads(metadata["calibration"]) | calibration),
+        train_counts={name: counts[name] for name in json.loads(metadata["classes"])},
+        taxonomy=TypeAdapter(Taxonomy).validate_json(metadata["taxonomy"]),
+        fingerprints=TrainingFingerprints(**arrays_of(tensors, "training")),
+        calibration_digests=digests,
+        recipe=json.loads(metadata["recipe"]),
+        photos_digest=metadata.get("photos_digest", ""),
+    )
+
+
+def as_format_2(old: dict[str, Tensor], metadata: dict[str, str]) -> tuple[dict[str, Tensor], dict[str, str]]:
+    architecture = json.loads(metadata["architecture"])
+    spec = EncoderSpec(
+        backbone=BackboneSpec(
+            architecture=architecture["backbone"].partition(".")[0], mean=architecture["mean"], std=architecture["std"]
+        ),
+        views=Views(architecture["image_size"], whole=False),
+        non_local=architecture["non_local"],
+        taps=architecture["taps"],
+        frozen_blocks=architecture.get("twin_blocks", 0),
+        neck=architecture["head"] == "ymuft",
+        integers=False,
+    )
+    parts = _PARTS | {"network.neck": "encoder.neck"} if spec.neck else _PARTS
+    tensors = {f"{new}.{name}": value for part, new in parts.items() for name, value in tensors_of(old, part).items()}
+    tensors["head.log_prior"] = tensors.pop("calibration.lean")
+    if architecture["head"] == "standardised":
+        mean, scale = old["network.neck.running_mean"], (old["network.neck.running_var"] + _BATCH_NORM_EPSILON).rsqrt()
+        tensors["head.weight"], tensors["head.bias"] = without_standardising(
+            tensors["head.weight"], tensors["head.bias"], mean, scale
+        )
+        tensors["novelty.centre"] = mean + tensors["novelty.centre"] / scale
+        tensors["novelty.scale"] = tensors["novelty.scale"] * scale
+    return tensors, metadata | {"encoder": json.dumps(asdict(spec)), "classes": json.dumps(architecture["classes"])}

@@ -1,1 +1,0 @@
-"""Naming a pile: what to show a person next, and keeping what they decide. The page is in `web/review/`."""

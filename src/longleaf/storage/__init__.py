@@ -1,0 +1,1 @@
+"""Files on disk: the cache, ZIP files, and the rule for what a command may replace."""

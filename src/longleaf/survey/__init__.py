@@ -1,0 +1,1 @@
+"""From a pile's answers to tables, counts and sorted folders."""

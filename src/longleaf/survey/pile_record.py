@@ -1,0 +1,82 @@
+"""The little that is kept of each answer, so that a pile of any size can be counted and sorted."""
+
+import math
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from longleaf.collection import Collection
+from longleaf.collection.photos.capture import Capture, local_day, local_time, read_capture
+from longleaf.collection.photos.views import Photo
+from longleaf.kinds.one_name.must_find import MustFind
+from longleaf.model.answers import Answer
+from longleaf.storage.store import Store
+
+STATUSES = ("ok", "unsure", "unknown", "unreadable")
+_KM_A_DEGREE = 111
+
+
+class Findings:
+    """Each array has a row for each photo of the table. `held` are photos in memory, which stand for its files."""
+
+    def __init__(
+        self,
+        table: Collection,
+        held: Sequence[Photo] | None,
+        classes: Sequence[str],
+        must_find: MustFind | None,
+        store: Store,
+        *,
+        places: bool,
+    ) -> None:
+        self.table, self.must_find, self.places = table, must_find, places
+        self.held, self.classes, self.store = held, classes, store
+        self.labels = np.full(len(table), "", object)
+        self.statuses = np.full(len(table), "unreadable", object)
+        self.strangeness = np.zeros(len(table))
+        self.plants = np.arange(len(table))  # the row that stands for the photo's answer: its first readable one
+        self.flagged = np.ones(len(table), bool)  # an unreadable photo is never cleared
+        self.taken_at = table.taken_at.copy()
+        self.latitude, self.longitude = table.latitude.copy(), table.longitude.copy()
+        self.days = np.full(len(table), "", object)
+        self.in_utc = np.zeros(len(table), bool)  # where nothing tells the local day
+        self.other_day = np.zeros(len(table), bool)  # where the table and the file disagree
+        self.other_place = np.zeros(len(table), bool)
+        self.has_frames = np.zeros(len(table), bool)
+
+    def add(self, answer: Answer) -> None:
+        rows = [photo.row for photo in answer.photos]
+        readable = [photo.row for photo in answer.photos if not photo.problem]
+        self.plants[rows] = (readable or rows)[0]
+        if verdict := answer.verdict:
+            self.labels[readable] = self.classes[verdict.candidates[0]]
+            self.statuses[readable] = verdict.status
+            self.strangeness[readable] = verdict.strangeness or 0
+            if self.must_find:
+                self.flagged[readable] = self.must_find.flags(answer)
+        for row in rows:
+            self._add_capture(row)
+
+    @property
+    def stands_for_plant(self) -> np.ndarray:
+        """A mask of one row for each answer."""
+        return self.plants == np.arange(len(self.plants))
+
+    def _add_capture(self, row: int) -> None:
+        """What the table says stands. The file was read a moment ago, so its header comes from the system's cache."""
+        table, capture = self.table, Capture()
+        if not table.reasons[row]:
+            photo = self.held[row] if self.held else table.paths[row]
+            capture = read_capture(photo, place=self.places and math.isnan(table.latitude[row]))
+        if capture.latitude is not None and capture.longitude is not None:
+            if math.isnan(table.latitude[row]):
+                self.latitude[row], self.longitude[row] = capture.latitude, capture.longitude
+            north, east = self.latitude[row] - capture.latitude, self.longitude[row] - capture.longitude
+            east *= math.cos(math.radians(capture.latitude))
+            self.other_place[row] = math.hypot(north, east) * _KM_A_DEGREE > 1
+        self.taken_at[row] = time = local_time(table, row, capture)
+        self.days[row] = day = sys.intern(local_day(time, self.longitude[row]))
+        self.in_utc[row] = time.endswith("Z") and math.isnan(self.longitude[row])
+        self.other_day[row] = capture.taken_at is not None and day != capture.taken_at.date().isoformat()
+        self.has_frames[row] = capture.has_frames

@@ -1,0 +1,1 @@
+"""From embeddings to a model, for `train` and `update` alike."""

@@ -1,0 +1,1 @@
+"""Tuning an encoder's weights on the training photos."""

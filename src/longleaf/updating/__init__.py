@@ -1,1 +1,0 @@
-"""Changing what a run has learned, without its photos: renaming and dropping classes, and adding photos."""

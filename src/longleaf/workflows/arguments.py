@@ -1,0 +1,31 @@
+"""The keyword arguments that several functions share, with their types."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, TypedDict
+
+from longleaf.collection import Columns
+from longleaf.recipes.settings import Settings
+from longleaf.storage.files import PathLike
+
+
+class TableOptions(TypedDict, total=False):
+    """The fields of `Columns`."""
+
+    path_column: str | None
+    label_column: str | None
+    group_column: str | None
+    observation_column: str | None
+    label_level: int | str | None
+    root: PathLike | None
+
+
+class TrainOptions(TableOptions, Settings, total=False):
+    pass
+
+
+def columns_and_settings(options: Mapping[str, Any]) -> tuple[Columns, dict[str, Any]]:
+    """The table options, and the rest."""
+    names = {field.name for field in fields(Columns)}
+    rest = {name: value for name, value in options.items() if name not in names}
+    return Columns(**{name: options[name] for name in names & options.keys()}), rest

@@ -1,0 +1,83 @@
+"""`longleaf export`."""
+
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from longleaf.apps.field.phone_app import app_files, app_paths, refuse_heavy
+from longleaf.apps.field.web_runtime import runtime_files
+from longleaf.errors import InputError, need_extra, unknown_name
+from longleaf.model.onnx_graph import onnx_bytes
+from longleaf.model.predictor import LoadOptions, Model, ModelSource, as_model
+from longleaf.progress import remark
+from longleaf.storage.files import PathLike
+from longleaf.storage.outputs import writing_to
+from longleaf.workflows.loaded import model_files
+
+_FORMATS = ("onnx", "app")
+
+
+class ExportedFile(TypedDict):
+    file: str
+    bytes: int
+    classes: int
+
+
+class ExportedApp(TypedDict):
+    folder: str
+    bytes: int  # of all that a phone downloads
+    model_bytes: int
+    classes: int
+
+
+def export(
+    model: ModelSource,
+    out: PathLike,
+    *,
+    format: str = "onnx",
+    int8: bool = False,
+    runtime: PathLike | None = None,
+    overwrite: bool = False,
+    **options: Unpack[LoadOptions],
+) -> ExportedFile | ExportedApp:
+    """Write a model, or a list of them as an ensemble, as one ONNX file or as a folder with an app for a phone.
+
+    `int8` makes the file a quarter of the size, as the app's always is. The app takes ONNX Runtime Web from the folder
+    `runtime`, or else downloads it. `options` are those of `load`.
+    """
+    need_extra("onnx", "onnx", "onnxscript")
+    target = Path(out).expanduser()
+    as_app = _is_app(format, target, runtime)
+    folder, names = (target, app_paths()) if as_app else (target.parent, [target.name])
+    inputs = model_files(model, options)
+    with writing_to(folder, names, command="export", overwrite=overwrite, inputs=inputs) as outputs:
+        if not isinstance(model, Model):
+            options.setdefault("device", "cpu")
+        loaded = as_model(model, **options)
+        if as_app:
+            refuse_heavy(loaded)
+            web_runtime = runtime_files(runtime)
+        remark(f"Exporting, which takes about a minute. {loaded.conformal.caveat}".rstrip())
+        onnx = onnx_bytes(loaded, int8=int8 or as_app)
+        files = app_files(loaded, onnx, web_runtime) if as_app else {target.name: onnx}
+        for name in names:
+            with outputs.writing(name) as partial:
+                partial.write_bytes(files[name])
+    size, classes = sum(map(len, files.values())), len(loaded.classes)
+    if not as_app:
+        return ExportedFile(file=outputs.kept_as.get(target.name, str(target)), bytes=size, classes=classes)
+    if outputs.kept_as:
+        raise InputError(f"The app in {target} is not whole, so do not upload it. Export it again, to a new folder.")
+    return ExportedApp(folder=str(target), bytes=size, model_bytes=len(onnx), classes=classes)
+
+
+def _is_app(format: str, target: Path, runtime: PathLike | None) -> bool:
+    if format.lower() not in _FORMATS:
+        raise unknown_name("format", format, _FORMATS)
+    as_app, named_onnx = format.lower() == "app", target.suffix.lower() == ".onnx"
+    if as_app and named_onnx:
+        raise InputError(f"An app is a folder. Give --out a name such as app, not {target}.")
+    if not (as_app or named_onnx):
+        raise InputError(f"End --out in .onnx, such as model.onnx; {target} does not. For a phone, add --format app.")
+    if runtime is not None and not as_app:
+        raise InputError("--runtime is for --format app.")
+    return as_app

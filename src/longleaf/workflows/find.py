@@ -1,0 +1,131 @@
+"""`longleaf find`."""
+
+import itertools
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeAlias, TypedDict, Unpack
+
+import numpy as np
+
+from longleaf.collection import Collection, Data, read_photos
+from longleaf.collection.readers.read import as_sources
+from longleaf.errors import InputError
+from longleaf.estimators.novelty import Likeness
+from longleaf.kinds.one_name.answer_columns import rounded
+from longleaf.kinds.one_name.must_find import class_number
+from longleaf.model.answers import PhotoPrediction, probabilities
+from longleaf.model.predictor import Model, ModelSource, as_model, files_of
+from longleaf.progress import bar, remark
+from longleaf.storage.files import PathLike
+from longleaf.storage.outputs import KeptAs
+from longleaf.survey.table_files import TableFile, format_of
+from longleaf.workflows.arguments import columns_and_settings
+from longleaf.workflows.loaded import AnswerOptions, model_files
+
+_Scoring: TypeAlias = Callable[[list[PhotoPrediction]], np.ndarray]
+_SCORED_AT_ONCE = 256
+
+
+class Match(TypedDict):
+    path: str
+    score: float
+
+
+class Search(KeptAs):
+    """What `find` returns."""
+
+    photos: int
+    unreadable: int
+    matches: list[Match]  # the best first
+
+
+def find(
+    model: ModelSource,
+    photos: Data | Iterable[PathLike],
+    out: PathLike | None = None,
+    *,
+    like: PathLike | Iterable[PathLike] = (),
+    label: str | None = None,
+    top: int | None = None,
+    overwrite: bool = False,
+    **options: Unpack[AnswerOptions],
+) -> Search:
+    """Rank `photos` by how like they are to the photos `like`, of any species, or to the model's class `label`.
+
+    The best `top`, or all that can be read, are returned and written to `out`. `options` are the table options, and
+    those of `load`.
+    """
+    sources, example_sources = as_sources(photos), as_sources(like)
+    if bool(example_sources) == (label is not None):
+        raise InputError("Say what to find, with either --like PHOTO or --label CLASS.")
+    if top is not None and top < 1:
+        raise InputError(f"--top must be at least 1, not {top}.")
+    columns, answering = columns_and_settings(options)
+    table = read_photos(sources, columns)
+    for sentence in table.remarks:
+        remark(sentence)
+    examples = read_photos(example_sources) if example_sources else Collection.of([])
+    file = None
+    if out is not None:
+        target = Path(out).expanduser()
+        inputs = [*table.sources, *table.paths, *examples.sources, *examples.paths, *model_files(model, answering)]
+        file = TableFile(target, format_of(target), command="find", overwrite=overwrite, inputs=inputs)
+        file.check_size(min(len(table), top or len(table)), 2)
+
+    loaded = as_model(model, **answering)
+    scores = _scores(loaded, table, _by_examples(loaded, examples) if label is None else _by_class(loaded, label))
+    readable = np.flatnonzero(~np.isnan(scores))
+    best = readable[np.argsort(-scores[readable], kind="stable")][:top]
+    matches = [Match(path=table.paths[row], score=rounded(scores[row])) for row in best]
+    search = Search(photos=len(table), unreadable=len(table) - len(readable), matches=matches)
+    if file:
+        file.write(["path", "score"], (list(match.values()) for match in matches), title="Matches")
+        if file.kept_as:
+            search["kept_as"] = file.kept_as
+    return search
+
+
+def _scores(model: Model, table: Collection, scoring: _Scoring) -> np.ndarray:
+    """By row, and NaN for an unreadable photo."""
+    scores, predictions = np.full(len(table), np.nan), model.predictions(files_of(table), range(len(table)))
+    readable: list[PhotoPrediction] = []
+    with bar("Searching", len(table)) as advance:
+        for photo in predictions:
+            if not photo.problem:
+                readable.append(photo)
+            if readable and (len(readable) == _SCORED_AT_ONCE or photo.row == len(table) - 1):
+                scores[[one.row for one in readable]] = scoring(readable)
+                readable = []
+            advance(1)
+    return scores
+
+
+def _by_examples(model: Model, examples: Collection) -> _Scoring:
+    shown = list(model.predictions(files_of(examples), range(len(examples))))
+    for photo in shown:
+        if photo.problem:
+            raise InputError(f"Cannot read the --like photo {examples.paths[photo.row]}: {photo.problem}.")
+    likenesses, sought = [Likeness(member.novelty) for member in model.members], _embeddings(model, shown)
+
+    def scoring(photos: list[PhotoPrediction]) -> np.ndarray:
+        members = zip(likenesses, _embeddings(model, photos), sought, strict=True)
+        return np.mean([likeness.to_examples(part, wanted) for likeness, part, wanted in members], 0)
+
+    return scoring
+
+
+def _by_class(model: Model, label: str) -> _Scoring:
+    """The probability alone is 1 for many photos, some of which merely are even less like every other class."""
+    target, likeness = class_number(label, model.classes, model.allowed), Likeness(model.members[0].novelty)
+
+    def scoring(photos: list[PhotoPrediction]) -> np.ndarray:
+        chances = probabilities(np.stack([photo.scores for photo in photos]))[:, target]
+        return chances * likeness.to_class(_embeddings(model, photos)[0], target)
+
+    return scoring
+
+
+def _embeddings(model: Model, photos: list[PhotoPrediction]) -> list[np.ndarray]:
+    """Those of each model of an ensemble."""
+    ends = list(itertools.accumulate(member.encoder.width for member in model.members))
+    return np.split(np.stack([photo.embedding for photo in photos]), ends[:-1], axis=1)

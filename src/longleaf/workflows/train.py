@@ -1,0 +1,92 @@
+"""`longleaf train`."""
+
+import time
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Unpack
+
+from longleaf.collection import Data, PixelCache
+from longleaf.collection.decisions.ledger import Ledger
+from longleaf.collection.decisions.settle import settle
+from longleaf.collection.decisions.statements import read_listing
+from longleaf.collection.readers.read import as_sources, short_name
+from longleaf.collection.scan import Kinship, scan
+from longleaf.collection.splits.split import clean_as, split_as
+from longleaf.errors import InputError
+from longleaf.progress import remark
+from longleaf.recipes import RecipeSource, load_recipe
+from longleaf.storage.files import PathLike
+from longleaf.storage.output_record import locked
+from longleaf.storage.outputs import Outputs
+from longleaf.storage.store import Store
+from longleaf.training import ranks
+from longleaf.training.checkpoint import as_begun, checkpointed, remove_checkpoint
+from longleaf.training.events import Callback
+from longleaf.training.fit import fit, start_encoder
+from longleaf.training.refit.changes import what_later_sources_changed
+from longleaf.training.refit.unlabelled import read_unnamed
+from longleaf.training.tuning.first_rank import check_first_rank
+from longleaf.workflows.arguments import TrainOptions, columns_and_settings
+from longleaf.workflows.runs import RUN_FILES, Run, check_run_folder, write_run
+
+
+def train(
+    data: Data | Iterable[Data],
+    out: PathLike,
+    *,
+    recipe: RecipeSource = "default",
+    unlabelled: Data | Iterable[Data] = (),
+    device: str = "auto",
+    resume: bool = False,
+    overwrite: bool = False,
+    note: str = "",
+    callback: Callback | None = None,
+    **options: Unpack[TrainOptions],
+) -> Run:
+    """Train on folders, tables or data frames, and write the model and its report into the folder `out`.
+
+    `options` are any of the recipe's settings, such as `epochs=10` or `strategy="ymuft"`, and the table options.
+    `unlabelled` are photos without names, from which the model learns too.
+    `resume` goes on with the unfinished run in `out`, if there is one. `overwrite` replaces any other run there.
+    `note` heads the report. `callback` gets an `Event` at each point of the learning curve, as embedding goes on,
+    and with the scores.
+    """
+    began, folder, sources = time.perf_counter(), Path(out).expanduser(), as_sources(data)
+    columns, settings = columns_and_settings(options)
+    asked = load_recipe(recipe, **settings)
+    with locked(folder) if ranks.is_first() else nullcontext(), ranks.joined(device) as hardware:
+        check_run_folder(folder, resume=resume, overwrite=overwrite)
+        asked = as_begun(folder, asked) if resume else asked
+        listing = read_listing(sources, columns, merge_names=asked.merge_names)
+        collection = listing.collection
+        pile = read_unnamed(unlabelled, columns)
+        outputs = Outputs(folder, "train", overwrite=overwrite)
+        if ranks.is_first():
+            outputs.reserve(RUN_FILES, inputs=[*sources, *collection.sources, recipe, asked.weights])
+        asked.schedule(split_as(asked, collection).training_targets)  # refuses one class, or too small a budget
+        resolved, encoder = start_encoder(asked)
+        check_first_rank(collection, resolved.first_rank)
+        if pile and not resolved.solves_class_layer:
+            raise InputError("This recipe keeps the class layer that it tuned, so it cannot use --unlabelled.")
+
+        cache = PixelCache(collection.paths.tolist(), encoder.spec.views, Store(budget_gb=resolved.cache_gb))
+        collection, kinship = scan(listing.to_scan, cache).without_thumbnails()
+        settled = settle(Ledger(), collection, listing.photos(kinship.fingerprints.digests, {}), kinship.links, listing)
+        kinship = Kinship(kinship.links.take(settled.rows), kinship.fingerprints.take(settled.rows))
+        collection = settled.collection.with_remarks(what_later_sources_changed(settled))
+        cache = PixelCache(collection.paths.tolist(), cache.views, cache.store)
+        cache.digests[:] = kinship.fingerprints.digests
+        split = split_as(resolved, clean_as(resolved, collection, kinship.links), kinship.links)
+        if why := split.collection.why_dropped():
+            remark(f"Not used: {why}.")
+        if not resume:
+            remove_checkpoint(folder)
+            ranks.wait_for_all()
+        with checkpointed(folder, resolved, split.collection, cache.digests) as checkpoint:
+            fitted = fit(kinship, split, cache, resolved, encoder, hardware, checkpoint, callback, pile, settled.ledger)
+            fitted.metrics["seconds"]["total"] = checkpoint.earlier_seconds + time.perf_counter() - began
+            if ranks.rank() > 0:
+                return Run(folder, fitted.metrics)
+            checkpoint.mark_unfinished()  # so that a disk that fills from here on leaves a run to resume
+            return write_run(outputs, fitted, title=", ".join(map(short_name, sources)), note=note)
