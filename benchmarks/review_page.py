@@ -22,7 +22,7 @@ from PIL import Image
 
 from longleaf import load_recipe
 from longleaf.collection.photos.views import GivenPhotos
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 from longleaf.storage.store import Store
 from longleaf.training.fit import start_encoder
 
@@ -38,7 +38,7 @@ def make_pile(folder, count, recipe):
     paths = [folder / f"{target}-{number}.jpg" for number, target in enumerate(targets)]
     for path in paths:
         Image.fromarray(rng.integers(0, 256, (12, 12, 3), np.uint8)).resize((48, 48)).save(path)
-    embedder = Embedder(encoder, torch.device("cpu"), Store(budget_gb=10))
+    embedder = EmbeddingEngine(encoder, torch.device("cpu"), Store(budget_gb=10))
     for path, target in zip(paths, targets, strict=True):
         embedder.of_views = lambda _, mean=means[target]: mean + rng.standard_normal((1, len(mean)), np.float32)
         next(embedder.each(GivenPhotos([path], encoder.spec.views), [0]))

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from longleaf import load_recipe
 from longleaf.collection import PixelCache, read_collection
 from longleaf.collection.scan import scan
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 from longleaf.evaluation.label_ranking import rank_labels
 from longleaf.storage.store import Store
 from longleaf.training.embed import embed_rows
@@ -23,7 +23,7 @@ from longleaf.training.fit import start_encoder
 table, (recipe, encoder) = read_collection(DATA / "seedlings"), start_encoder(load_recipe("fast"))
 cache = PixelCache(table.paths.tolist(), encoder.spec.views, Store(budget_gb=recipe.cache_gb))
 copies, rows = scan(table, cache).links.copies, np.arange(len(table))
-features = embed_rows(Embedder(encoder, torch.device("cpu"), cache.store), cache, table.usable)
+features = embed_rows(EmbeddingEngine(encoder, torch.device("cpu"), cache.store), cache, table.usable)
 names, truth = np.unique(table.labels, return_inverse=True)
 
 table_head("Seed", "Longleaf", "cleanlab")

@@ -12,15 +12,17 @@ from PIL import Image
 
 import longleaf
 from longleaf.collection.photos.views import Views
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 
 
 @pytest.fixture
 def embedded(monkeypatch, tmp_path):
     """How many photos have gone through a network, from an empty store."""
     monkeypatch.setenv("LONGLEAF_CACHE", str(tmp_path / "cache"))
-    real, counts = Embedder.of_views, []
-    monkeypatch.setattr(Embedder, "of_views", lambda self, photos: counts.append(len(photos)) or real(self, photos))
+    real, counts = EmbeddingEngine.of_views, []
+    monkeypatch.setattr(
+        EmbeddingEngine, "of_views", lambda self, photos: counts.append(len(photos)) or real(self, photos)
+    )
     return lambda: sum(counts)
 
 

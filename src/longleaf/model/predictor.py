@@ -14,7 +14,7 @@ import torch
 from longleaf.collection import Collection, Columns, Data, read_photos
 from longleaf.collection.photos.views import GivenPhotos, HeldPhoto, Photo, PhotoSource, Views, held_photos
 from longleaf.collection.plants import plant_names
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 from longleaf.encoding.device import choose_device
 from longleaf.errors import InputError, listed, unknown_name
 from longleaf.estimators.calibration import COVERAGE
@@ -79,7 +79,7 @@ class Model:
         )
         log_prior, self.allowed = read_prior(prior, only, self.train_counts)
         self.scorer = Scorer(members, log_prior, self.allowed, pool_models).to(self.device)
-        embedders = [Embedder(member.encoder, self.device, self.store) for member in members]
+        embedders = [EmbeddingEngine(member.encoder, self.device, self.store) for member in members]
         distinct = {embedder.fingerprint: embedder for embedder in embedders}
         self.embedders = list(distinct.values())  # models that share an encoder share its work
         self.embedder_places = [list(distinct).index(embedder.fingerprint) for embedder in embedders]  # by model

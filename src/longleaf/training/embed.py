@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from longleaf.collection import PixelCache
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 from longleaf.progress import bar
 from longleaf.training import ranks
 from longleaf.training.checkpoint import Checkpoint
@@ -17,7 +17,7 @@ _PHOTOS_A_PROCESS = 32
 
 
 def embed_rows(
-    embedder: Embedder,
+    embedder: EmbeddingEngine,
     cache: PixelCache,
     wanted: np.ndarray,
     checkpoint: Checkpoint | None = None,
@@ -43,7 +43,7 @@ def embed_rows(
     return embeddings
 
 
-def _parts(embedder: Embedder, cache: PixelCache, rows: np.ndarray) -> Iterator[np.ndarray]:
+def _parts(embedder: EmbeddingEngine, cache: PixelCache, rows: np.ndarray) -> Iterator[np.ndarray]:
     step = _PHOTOS_A_PROCESS * ranks.count()
     parts = [rows[first : first + step] for first in range(0, len(rows), step)]
     own_parts = [ranks.own_part(part)[0] for part in parts]

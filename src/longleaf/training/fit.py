@@ -9,7 +9,7 @@ from longleaf.collection.decisions.ledger import Ledger
 from longleaf.collection.decisions.settle import ledger_of
 from longleaf.collection.decisions.statements import photo_ids
 from longleaf.collection.scan import Kinship
-from longleaf.encoding import Embedder, Encoder, new_encoder
+from longleaf.encoding import EmbeddingEngine, Encoder, new_encoder
 from longleaf.encoding.backbones.build import create_backbone, is_plain_transformer
 from longleaf.recipes import Recipe
 from longleaf.recipes.resolve import Backbone, resolve
@@ -37,7 +37,7 @@ def fit(
 ) -> Fitted:
     began, collection = time.perf_counter(), split.collection
     tuned = tune(encoder, split, cache, recipe, device, checkpoint, callback)
-    embedder = Embedder(encoder, device, cache.store)
+    embedder = EmbeddingEngine(encoder, device, cache.store)
     photos = EmbeddedPhotos(
         encoder=embedder.encoder_fingerprint,
         collection=collection,

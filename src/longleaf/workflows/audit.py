@@ -13,7 +13,7 @@ from longleaf.collection.readers.sheets import write_csv
 from longleaf.collection.scan import Scan, scan
 from longleaf.collection.splits.relatives import drop_leaks
 from longleaf.collection.splits.split import clean_as, what_was_grouped
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 from longleaf.encoding.device import choose_device
 from longleaf.evaluation.findings import (
     FINDINGS,
@@ -70,7 +70,7 @@ def audit(
         outputs = Outputs(folder, "audit", overwrite=overwrite)
         outputs.reserve(_FILES, inputs=[data, test, *listed.sources, recipe.weights])
         store = Store(budget_gb=recipe.cache_gb)
-        embedder = Embedder(start_encoder(recipe)[1], hardware, store) if check_labels else None
+        embedder = EmbeddingEngine(start_encoder(recipe)[1], hardware, store) if check_labels else None
 
         cache = PixelCache(listed.paths.tolist(), Views(recipe.image_size), store)
         scanned = scan(listed, cache)
@@ -135,7 +135,7 @@ def audit(
         return {**summary, **outputs.summary()}
 
 
-def _rank(scanned: Scan, embedder: Embedder, cache: PixelCache) -> pd.DataFrame:
+def _rank(scanned: Scan, embedder: EmbeddingEngine, cache: PixelCache) -> pd.DataFrame:
     usable = scanned.collection.usable
     embeddings = embed_rows(embedder, cache, usable)[usable]
     # The last block says what a photo shows; the earlier ones add textures, which any two photos share.

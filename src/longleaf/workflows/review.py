@@ -15,7 +15,7 @@ from longleaf.apps.review.session import Session
 from longleaf.collection import Columns, Data
 from longleaf.collection.readers.read import as_sources
 from longleaf.collection.readers.walk import is_archive
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 from longleaf.encoding.device import choose_device
 from longleaf.errors import InputError, need_extra
 from longleaf.model.model_file import load_model, model_path
@@ -97,11 +97,11 @@ def open_session(
         if run is None:
             resolved, encoder = start_encoder(load_recipe(recipe or _QUICKEST_RECIPE))
             store = Store(budget_gb=resolved.cache_gb)
-            pile = Pile(given, file, None, Embedder(encoder, hardware, store))
+            pile = Pile(given, file, None, EmbeddingEngine(encoder, hardware, store))
         else:
             model = load_model(run)
             store = Store(budget_gb=stored_recipe(model).cache_gb)
-            embedder = Embedder(model.encoder, hardware, store)
+            embedder = EmbeddingEngine(model.encoder, hardware, store)
             pile = Pile(given, file, stored_photos(model_path(run).parent, model, embedder), embedder)
         with Session(pile, file, store) as session:
             yield session

@@ -17,7 +17,7 @@ from longleaf.collection.decisions.statements import read_listing
 from longleaf.collection.readers.read import as_sources, short_name
 from longleaf.collection.readers.walk import is_photo_name, list_files
 from longleaf.collection.splits.split import clean_as, split_as
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 from longleaf.encoding.device import choose_device
 from longleaf.errors import InputError, unknown_name
 from longleaf.model.model_file import MODEL_FILE, load_model, model_path
@@ -75,7 +75,7 @@ def update(
         check_run_folder(folder, resume=False, overwrite=overwrite)
         model = load_model(run)
         recipe = stored_recipe(model).inheriting(closed_list=closed_list)
-        embedder = Embedder(model.encoder, hardware, Store(budget_gb=recipe.cache_gb))
+        embedder = EmbeddingEngine(model.encoder, hardware, Store(budget_gb=recipe.cache_gb))
         old, pile = stored_photos(origin, model, embedder), read_unnamed(unlabelled, columns)
         outputs = Outputs(folder, "update", overwrite=overwrite)
         outputs.reserve(RUN_FILES, inputs=sources)
@@ -104,7 +104,12 @@ def update(
 
 
 def _with_sources(
-    photos: EmbeddedPhotos, sources: list[Data], columns: Columns, recipe: Recipe, embedder: Embedder, as_new: bool
+    photos: EmbeddedPhotos,
+    sources: list[Data],
+    columns: Columns,
+    recipe: Recipe,
+    embedder: EmbeddingEngine,
+    as_new: bool,
 ) -> tuple[EmbeddedPhotos, list[Unapplied]]:
     """Other runs come first, so that a table beside them can settle their conflicts."""
     unapplied = []

@@ -19,7 +19,7 @@ from longleaf.apps.review.label_changes import UNDECIDED, Decision
 from longleaf.apps.review.label_file import FileUnavailable, LabelFile, RefusedName
 from longleaf.apps.review.review_routes import create_review_app
 from longleaf.collection import Columns, read_collection
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 from longleaf.evaluation.metrics import wilson
 from longleaf.workflows.review import open_session
 
@@ -272,14 +272,14 @@ def test_a_run_s_zip_gives_examples_and_loses_its_unusable_photos(photos, new_ph
 
 
 def test_work_begins_while_the_rest_is_embedded(photos, labels, monkeypatch):
-    each, go_on = Embedder.each, threading.Event()
+    each, go_on = EmbeddingEngine.each, threading.Event()
 
     def slowly(*arguments):
         for number, embedding in enumerate(each(*arguments)):
             assert number < 32 or go_on.wait(60)
             yield embedding
 
-    monkeypatch.setattr(Embedder, "each", slowly)
+    monkeypatch.setattr(EmbeddingEngine, "each", slowly)
     with open_session([photos], Columns(), labels, recipe=RECIPE) as session:
         while (screen := session.screen()).kind == "waiting":
             pass

@@ -17,7 +17,7 @@ from longleaf.collection.class_names import as_known_names, natural_order, usual
 from longleaf.collection.copies.similarity import digest_keys
 from longleaf.collection.photos.views import GivenPhotos, OpenPhoto
 from longleaf.collection.table import text_array
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 from longleaf.errors import InputError
 from longleaf.estimators.count_sketch import Narrowing
 from longleaf.storage.archives import is_file
@@ -31,7 +31,9 @@ _UNWRITABLE = re.compile("[\r\n\ud800-\udfff]|\\s$")
 class Pile:
     """A row for each photo given, then for each other that the file of labels names, and last for those of the run."""
 
-    def __init__(self, given: Collection, file: LabelFile, run: EmbeddedPhotos | None, embedder: Embedder) -> None:
+    def __init__(
+        self, given: Collection, file: LabelFile, run: EmbeddedPhotos | None, embedder: EmbeddingEngine
+    ) -> None:
         labelled = file.collection
         # These are read only to find them in the run, whose model must do without them.
         unusable = [photo for photo, decision in file.decisions.items() if run and decision.aside == "unusable"]
@@ -118,7 +120,7 @@ class Pile:
 
 
 class _NotingDigests(GivenPhotos):
-    def __init__(self, photos: Collection, embedder: Embedder) -> None:
+    def __init__(self, photos: Collection, embedder: EmbeddingEngine) -> None:
         super().__init__(photos.paths.tolist(), embedder.encoder.spec.views, photos.reasons.tolist())
         self.digests: dict[int, bytes] = {}
 

@@ -16,7 +16,7 @@ from longleaf.collection.readers.locate import NO_SUCH_FILE
 from longleaf.collection.scan import scan
 from longleaf.collection.splits.relatives import joined
 from longleaf.collection.table import one_of
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 from longleaf.training.embed import embed_rows
 from longleaf.training.refit.embedded import EmbeddedPhotos
 
@@ -24,7 +24,7 @@ CONFLICT = "the two runs disagree, and this one's label stays"
 
 
 def add_listing(
-    old: EmbeddedPhotos, listing: Listing, embedder: Embedder, *, as_new: bool
+    old: EmbeddedPhotos, listing: Listing, embedder: EmbeddingEngine, *, as_new: bool
 ) -> tuple[EmbeddedPhotos, list[Unapplied]]:
     """Only photos that the run lacks and will use are embedded."""
     cache = PixelCache(listing.collection.paths.tolist(), embedder.encoder.spec.views, embedder.store)

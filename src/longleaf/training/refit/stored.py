@@ -11,7 +11,7 @@ from longleaf.collection.copies.fingerprints import TrainingFingerprints
 from longleaf.collection.decisions.settle import ledger_of
 from longleaf.collection.decisions.statements import photo_ids
 from longleaf.collection.scan import scan
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 from longleaf.errors import InputError, counted
 from longleaf.model.model_file import SavedModel
 from longleaf.progress import remark
@@ -27,7 +27,7 @@ def stored_recipe(model: SavedModel) -> Recipe:
     return Recipe().inheriting(**{name: value for name, value in model.recipe.items() if name not in own})
 
 
-def stored_photos(run: Path, model: SavedModel, embedder: Embedder) -> EmbeddedPhotos:
+def stored_photos(run: Path, model: SavedModel, embedder: EmbeddingEngine) -> EmbeddedPhotos:
     """From the run's embeddings; or, where it has none, as in 0.2.0, from the photos that its `split.csv` lists."""
     if (run / EMBEDDINGS_FILE).exists():
         photos = load_embedded(run / EMBEDDINGS_FILE)

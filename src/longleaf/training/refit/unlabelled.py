@@ -13,7 +13,7 @@ from longleaf.collection.readers.read import as_sources
 from longleaf.collection.scan import drop_seen, scan
 from longleaf.collection.splits.relatives import related_sets, without_spelling
 from longleaf.collection.table import one_of, text_array
-from longleaf.encoding import Embedder
+from longleaf.encoding import EmbeddingEngine
 from longleaf.errors import counted
 from longleaf.estimators.cross_validation import Folds, Refit
 from longleaf.estimators.self_training import SelfTraining
@@ -52,7 +52,9 @@ def read_unnamed(photos: Data | Iterable[Data], columns: Columns) -> Collection 
     return pile
 
 
-def embed_unnamed(pile: Collection | None, named: EmbeddedPhotos, split: Split, embedder: Embedder) -> Unnamed | None:
+def embed_unnamed(
+    pile: Collection | None, named: EmbeddedPhotos, split: Split, embedder: EmbeddingEngine
+) -> Unnamed | None:
     if pile is None:
         return None
     collection, known = split.collection, np.flatnonzero(named.fingerprints.digests.any(1))

@@ -19,7 +19,7 @@ from longleaf.storage.store import Store
 _CPU_PIXELS_AT_ONCE, _MOST_AT_ONCE = 2 * 224 * 224, 64
 
 
-class Embedder:
+class EmbeddingEngine:
     """Embeddings are kept by the photo's content, and by the fingerprint of the encoder and its precision."""
 
     def __init__(self, encoder: Encoder, device: torch.device, store: Store) -> None:
