@@ -1,12 +1,12 @@
 """What a model says about photos and observations."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from scipy.special import log_softmax
 
 from longleaf.errors import unknown_name
-from longleaf.kinds.one_name.verdicts import Verdict
 
 POOLINGS = ("mean", "max")
 
@@ -20,6 +20,20 @@ class PhotoPrediction:
     scores: np.ndarray = field(default_factory=lambda: np.empty(0))  # log-probabilities, pooled over the models
     strangeness: float = 0.0
     embedding: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    probabilities: np.ndarray
+    status: Literal["ok", "unsure", "unknown"]
+    candidates: list[int]  # the answer first
+    strangeness: float | None  # above 1 is unknown
+    sure_rank: str  # the lowest rank that all candidates share, if any
+    sure_name: str
+
+    def ranking(self) -> np.ndarray:
+        order = np.argsort(-self.probabilities, kind="stable")
+        return order[self.probabilities[order] > 0]
 
 
 @dataclass(frozen=True)

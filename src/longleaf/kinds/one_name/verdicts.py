@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal
 
 import numpy as np
 
@@ -13,25 +11,11 @@ from longleaf.errors import InputError
 from longleaf.estimators import Calibration
 from longleaf.estimators.calibration import COVERAGE
 from longleaf.estimators.sampling import effective_count
-from longleaf.model.answers import probabilities
+from longleaf.model.answers import Verdict, probabilities
 
 CLASS_RANK = "species"
 _EXPECTED_MISSES = 3  # with fewer among the held-out photos, a threshold would rest on one or two of them
 _MOST_ADDED = 5
-
-
-@dataclass(frozen=True)
-class Verdict:
-    probabilities: np.ndarray
-    status: Literal["ok", "unsure", "unknown"]
-    candidates: list[int]  # the answer first
-    strangeness: float | None  # above 1 is unknown
-    sure_rank: str  # the lowest rank that all candidates share, if any
-    sure_name: str
-
-    def ranking(self) -> np.ndarray:
-        order = np.argsort(-self.probabilities, kind="stable")
-        return order[self.probabilities[order] > 0]
 
 
 def conformal_threshold(calibration: Calibration, coverage: float) -> float | None:
