@@ -26,7 +26,7 @@ SEEN = "the model learned from it"
 
 
 @dataclass(frozen=True)
-class Kinship:
+class DuplicateGraph:
     """By row: how the photos are related to each other, and what their relatives elsewhere are recognised by."""
 
     links: Links
@@ -42,10 +42,10 @@ class Scan:
     short_sides: np.ndarray
     links: Links
 
-    def without_thumbnails(self) -> tuple[Collection, Kinship]:
+    def without_thumbnails(self) -> tuple[Collection, DuplicateGraph]:
         """All that a run keeps. The thumbnails take several times as much memory."""
         fingerprints = TrainingFingerprints.of(self.thumbnails, np.arange(len(self.collection)))
-        return self.collection, Kinship(self.links, fingerprints)
+        return self.collection, DuplicateGraph(self.links, fingerprints)
 
 
 def scan(collection: Collection, cache: PixelCache | None = None) -> Scan:

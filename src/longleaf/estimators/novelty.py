@@ -84,7 +84,7 @@ def _main_directions(residuals: np.ndarray, count: int) -> tuple[np.ndarray, np.
     return variances, projected @ turns / np.sqrt(variances)
 
 
-class Likeness:
+class Similarity:
     """Cosines of embeddings that `novelty` has whitened, so that what varies within a class counts for little."""
 
     def __init__(self, novelty: Novelty) -> None:

@@ -32,14 +32,14 @@ class SelfTraining(Refit):
     can_be_compacted: ClassVar[bool] = False
     unnamed: np.ndarray  # embeddings
     tied_to: np.ndarray  # for each, a named row without which it takes no part in a fit, or -1
-    likeness: csr_array  # of each to its nearest
+    similarity: csr_array  # of each to its nearest
     named_only: tuple[Refit, Folds]
 
     @classmethod
     def of(cls, refit: Refit, folds: Folds, unnamed: np.ndarray, tied_to: np.ndarray) -> "SelfTraining":
-        likeness = _likeness_to_nearest(Narrowing(unnamed.mean(0), refit.scaling.scale)(unnamed))
+        similarity = _similarity_to_nearest(Narrowing(unnamed.mean(0), refit.scaling.scale)(unnamed))
         return cls(
-            **vars(refit), unnamed=unnamed, tied_to=tied_to, likeness=likeness, named_only=compacted(refit, folds)
+            **vars(refit), unnamed=unnamed, tied_to=tied_to, similarity=similarity, named_only=compacted(refit, folds)
         )
 
     def head_on(self, folds: Folds, learned: np.ndarray) -> LinearHead:
@@ -67,7 +67,7 @@ class SelfTraining(Refit):
         head, novelty = super().head_on(folds, learned), self.novelty_on(folds, learned)
         scored = HeldOut.of(head, novelty, self.unnamed, rows, guesses, guesses)
         if (familiar := scored.evidence >= self._least_evidence(learned)).any():
-            shares = _spread(scored.logits, self.likeness[rows][:, rows])
+            shares = _spread(scored.logits, self.similarity[rows][:, rows])
             clarity = np.diff(np.sort(shares, 1)[:, -2:])[:, 0]
             clear = familiar & (clarity >= np.quantile(clarity[familiar], _LEAST_CLEAR))
             guesses[rows[clear]] = classes[shares[clear].argmax(1)]
@@ -85,7 +85,7 @@ class SelfTraining(Refit):
         return float(np.quantile(found, _WEAKER_NAMED)) if len(found) >= _FEWEST_HELD_OUT else np.inf
 
 
-def _likeness_to_nearest(vectors: np.ndarray) -> csr_array:
+def _similarity_to_nearest(vectors: np.ndarray) -> csr_array:
     directions = torch.nn.functional.normalize(torch.from_numpy(vectors))
     count = min(_NEIGHBOURS, len(vectors) - 1)
     cosines, nearest = (directions @ directions.T).fill_diagonal_(-1).topk(count)
@@ -96,11 +96,11 @@ def _likeness_to_nearest(vectors: np.ndarray) -> csr_array:
     return one_way + one_way.T
 
 
-def _spread(logits: np.ndarray, likeness: csr_array) -> np.ndarray:
+def _spread(logits: np.ndarray, similarity: csr_array) -> np.ndarray:
     """Each photo's shares of the classes, once it has heard its neighbours (label spreading, Zhou et al. 2004)."""
     logits = logits - logits.mean(1, keepdims=True)
     shares = own = softmax(_SHARPNESS * logits / (logits.std() + 1e-12), axis=1)
-    evening = (likeness.sum(1)[:, None] + 1e-9) ** -0.5
+    evening = (similarity.sum(1)[:, None] + 1e-9) ** -0.5
     for _ in range(_STEPS):
-        shares = own + _SPREAD * evening * (likeness @ (evening * shares))
+        shares = own + _SPREAD * evening * (similarity @ (evening * shares))
     return shares / shares.sum(1, keepdims=True)

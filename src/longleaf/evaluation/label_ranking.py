@@ -72,7 +72,7 @@ def _neighbour_distance(vectors: np.ndarray, copies: np.ndarray) -> np.ndarray:
     references = np.random.default_rng(0).permutation(distinct)[:_MOST_REFERENCES]
     known, distances = unit[references].T, []
     for start in range(0, len(unit), _CHUNK):
-        likeness = unit[start : start + _CHUNK] @ known
-        likeness[torch.from_numpy(copies[start : start + _CHUNK, None] == copies[references])] = -1
-        distances.append(1 - likeness.topk(max(1, min(_NEIGHBOURS, len(references) - 1))).values.mean(1))
+        similarity = unit[start : start + _CHUNK] @ known
+        similarity[torch.from_numpy(copies[start : start + _CHUNK, None] == copies[references])] = -1
+        distances.append(1 - similarity.topk(max(1, min(_NEIGHBOURS, len(references) - 1))).values.mean(1))
     return torch.cat(distances).numpy()

@@ -8,7 +8,7 @@ from longleaf.collection import Collection, PixelCache, Split
 from longleaf.collection.decisions.ledger import Ledger
 from longleaf.collection.decisions.settle import ledger_of
 from longleaf.collection.decisions.statements import photo_ids
-from longleaf.collection.scan import Kinship
+from longleaf.collection.scan import DuplicateGraph
 from longleaf.encoding import EmbeddingEngine, Encoder, new_encoder
 from longleaf.encoding.backbones.build import create_backbone, is_plain_transformer
 from longleaf.recipes import Recipe
@@ -24,7 +24,7 @@ from longleaf.training.tuning.tune import tune
 
 
 def fit(
-    kinship: Kinship,
+    graph: DuplicateGraph,
     split: Split,
     cache: PixelCache,
     recipe: Recipe,
@@ -41,11 +41,11 @@ def fit(
     photos = EmbeddedPhotos(
         encoder=embedder.encoder_fingerprint,
         collection=collection,
-        links=kinship.links,
+        links=graph.links,
         embeddings=embed_rows(embedder, cache, collection.usable, checkpoint, callback),
-        fingerprints=kinship.fingerprints,
+        fingerprints=graph.fingerprints,
         tuned_on=tuned.rows,
-        ledger=ledger or ledger_of(collection, photo_ids(kinship.fingerprints.digests)),
+        ledger=ledger or ledger_of(collection, photo_ids(graph.fingerprints.digests)),
     )
     unnamed = embed_unnamed(pile, photos, split, embedder)
     seconds = checkpoint.earlier_seconds + time.perf_counter() - began

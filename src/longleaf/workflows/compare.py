@@ -85,8 +85,8 @@ def compare(
 
         paths, store = collection.paths.tolist(), Store(budget_gb=base.cache_gb)
         cache_for = cache(lambda size: PixelCache(paths, Views(size), store))
-        collection, kinship = scan(collection, cache_for(base.image_size)).without_thumbnails()
-        links, digests = kinship.links, kinship.fingerprints.digests
+        collection, graph = scan(collection, cache_for(base.image_size)).without_thumbnails()
+        links, digests = graph.links, graph.fingerprints.digests
         if folds:
             collection = collection.with_split(collection.usable, "")
         runs = _plan_runs(contenders, trials(clean_as(base, collection, links), links, seeds=seeds), equal_steps)
@@ -102,7 +102,7 @@ def compare(
                 run_files.reserve([*RUN_FILES, _ANSWERS])
                 pixels, encoder = cache_for(resolved.image_size), start_encoder(resolved, refusing=False)[1]
                 with checkpointed(place, resolved, trial.split.collection, digests) as checkpoint:
-                    fitted = fit(kinship, trial.split, pixels, resolved, encoder, hardware, checkpoint)
+                    fitted = fit(graph, trial.split, pixels, resolved, encoder, hardware, checkpoint)
                     write_run(run_files, fitted, title=f"{name}, {trial.name}")
                 with run_files.writing(_ANSWERS) as file:
                     write_json(file, fitted.predictions[fitted.collection.in_split("test")].tolist())

@@ -10,7 +10,7 @@ import numpy as np
 from longleaf.collection import Collection, Data, read_photos
 from longleaf.collection.readers.read import as_sources
 from longleaf.errors import InputError
-from longleaf.estimators.novelty import Likeness
+from longleaf.estimators.novelty import Similarity
 from longleaf.kinds.one_name.answer_columns import rounded
 from longleaf.kinds.one_name.must_find import class_number
 from longleaf.model.answers import PhotoPrediction, probabilities
@@ -105,22 +105,22 @@ def _by_examples(model: Model, examples: Collection) -> _Scoring:
     for photo in shown:
         if photo.problem:
             raise InputError(f"Cannot read the --like photo {examples.paths[photo.row]}: {photo.problem}.")
-    likenesses, sought = [Likeness(member.novelty) for member in model.members], _embeddings(model, shown)
+    similarities, sought = [Similarity(member.novelty) for member in model.members], _embeddings(model, shown)
 
     def scoring(photos: list[PhotoPrediction]) -> np.ndarray:
-        members = zip(likenesses, _embeddings(model, photos), sought, strict=True)
-        return np.mean([likeness.to_examples(part, wanted) for likeness, part, wanted in members], 0)
+        members = zip(similarities, _embeddings(model, photos), sought, strict=True)
+        return np.mean([similarity.to_examples(part, wanted) for similarity, part, wanted in members], 0)
 
     return scoring
 
 
 def _by_class(model: Model, label: str) -> _Scoring:
     """The probability alone is 1 for many photos, some of which merely are even less like every other class."""
-    target, likeness = class_number(label, model.classes, model.allowed), Likeness(model.members[0].novelty)
+    target, similarity = class_number(label, model.classes, model.allowed), Similarity(model.members[0].novelty)
 
     def scoring(photos: list[PhotoPrediction]) -> np.ndarray:
         chances = probabilities(np.stack([photo.scores for photo in photos]))[:, target]
-        return chances * likeness.to_class(_embeddings(model, photos)[0], target)
+        return chances * similarity.to_class(_embeddings(model, photos)[0], target)
 
     return scoring
 

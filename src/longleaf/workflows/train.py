@@ -11,7 +11,7 @@ from longleaf.collection.decisions.ledger import Ledger
 from longleaf.collection.decisions.settle import settle
 from longleaf.collection.decisions.statements import read_listing
 from longleaf.collection.readers.read import as_sources, short_name
-from longleaf.collection.scan import Kinship, scan
+from longleaf.collection.scan import DuplicateGraph, scan
 from longleaf.collection.splits.split import clean_as, split_as
 from longleaf.errors import InputError
 from longleaf.progress import remark
@@ -71,20 +71,20 @@ def train(
             raise InputError("This recipe keeps the class layer that it tuned, so it cannot use --unlabelled.")
 
         cache = PixelCache(collection.paths.tolist(), encoder.spec.views, Store(budget_gb=resolved.cache_gb))
-        collection, kinship = scan(listing.to_scan, cache).without_thumbnails()
-        settled = settle(Ledger(), collection, listing.photos(kinship.fingerprints.digests, {}), kinship.links, listing)
-        kinship = Kinship(kinship.links.take(settled.rows), kinship.fingerprints.take(settled.rows))
+        collection, graph = scan(listing.to_scan, cache).without_thumbnails()
+        settled = settle(Ledger(), collection, listing.photos(graph.fingerprints.digests, {}), graph.links, listing)
+        graph = DuplicateGraph(graph.links.take(settled.rows), graph.fingerprints.take(settled.rows))
         collection = settled.collection.with_remarks(what_later_sources_changed(settled))
         cache = PixelCache(collection.paths.tolist(), cache.views, cache.store)
-        cache.digests[:] = kinship.fingerprints.digests
-        split = split_as(resolved, clean_as(resolved, collection, kinship.links), kinship.links)
+        cache.digests[:] = graph.fingerprints.digests
+        split = split_as(resolved, clean_as(resolved, collection, graph.links), graph.links)
         if why := split.collection.why_dropped():
             remark(f"Not used: {why}.")
         if not resume:
             remove_checkpoint(folder)
             ranks.wait_for_all()
         with checkpointed(folder, resolved, split.collection, cache.digests) as checkpoint:
-            fitted = fit(kinship, split, cache, resolved, encoder, hardware, checkpoint, callback, pile, settled.ledger)
+            fitted = fit(graph, split, cache, resolved, encoder, hardware, checkpoint, callback, pile, settled.ledger)
             fitted.metrics["seconds"]["total"] = checkpoint.earlier_seconds + time.perf_counter() - began
             if ranks.rank() > 0:
                 return Run(folder, fitted.metrics)

@@ -78,7 +78,7 @@ class Pile:
         """How many photos are still to be embedded."""
         return int((~self.embedded & ~self.unreadable).sum())
 
-    def likeness(self, row: int, others: np.ndarray) -> np.ndarray:
+    def similarity(self, row: int, others: np.ndarray) -> np.ndarray:
         """The cosine of a photo with each of the others."""
         many = 8 * len(others) > len(self)  # then picking them out would take longer than the products
         products = (self.vectors @ self.vectors[row])[others] if many else self.vectors[others] @ self.vectors[row]

@@ -143,4 +143,4 @@ def _densest(pile: Pile, names: Names, rows: np.ndarray) -> int:
 def _around(pile: Pile, first: int, rows: np.ndarray) -> np.ndarray:
     """A photo, and those of `rows` that are most like it."""
     others = rows[rows != first]
-    return np.append(first, others[np.argsort(-pile.likeness(first, others))[: PHOTOS_A_SCREEN - 1]])
+    return np.append(first, others[np.argsort(-pile.similarity(first, others))[: PHOTOS_A_SCREEN - 1]])

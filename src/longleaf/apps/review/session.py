@@ -175,7 +175,7 @@ class Session:
         names = self.names()
         number = names.classes.index(label) if label in names.classes else -2
         rows = np.setdiff1d(np.flatnonzero(names.targets == number), [like])
-        rows = rows[np.argsort(-self.pile.likeness(like, rows))]
+        rows = rows[np.argsort(-self.pile.similarity(like, rows))]
         near, rest = np.split(rows, [_EXAMPLES // 2])
         spread = rest[:: max(1, len(rest) // _EXAMPLES)]
         return [int(row) for row in (*near, *spread) if is_file(self.pile.paths[row])][:_EXAMPLES]

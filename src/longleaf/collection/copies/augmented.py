@@ -40,7 +40,7 @@ class Candidates:
 
     photos: np.ndarray
     items: np.ndarray
-    likeness: np.ndarray  # of their rings
+    similarity: np.ndarray  # of their rings
     maps: np.ndarray  # 2 by 3, from the item's points to the photo's
 
 
@@ -58,14 +58,14 @@ class RingIndex:
             series = series_of(thumbnails, rows[block], through).reshape(-1, rings.WIDTH)
             invariants = np.concatenate([rings.invariants(part) for part in chunks(series)])
             query, item, _ = self._index.nearest(invariants, count=_PER_VIEW)
-            likeness, turns = np.empty(len(query)), np.empty((len(query), 2, 2), np.float32)
+            similarity, turns = np.empty(len(query)), np.empty((len(query), 2, 2), np.float32)
             for part in chunks(np.arange(len(query)), 1024):
-                likeness[part], turns[part] = rings.best_turns(series[query[part]], self._series[item[part]])
+                similarity[part], turns[part] = rings.best_turns(series[query[part]], self._series[item[part]])
             photo, view = np.divmod(query, len(through))
-            kept = _likest(photo, item, likeness, above)
+            kept = _likest(photo, item, similarity, above)
             maps = through[view[kept]]
             maps[..., :2] = maps[..., :2] @ turns[kept]
-            found.append((block[photo[kept]], item[kept], likeness[kept], maps))
+            found.append((block[photo[kept]], item[kept], similarity[kept], maps))
         return Candidates(*(np.concatenate(parts) for parts in zip(*found, strict=True)))
 
 
@@ -86,7 +86,7 @@ def version_sets(thumbnails: Thumbnails, rows: np.ndarray, copies: np.ndarray) -
     sets[file_numbers] = np.unique(copies, return_inverse=True)[1]
     while True:  # each photo tries its likest candidate outside its set, until it has missed too often
         untried &= sets[found.photos] != sets[found.items]
-        untried &= (misses[found.photos] < _MOST_MISSES) | (found.likeness >= _ALWAYS_TRIED)
+        untried &= (misses[found.photos] < _MOST_MISSES) | (found.similarity >= _ALWAYS_TRIED)
         if not untried.any():
             return sets[file_numbers]
         tried = np.flatnonzero(untried)[np.unique(found.photos[untried], return_index=True)[1]]
@@ -115,10 +115,10 @@ def is_anchored(discs: Discs, *, slack: float) -> np.ndarray:
     return (discs.shifts() <= slack * _CENTRED) | (discs.edge_shifts() <= slack * _ON_EDGE)
 
 
-def _likest(photos: np.ndarray, items: np.ndarray, likeness: np.ndarray, above: float) -> np.ndarray:
+def _likest(photos: np.ndarray, items: np.ndarray, similarity: np.ndarray, above: float) -> np.ndarray:
     """The places of each photo's likest few pairs, with each item at its best view only."""
-    order = np.lexsort((-likeness, photos))
-    order = order[likeness[order] >= above]
+    order = np.lexsort((-similarity, photos))
+    order = order[similarity[order] >= above]
     order = order[np.sort(np.unique(photos[order] << 32 | items[order], return_index=True)[1])]
     rank = np.arange(len(order)) - np.searchsorted(photos[order], photos[order])
     return order[rank < _CANDIDATES]

@@ -41,8 +41,8 @@ class Index:
         lists, forms = self._landmarks.shape[:2]
         probes = min(_PROBES, lists)
         visited = self._likest_landmarks(queries, probes)
-        likeness = np.full((visited.size, _PER_LIST), -1, np.float32)
-        found = np.zeros(likeness.shape, np.int32)  # item * forms + form
+        similarity = np.full((visited.size, _PER_LIST), -1, np.float32)
+        found = np.zeros(similarity.shape, np.int32)  # item * forms + form
         for members, visits in zip(self._lists, _grouped(visited.ravel(), lists), strict=True):
             if not (len(members) and len(visits)):
                 continue
@@ -51,13 +51,13 @@ class Index:
                 scores, rows = queries[part // probes] @ vectors.T, np.arange(len(part))
                 for place in range(_PER_LIST):
                     best = scores.argmax(1)
-                    likeness[part, place] = scores[rows, best]
+                    similarity[part, place] = scores[rows, best]
                     found[part, place] = members[best // forms] * forms + best % forms
                     scores[rows, best] = -1
 
-        likeness, found = likeness.reshape(len(queries), -1), found.reshape(len(queries), -1)
-        top = np.argsort(-likeness, axis=1)[:, :count]
-        query, rank = np.nonzero(np.take_along_axis(likeness, top, 1) > 0)
+        similarity, found = similarity.reshape(len(queries), -1), found.reshape(len(queries), -1)
+        top = np.argsort(-similarity, axis=1)[:, :count]
+        query, rank = np.nonzero(np.take_along_axis(similarity, top, 1) > 0)
         item, form = np.divmod(found[query, top[query, rank]], forms)
         return query, item, form
 
