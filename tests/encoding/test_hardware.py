@@ -1,6 +1,7 @@
 """Cards, Macs, clusters and notebooks, each played by a mock."""
 
 import os
+import shutil
 from unittest.mock import MagicMock
 
 import numpy as np
@@ -42,6 +43,20 @@ def test_auto_passes_over_a_card_that_pytorch_cannot_run_on(cards, capsys):
     assert "no kernel image" in capsys.readouterr().err
     with pytest.raises(longleaf.InputError, match=r"cannot run on cuda:0.*no kernel image"):
         device.choose_device("cuda")
+
+
+@pytest.mark.parametrize(
+    ("built_with_cuda", "driver", "pointed_out"),
+    [(False, "nvidia-smi.exe", True), (False, None, False), (True, "nvidia-smi.exe", False)],
+)
+def test_a_pytorch_without_cuda_beside_a_card_is_pointed_out(
+    cards, monkeypatch, capsys, built_with_cuda, driver, pointed_out
+):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: built_with_cuda)
+    monkeypatch.setattr(shutil, "which", lambda _: driver)
+    assert str(device.choose_device()) == "cpu"
+    assert ("built without CUDA" in capsys.readouterr().err) == pointed_out
 
 
 def test_under_torchrun_a_process_tries_only_its_own_card(cards, monkeypatch):

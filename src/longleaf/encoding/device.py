@@ -1,6 +1,7 @@
 """Choosing the device, and what suits it: precision, memory layout, batch size and threads."""
 
 import os
+import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -15,6 +16,10 @@ from longleaf.parallel import usable_cpus
 from longleaf.progress import remark
 
 _HOW_TO_USE_THE_CARD = "https://pytorch.org/get-started has builds for other cards."
+_BUILT_WITHOUT_CUDA = (
+    "This computer seems to have an NVIDIA card, but this PyTorch was built without CUDA, so the CPU does the work. "
+    "To use the card, uninstall torch and torchvision, and install them as https://pytorch.org/get-started says."
+)
 _FIRST_LOSS_SCALE = 2.0**12  # from PyTorch's 2**16, a short run would lose its first steps to overflow
 
 
@@ -44,6 +49,8 @@ def _best_device() -> torch.device:
         if not (fault := _fault_of(card)):
             return torch.device("cuda", card)
         remark(f"Not using cuda:{card}, which this PyTorch cannot run on ({fault}). {_HOW_TO_USE_THE_CARD}")
+    if not torch.backends.cuda.is_built() and shutil.which("nvidia-smi"):  # that program comes with NVIDIA's driver
+        remark(_BUILT_WITHOUT_CUDA)
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
