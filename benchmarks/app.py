@@ -22,7 +22,7 @@ import longleaf
 from longleaf.collection import read_collection
 
 sys.path.append(str(ROOT / "tests"))
-from browsing import Page, chromium, hosted
+from browsing import Page, chromium, hosted, runtime_folder
 
 TURNS = {6: Image.Transpose.ROTATE_90, 3: Image.Transpose.ROTATE_180, 8: Image.Transpose.ROTATE_270}
 UNTIL_ALL_ARE_ANSWERED = """
