@@ -124,7 +124,9 @@ def test_a_failure_leaves_no_folder_that_it_made(tmp_path):
 
 
 def test_a_folder_takes_one_command_until_that_ends_or_is_killed(tmp_path):
-    hold = "import pathlib, longleaf.outputs as o\nwith o.locked(pathlib.Path()): print(flush=True); input()"
+    hold = (
+        "import pathlib, longleaf.storage.output_record as o\nwith o.locked(pathlib.Path()): print(flush=True); input()"
+    )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     source = {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen([sys.executable, "-c", hold], cwd=tmp_path, env=os.environ | source, **pipes) as other:

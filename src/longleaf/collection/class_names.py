@@ -114,10 +114,17 @@ def as_known_names(names: Iterable[str], classes: Sequence[str]) -> dict[str, st
     return spelled | original_names(set(spelled.values()) - exact, classes)
 
 
+def find_class(name: str, classes: Sequence[str]) -> str | None:
+    """The class that a typed name stands for, if there is one."""
+    spelled = name if name in classes else as_known_names([name], classes)[name]
+    return spelled if spelled in classes else None
+
+
 def known_class(name: str, classes: Sequence[str]) -> str:
-    if (spelled := as_known_names([name], classes)[name]) not in classes:
+    """As `find_class`, but a name that is no class is refused."""
+    if (found := find_class(name, classes)) is None:
         raise unknown_name("class", name, classes)
-    return spelled
+    return found
 
 
 def natural_order(name: str) -> tuple[list[Any], str]:

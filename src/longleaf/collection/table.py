@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from longleaf.collection.class_names import natural_order
+from longleaf.collection.class_names import natural_order, usual_spellings
+from longleaf.collection.readers.cells import is_placeholder
 from longleaf.errors import InputError
 
 MOST_PHOTOS = 5_000_000
 HELD_OUT = ("val", "test")
+RANKS = ("genus", "family")
+Taxonomy = dict[str, dict[str, str]]  # by rank, then by class; a rank or class that nothing names is missing
 _TEXT = ("labels", "spellings", "observations", "groups", "sites", "splits", "reasons", "genus", "family", "taken_at")
 # What each array holds where the collection says nothing.
 _BLANKS: dict[str, Any] = {
@@ -178,6 +181,19 @@ class Collection:
         pairs = dict.fromkeys(zip(self.spellings, self.labels, strict=True))
         ways = Counter(label for _, label in pairs)
         return {spelling: label for spelling, label in pairs if ways[label] > 1 and spelling != label}
+
+    def taxonomy(self) -> Taxonomy:
+        """The genus and family of each class. Where its rows disagree, the commonest name stands."""
+        taxonomy: Taxonomy = {}
+        for rank in RANKS:
+            written = getattr(self, rank)[self.usable]
+            pairs = Counter(
+                zip(self.labels[self.usable], map(usual_spellings(written).__getitem__, written), strict=True)
+            )
+            for (label, name), _ in pairs.most_common():
+                if not is_placeholder(name):
+                    taxonomy.setdefault(rank, {}).setdefault(label, name)
+        return taxonomy
 
     def to_frame(self) -> pd.DataFrame:
         """The paths and labels of the usable photos, indexed by row."""

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from longleaf.collection.copies.fingerprints import TrainingFingerprints
 from longleaf.collection.photos.views import Views
-from longleaf.collection.taxonomy import Taxonomy
+from longleaf.collection.table import Taxonomy
 from longleaf.encoding import Encoder, EncoderSpec
 from longleaf.encoding.backbones.build import empty_backbone
 from longleaf.encoding.backbones.spec import BackboneSpec

@@ -8,7 +8,7 @@ import pandas as pd
 
 from longleaf.collection import Data, PixelCache
 from longleaf.collection.photos.views import Views
-from longleaf.collection.readers.read import read_with_test, short_name
+from longleaf.collection.readers.read import read_collection, short_name
 from longleaf.collection.readers.sheets import write_csv
 from longleaf.collection.scan import Scan, scan
 from longleaf.collection.splits.relatives import drop_leaks
@@ -66,7 +66,7 @@ def audit(
     columns, settings = columns_and_settings(options)
     recipe = load_recipe("fast", **settings)
     with locked(folder):
-        listed = read_with_test(data, test, columns, merge_names=recipe.merge_names)
+        listed = read_collection(data, columns, test=test, merge_names=recipe.merge_names)
         outputs = Outputs(folder, "audit", overwrite=overwrite)
         outputs.reserve(_FILES, inputs=[data, test, *listed.sources, recipe.weights])
         store = Store(budget_gb=recipe.cache_gb)

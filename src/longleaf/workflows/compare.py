@@ -11,7 +11,7 @@ import numpy as np
 
 from longleaf.collection import Data, Links, PixelCache
 from longleaf.collection.photos.views import Views
-from longleaf.collection.readers.read import read_with_test, short_name
+from longleaf.collection.readers.read import read_collection, short_name
 from longleaf.collection.readers.sheets import write_csv
 from longleaf.collection.scan import scan
 from longleaf.collection.splits.split import clean_as
@@ -70,7 +70,7 @@ def compare(
     contenders, turned_off = made_fair(make_arms(recipes, strategies, losses, arms, settings))
     base = contenders[0].recipe
     with locked(folder):
-        collection = read_with_test(data, test, columns, merge_names=base.merge_names)
+        collection = read_collection(data, columns, test=test, merge_names=base.merge_names)
         outputs = Outputs(folder, "compare", overwrite=overwrite)
         outputs.reserve(["results.csv", "report.html"], inputs=[data, test, *collection.sources, *recipes])
         # A test split that the user gave is never swapped for another, even if nothing is left of it.

@@ -8,8 +8,9 @@ from typing import Literal, TypedDict, Unpack
 from PIL import Image
 
 from longleaf.collection import Collection, Data, UnreadablePhoto, read_photos
+from longleaf.collection.class_names import known_class
 from longleaf.collection.readers.sheets import write_csv
-from longleaf.errors import InputError, unknown_name
+from longleaf.errors import InputError
 from longleaf.model.heat_maps import draw_heat_map
 from longleaf.model.predictor import Model, ModelSource, as_model
 from longleaf.progress import bar
@@ -75,9 +76,7 @@ def _targets(model: Model, table: Collection, label: str | None) -> dict[int, in
             for photo in answer.photos
             if answer.verdict and not photo.problem
         }
-    if label not in model.classes:
-        raise unknown_name("class", label, model.classes)
-    return dict.fromkeys(range(len(table)), model.classes.index(label))
+    return dict.fromkeys(range(len(table)), model.classes.index(known_class(label, model.classes)))
 
 
 def _beside_its_heat_map(model: Model, path: str, target: int) -> Image.Image | None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from longleaf.apps.review.label_file import LabelFile
 from longleaf.collection import Collection, Links, related_sets
-from longleaf.collection.class_names import as_known_names, natural_order, usual_spellings
+from longleaf.collection.class_names import as_known_names, find_class, natural_order, usual_spellings
 from longleaf.collection.copies.similarity import digest_keys
 from longleaf.collection.photos.views import GivenPhotos, OpenPhoto
 from longleaf.collection.table import text_array
@@ -203,9 +203,7 @@ class Names:
 
     def now_called(self, name: str) -> str:
         """The class that an earlier proposal stands for, or nothing if no photo has that name any more."""
-        name = self.respelled.get(name, name)
-        known = name if name in self.classes else as_known_names([name], self.classes)[name]
-        return known if known in self.classes else ""
+        return find_class(self.respelled.get(name, name), self.classes) or ""
 
     @property
     def counts(self) -> np.ndarray:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from longleaf.collection.class_names import as_known_names, known_class, name_key, tidy_name
+from longleaf.collection.class_names import as_known_names, find_class, known_class, name_key, tidy_name
 from longleaf.collection.decisions.ledger import WITHDRAWN, Ledger, Source, Turn
 from longleaf.errors import InputError
 
@@ -49,5 +49,4 @@ def _pair(text: str, classes: Sequence[str]) -> tuple[str, str]:
     cuts = [(text[:place], text[place + 1 :]) for place, sign in enumerate(text) if sign == "="]
     if not cuts:
         raise InputError(f"Write --rename as OLD=NEW, not '{text}'.")
-    spelled = as_known_names([old for old, _ in cuts], classes)
-    return next((cut for cut in cuts if spelled[cut[0]] in classes), cuts[0])
+    return next(((old, new) for old, new in cuts if find_class(old, classes)), cuts[0])

@@ -36,7 +36,7 @@ Data: TypeAlias = PathLike | pd.DataFrame
 
 
 def read_collection(
-    data: Data | Iterable[Data], columns: Columns | None = None, *, merge_names: bool = True
+    data: Data | Iterable[Data], columns: Columns | None = None, *, test: Data | None = None, merge_names: bool = True
 ) -> Collection:
     """Read labelled photos from one source, or from several as one collection.
 
@@ -45,6 +45,11 @@ def read_collection(
     """
     sources, columns = as_sources(data), columns or Columns()
     collection = _read_sources(sources, columns)
+    if test is not None:
+        collection = collection.drop(collection.in_split("test"), "another collection is the test split")
+        outside = _read_labelled(test, replace(columns, root=None))
+        collection = Collection.concatenate([collection, outside.with_split(outside.usable, "test")])
+        sources.append(test)
     _check_options_apply(sources, columns, collection)
     return _with_class_names(collection, merge_names)
 
@@ -58,21 +63,6 @@ def read_each(sources: list[Data], columns: Columns, *, merge_names: bool) -> Co
     numbered = [replace(part, source_numbers=np.full(len(part), number)) for number, part in enumerate(parts)]
     collection = Collection.concatenate(numbered)
     _check_options_apply(sources, columns, collection)
-    return _with_class_names(collection, merge_names)
-
-
-def read_with_test(
-    data: Data | Iterable[Data], test: Data | None, columns: Columns, *, merge_names: bool
-) -> Collection:
-    """Read a collection, and another as its test split in place of any that it has."""
-    if test is None:
-        return read_collection(data, columns, merge_names=merge_names)
-    sources = as_sources(data)
-    collection = _read_sources(sources, columns)
-    collection = collection.drop(collection.in_split("test"), "another collection is the test split")
-    outside = _read_labelled(test, replace(columns, root=None))
-    collection = Collection.concatenate([collection, outside.with_split(outside.usable, "test")])
-    _check_options_apply([*sources, test], columns, collection)
     return _with_class_names(collection, merge_names)
 
 

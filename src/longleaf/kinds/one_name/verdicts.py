@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from longleaf.collection.taxonomy import Taxonomy
+from longleaf.collection.table import Taxonomy
 from longleaf.errors import InputError
 from longleaf.estimators import Calibration
 from longleaf.estimators.calibration import COVERAGE

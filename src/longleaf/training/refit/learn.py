@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from longleaf.collection import Collection, Split
-from longleaf.collection.taxonomy import taxonomy_of
 from longleaf.encoding import Encoder
 from longleaf.encoding.encoder import USUAL_DECAY
 from longleaf.estimators.cross_validation import Folds, Refit
@@ -92,7 +91,7 @@ def learn(
         novelty=novelty,
         calibration=judged.calibration(~test, closed_list=recipe.closed_list),
         train_counts=dict(zip(classes, np.bincount(targets[learned]).tolist(), strict=True)),
-        taxonomy=taxonomy_of(collection),
+        taxonomy=collection.taxonomy(),
         fingerprints=seen.concatenate([seen, unnamed.fingerprints]) if unnamed else seen,
         calibration_digests=photos.fingerprints.digests[val],
         recipe=recipe.settings(),

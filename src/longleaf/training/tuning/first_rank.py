@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from longleaf.collection import Collection
-from longleaf.collection.taxonomy import taxonomy_of
 from longleaf.errors import InputError
 from longleaf.estimators.losses import Loss
 
@@ -18,7 +17,7 @@ def taxon_numbers(collection: Collection, classes: Iterable[str], rank: str) -> 
     """For each class, the number of its genus or family. A class without one stands alone."""
     if rank == "none":
         return None
-    names = taxonomy_of(collection).get(rank)
+    names = collection.taxonomy().get(rank)
     if not names:
         raise InputError(f'first_rank = "{rank}" needs a table that names each photo\'s {rank} in a column {rank}.')
     taxa = [f"taxon {names[label]}" if label in names else f"class {label}" for label in classes]
