@@ -16,7 +16,7 @@ from safetensors.torch import save, save_file
 
 from longleaf import InputError
 from longleaf.encoding.backbones.build import create_backbone, empty_backbone, is_plain_transformer
-from longleaf.encoding.backbones.spec import BackboneSpec
+from longleaf.encoding.backbones.sources import BackboneSpec
 
 PIXELS = torch.randn(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 

@@ -3,8 +3,7 @@ import torch
 from conftest import draw_folders, pretrained
 
 import longleaf
-from longleaf.encoding.backbones.nasnet import NASNetMobile
-from longleaf.encoding.backbones.non_local import ADDED_BLOCKS, ChannelBlock, NonLocalBlock, add_block
+from longleaf.encoding.backbones.papers import ADDED_BLOCKS, ChannelBlock, NASNetMobile, NonLocalBlock, add_block
 
 
 def test_the_non_local_block_computes_the_papers_formula():

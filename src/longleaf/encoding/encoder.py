@@ -12,15 +12,15 @@ from torch.nn import functional
 
 from longleaf.collection.photos.views import Views
 from longleaf.encoding.backbones.build import is_plain_transformer, whole_patches
-from longleaf.encoding.backbones.non_local import ADDED_BLOCKS, add_block
-from longleaf.encoding.backbones.spec import BackboneSpec
+from longleaf.encoding.backbones.papers import ADDED_BLOCKS, add_block
+from longleaf.encoding.backbones.sources import BackboneSpec
 from longleaf.errors import InputError, first_line
 from longleaf.recipes.settings import EncoderSettings
 from longleaf.storage.checksum import checksum
 
 USUAL_DECAY = 0.4
 _TAPPED_DEPTHS = (0.5, 0.75, 1)
-_CLASS_TOKEN_WEIGHT, _MEAN_WEIGHT, _SPREAD_WEIGHT = 2.0, 0.5, 1.0
+_SUMMARY_WEIGHTS = {"class token": 2.0, "mean": 0.5, "spread": 1.0}
 NECK_WIDTH = 256
 # Run folders store the fingerprint, so this list is fixed. A further block shows in the weights.
 _FINGERPRINTED = ("backbone", "views", "non_local", "taps", "frozen_blocks", "neck")
@@ -70,17 +70,19 @@ class Encoder(nn.Module):
         inputs = self.normalised(pixels)
         if not self.spec.taps:
             return self.backbone(inputs)
-        fork = len(self.backbone.blocks) - self.spec.frozen_blocks
+        depth = len(self.backbone.blocks)
+        fork = depth - self.spec.frozen_blocks
         tokens = self._tokens_after(sorted({*self.spec.taps, fork - 1}), inputs)
-        frozen = {fork - 1: tokens[fork - 1]}
-        for number, block in enumerate(self.frozen_blocks, fork):
-            frozen[number] = block(frozen[number - 1])
-        parts = []
-        for tap in self.spec.taps:
-            parts += self._summary(tokens[tap])
-            if tap >= fork:
-                parts += self._summary(frozen[tap])
-        return torch.cat(parts, 1)
+        frozen = tokens[fork - 1]
+        for number, block in enumerate(self.frozen_blocks, depth):
+            frozen = tokens[number] = block(frozen)
+        return torch.cat([part for _, number in self.readings() for part in self._summary(tokens[number])], 1)
+
+    def readings(self) -> list[tuple[int, int]]:
+        """Each tap, in the embedding's order, with its block's number. Frozen blocks count on from the backbone's."""
+        fork = len(self.backbone.blocks) - self.spec.frozen_blocks
+        twins = [(tap, tap + self.spec.frozen_blocks) for tap in self.spec.taps if tap >= fork]
+        return sorted([(tap, tap) for tap in self.spec.taps] + twins)
 
     def normalised(self, pixels: Tensor) -> Tensor:
         inputs, size = (pixels - self.mean) / self.std, pixels.shape[-1]
@@ -90,6 +92,7 @@ class Encoder(nn.Module):
 
     @property
     def feature_width(self) -> int:
+        """The length of what `features` gives."""
         return self._pooled_width or len(self._part_weights(1)) * self.backbone.embed_dim
 
     @property
@@ -107,12 +110,12 @@ class Encoder(nn.Module):
         return np.repeat(self._part_weights(decay), self.backbone.embed_dim).astype(np.float32)
 
     def fingerprint(self) -> str:
-        """A digest of the spec and of the weights as they are now. The precision is left to whoever runs it."""
+        """A digest of the spec and the current weights. It says nothing of the precision that they are run in."""
         spec = {name: value for name, value in asdict(self.spec).items() if name in _FINGERPRINTED}
         return checksum(self.state_dict(), {"spec": json.dumps(spec)})
 
     def keep_frozen(self, blocks: nn.Sequential) -> None:
-        """Run these pretrained originals beside the last blocks from now on."""
+        """Keep the pretrained originals of the last blocks, to run beside the tuned ones."""
         self.frozen_blocks = blocks.eval()
         self.spec = replace(self.spec, frozen_blocks=len(blocks))
 
@@ -129,7 +132,7 @@ class Encoder(nn.Module):
         return dict(zip(blocks, outputs, strict=True))
 
     def _summary(self, tokens: Tensor) -> list[Tensor]:
-        """The spread of the patches shows a small plant or lesion that their mean drowns in background."""
+        """The class token, and the patches' mean and spread. The spread shows a small plant that the mean drowns."""
         tokens = self.backbone.norm(tokens)
         patches = tokens[:, self.backbone.num_prefix_tokens :]
         mean = patches.mean(1)
@@ -138,14 +141,9 @@ class Encoder(nn.Module):
 
     def _part_weights(self, decay: float) -> list[float]:
         """A weight for each of the vectors that `features` joins."""
-        summary = [_MEAN_WEIGHT, _SPREAD_WEIGHT]
-        if self.backbone.has_class_token:
-            summary.insert(0, _CLASS_TOKEN_WEIGHT)
-        fork, weights = len(self.backbone.blocks) - self.spec.frozen_blocks, []
-        for later_taps, tap in zip(reversed(range(len(self.spec.taps))), self.spec.taps, strict=True):
-            for _ in range(2 if tap >= fork else 1):
-                weights += [weight * decay**later_taps for weight in summary]
-        return weights
+        summary = list(_SUMMARY_WEIGHTS.values())[0 if self.backbone.has_class_token else 1 :]
+        taps = self.spec.taps[::-1]
+        return [weight * decay ** taps.index(tap) for tap, _ in self.readings() for weight in summary]
 
     @torch.no_grad()
     def _measure_pooled_width(self) -> int:
@@ -177,7 +175,7 @@ def new_encoder(settings: EncoderSettings, backbone: Any) -> Encoder:
 
 
 def view_weights(pixels: Tensor) -> Tensor:
-    """Shares that add up to 1, for one photo's views. A plant varies in colour, where soil, sky and paper hardly do."""
+    """Weights for one photo's views, which add up to 1. They favour varied colour, which soil, sky and paper lack."""
     red, green, blue = functional.avg_pool2d(pixels, max(1, pixels.shape[-1] // _CELLS)).flatten(2).unbind(1)
     light = _variance((red + green + blue) / 3)
     colour = _variance(red - green) + _variance((red + green) / 2 - blue)

@@ -18,7 +18,7 @@ from longleaf.collection.photos.views import Views
 from longleaf.collection.table import Taxonomy
 from longleaf.encoding import Encoder, EncoderSpec
 from longleaf.encoding.backbones.build import empty_backbone
-from longleaf.encoding.backbones.spec import BackboneSpec
+from longleaf.encoding.backbones.sources import BackboneSpec
 from longleaf.errors import InputError
 from longleaf.estimators import Calibration, LinearHead, Novelty
 from longleaf.estimators.head import without_standardising

@@ -13,9 +13,9 @@ from safetensors import SafetensorError, safe_open
 from timm.models import VisionTransformer, load_state_dict
 from torch.overrides import TorchFunctionMode
 
-from longleaf.encoding.backbones.hub import Repository, download_advice, hub_client, is_repository_name
-from longleaf.encoding.backbones.nasnet import NASNetMobile
-from longleaf.encoding.backbones.spec import NASNET_MOBILE, BackboneSpec, named_spec, published_config
+from longleaf.encoding.backbones import sources
+from longleaf.encoding.backbones.papers import NASNetMobile
+from longleaf.encoding.backbones.sources import BackboneSpec
 from longleaf.errors import InputError, first_line
 
 _CUT_SHORT = "it is cut short or damaged, as after a broken download. Download it again."
@@ -23,18 +23,117 @@ _TRANSFORMERS_KEY = re.compile(r"(^|\.)(embeddings\.patch_embeddings?|embedder\.
 _RANDOM_FILLS = frozenset({"uniform_", "normal_", "kaiming_uniform_", "trunc_normal_"})
 
 
-def check_weights_file(file: Path) -> None:
-    if file.is_dir():
+def create_backbone(name: str, image_size: int, weights: str = "random") -> Any:
+    """A timm model without its class layer, whose attribute `spec` is what `empty_backbone` needs to build it again.
+
+    `name` is timm's, or `hf-hub:OWNER/REPOSITORY` or `local-dir:FOLDER` for a model in timm's or OpenCLIP's format.
+    `weights` is `pretrained`, `random` or the path of a file.
+    """
+    file = None if weights in ("pretrained", "random") else Path(weights)
+    if file and file.is_dir():
         raise InputError(
             f"{file} is a folder. Give --weights the file in it, such as model.safetensors; or, for the folder of a "
             f"timm or OpenCLIP model, pass --backbone local-dir:{file}."
         )
-    if not file.is_file():
+    if file and not file.is_file():
         raise InputError(f"The weights file {file} does not exist. weights is 'pretrained', 'random' or a file.")
+    if name.startswith(sources.REPOSITORY_PREFIXES):
+        repository = sources.Repository(name)
+        spec, config = repository.spec, repository.pretrained_config
+        if weights == "pretrained":
+            file = repository.weights_file()
+    else:
+        config = sources.published_config(name)
+        spec = sources.spec_of(name, config, {})
+    if file:
+        try:
+            return _with_weights(spec, image_size, config | {"file": str(file), "custom_load": file.suffix == ".npz"})
+        except Exception as error:  # timm, safetensors and PyTorch share no error type
+            raise InputError(f"{file} does not hold weights for {name}: {_why_unloadable(file, error)}") from error
+    return _pretrained(name, spec, image_size, config) if weights == "pretrained" else _new(spec, image_size)
 
 
-def why_unloadable(file: Path, error: Exception) -> str:
-    """The cause of the `error` that loading the file into a backbone gave."""
+def empty_backbone(spec: BackboneSpec, image_size: int) -> Any:
+    """A backbone to load saved weights into; until then they are NaN. Nothing is read or fetched."""
+    with _NanForRandom():
+        return _new(spec, image_size)
+
+
+def is_plain_transformer(backbone: Any) -> bool:
+    """A ViT that takes any whole number of patches, and whose blocks Longleaf can read one by one."""
+    return type(backbone) is VisionTransformer and backbone.dynamic_img_size
+
+
+def whole_patches(size: int, transformer: Any) -> int:
+    """The nearest size in pixels that is a whole number of patches."""
+    patch = transformer.patch_embed.patch_size[0]
+    return max(1, round(size / patch)) * patch
+
+
+def _new(spec: BackboneSpec, image_size: int) -> Any:
+    try:
+        return _build(spec, image_size)
+    except Exception as error:  # each of timm's families fails in its own way
+        raise InputError(f"{spec.architecture} cannot be built for {image_size} px: {first_line(error)}") from error
+
+
+def _pretrained(name: str, spec: BackboneSpec, image_size: int, config: dict[str, Any]) -> Any:
+    if not (config.get("hf_hub_id") or config.get("url")):
+        raise InputError(
+            f"No pretrained weights are published for {name}. Pass a file with --weights FILE, or train from "
+            "scratch with --weights random."
+        )
+    try:
+        with sources.hub_client():
+            return _with_weights(spec, image_size, config)
+    except Exception as error:
+        repository = config.get("hf_hub_id") or f"timm/{name}"
+        advice = sources.download_advice(
+            f"model.safetensors from https://huggingface.co/{repository}", "--weights FILE"
+        )
+        raise InputError(
+            f"The pretrained weights of {name} could not be had. {advice} ({first_line(error)})"
+        ) from error
+
+
+def _with_weights(spec: BackboneSpec, image_size: int, config: dict[str, Any]) -> Any:
+    with _NanForRandom():
+        backbone = _build(spec, image_size, config)
+    # Without a class layer, timm passes over whatever the weights lack.
+    for name, parameter in backbone.named_parameters():
+        if parameter.flatten()[:1].isnan().any():
+            raise ValueError(f"it lacks {name}")
+    return backbone
+
+
+def _build(spec: BackboneSpec, image_size: int, pretrained: dict[str, Any] | None = None) -> Any:
+    backbone: Any
+    if spec.architecture == sources.NASNET_MOBILE:
+        backbone = NASNetMobile()
+        if pretrained:
+            backbone.load_state_dict(load_state_dict(pretrained["file"], weights_only=True))
+    else:
+        # The constructor itself, since `timm.create_model` also takes arguments that open files.
+        construct = timm.models.model_entrypoint(spec.architecture)
+        arguments = spec.arguments | {"num_classes": 0}
+        with torch.device("meta"):
+            sketch = construct(**arguments)
+        arguments |= _size_arguments(sketch, image_size)
+        backbone = construct(pretrained=bool(pretrained), pretrained_cfg=pretrained, **arguments)
+    backbone.spec = spec
+    return backbone
+
+
+def _size_arguments(sketch: Any, image_size: int) -> dict[str, Any]:
+    if type(sketch) is VisionTransformer and type(sketch.patch_embed) is timm.layers.PatchEmbed:
+        return {"img_size": whole_patches(image_size, sketch), "dynamic_img_size": True}
+    if sketch.pretrained_cfg.get("fixed_input_size") or "img_size" in inspect.signature(type(sketch)).parameters:
+        return {"img_size": image_size}
+    return {}
+
+
+def _why_unloadable(file: Path, error: Exception) -> str:
+    """Why loading the file raised `error`, as advice to the user."""
     try:
         with file.open("rb") as stream:
             start = stream.read(256)
@@ -76,108 +175,6 @@ def _why_names(names: list[str], error: Exception) -> str:
         )
     detail = str(error).strip().splitlines()[:2][-1:]  # PyTorch names the first layer at fault in its second line
     return f"it is of another architecture, so name that with --backbone ({''.join(detail).strip()[:200]})"
-
-
-def create_backbone(name: str, image_size: int, weights: str = "random") -> Any:
-    """A timm model without its class layer, whose attribute `spec` is what `empty_backbone` needs to build it again.
-
-    `name` is timm's, or `hf-hub:OWNER/REPOSITORY` or `local-dir:FOLDER` for a model in timm's or OpenCLIP's format.
-    `weights` is `pretrained`, `random` or the path of a file.
-    """
-    file = None if weights in ("pretrained", "random") else Path(weights)
-    if file:
-        check_weights_file(file)
-    if is_repository_name(name):
-        repository = Repository(name)
-        spec, config = repository.spec, repository.pretrained_config
-        if weights == "pretrained":
-            file = repository.weights_file()
-    else:
-        spec, config = named_spec(name), published_config(name)
-    if file:
-        try:
-            return _with_weights(spec, image_size, config, file)
-        except Exception as error:  # timm, safetensors and PyTorch share no error type
-            raise InputError(f"{file} does not hold weights for {name}: {why_unloadable(file, error)}") from error
-    return _pretrained(name, spec, image_size, config) if weights == "pretrained" else _new(spec, image_size)
-
-
-def empty_backbone(spec: BackboneSpec, image_size: int) -> Any:
-    """A backbone to load saved weights into; until then they are NaN. Nothing is read or fetched."""
-    with _NanForRandom():
-        return _new(spec, image_size)
-
-
-def is_plain_transformer(backbone: Any) -> bool:
-    """A ViT that takes any whole number of patches, and whose blocks Longleaf can read one by one."""
-    return type(backbone) is VisionTransformer and backbone.dynamic_img_size
-
-
-def whole_patches(size: int, transformer: Any) -> int:
-    patch = transformer.patch_embed.patch_size[0]
-    return max(1, round(size / patch)) * patch
-
-
-def _new(spec: BackboneSpec, image_size: int) -> Any:
-    try:
-        return _build(spec, image_size)
-    except Exception as error:  # each of timm's families fails in its own way
-        raise InputError(f"{spec.architecture} cannot be built for {image_size} px: {first_line(error)}") from error
-
-
-def _pretrained(name: str, spec: BackboneSpec, image_size: int, config: dict[str, Any]) -> Any:
-    if not (config.get("hf_hub_id") or config.get("url")):
-        raise InputError(
-            f"No pretrained weights are published for {name}. Pass a file with --weights FILE, or train from "
-            "scratch with --weights random."
-        )
-    try:
-        with hub_client():
-            return _with_weights(spec, image_size, config, None)
-    except Exception as error:
-        repository = config.get("hf_hub_id") or f"timm/{name}"
-        advice = download_advice(f"model.safetensors from https://huggingface.co/{repository}", "--weights FILE")
-        raise InputError(
-            f"The pretrained weights of {name} could not be had. {advice} ({first_line(error)})"
-        ) from error
-
-
-def _with_weights(spec: BackboneSpec, image_size: int, config: dict[str, Any], file: Path | None) -> Any:
-    if file:
-        config = config | {"file": str(file), "custom_load": file.suffix == ".npz"}
-    with _NanForRandom():
-        backbone = _build(spec, image_size, config)
-    # Without a class layer, timm passes over whatever the weights lack.
-    for name, parameter in backbone.named_parameters():
-        if parameter.flatten()[:1].isnan().any():
-            raise ValueError(f"it lacks {name}")
-    return backbone
-
-
-def _build(spec: BackboneSpec, image_size: int, pretrained: dict[str, Any] | None = None) -> Any:
-    backbone: Any
-    if spec.architecture == NASNET_MOBILE:
-        backbone = NASNetMobile()
-        if pretrained:
-            backbone.load_state_dict(load_state_dict(pretrained["file"], weights_only=True))
-    else:
-        # The constructor itself, since `timm.create_model` also takes arguments that open files.
-        construct = timm.models.model_entrypoint(spec.architecture)
-        arguments = spec.arguments | {"num_classes": 0}
-        with torch.device("meta"):
-            sketch = construct(**arguments)
-        arguments |= _size_arguments(sketch, image_size)
-        backbone = construct(pretrained=bool(pretrained), pretrained_cfg=pretrained, **arguments)
-    backbone.spec = spec
-    return backbone
-
-
-def _size_arguments(sketch: Any, image_size: int) -> dict[str, Any]:
-    if type(sketch) is VisionTransformer and type(sketch.patch_embed) is timm.layers.PatchEmbed:
-        return {"img_size": whole_patches(image_size, sketch), "dynamic_img_size": True}
-    if sketch.pretrained_cfg.get("fixed_input_size") or "img_size" in inspect.signature(type(sketch)).parameters:
-        return {"img_size": image_size}
-    return {}
 
 
 class _NanForRandom(TorchFunctionMode):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from longleaf.encoding import Encoder
-from longleaf.encoding.backbones.non_local import ADDED_BLOCKS
+from longleaf.encoding.backbones.papers import ADDED_BLOCKS
 from longleaf.encoding.device import compute_dtype
 from longleaf.encoding.encoder import NECK_WIDTH, new_neck
 from longleaf.encoding.precision import quick_trunk

@@ -1,28 +1,65 @@
-"""Backbones from a repository on the Hugging Face Hub, or from a folder like one. Each becomes a plain timm model."""
+"""What a backbone's name stands for: a model that timm lists, or a repository on the Hub or in a folder."""
 
 import json
 import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.request import getproxies
 
 import huggingface_hub
+import timm
 from huggingface_hub.errors import EntryNotFoundError
 from timm.data import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
-from longleaf.encoding.backbones.spec import BackboneSpec, published_config
-from longleaf.errors import InputError, first_line, listed
+from longleaf.errors import InputError, first_line, listed, unknown_name
 from longleaf.storage.files import read_bytes
 
-_HUB, _FOLDER = "hf-hub", "local-dir"
+NASNET_MOBILE = "nasnet_mobile"
+REPOSITORY_PREFIXES = ("hf-hub:", "local-dir:")
 _TIMM_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _OPEN_CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 # The settings of OpenCLIP's own ViT that timm's can follow, or that matter only in training.
 _OPEN_CLIP_VIT = {"image_size", "layers", "width", "head_width", "mlp_ratio", "patch_size", "patch_dropout"}
 _OPEN_CLIP_DEFAULTS = {"pool_type": "tok", "pos_embed_type": "learnable"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackboneSpec:
+    """All that it takes to build a backbone again, offline. It holds only JSON values, and names no weights."""
+
+    architecture: str  # timm's name without its tag, or nasnet_mobile
+    arguments: dict[str, Any] = field(default_factory=dict)  # for timm's constructor
+    mean: tuple[float, ...]  # of the pixels that the weights were trained on, from 0 to 1
+    std: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        """A spec may come from a stranger's model file, which must not be able to make timm fetch anything."""
+        is_timms = timm.is_model(self.architecture) and "." not in self.architecture
+        if not (is_timms or self.architecture == NASNET_MOBILE):
+            raise _unknown_backbone(self.architecture)
+        if loading := [name for name in self.arguments if name.startswith("pretrained")]:
+            raise InputError(f"A backbone's arguments cannot hold {listed(loading)}.")
+
+
+def spec_of(name: str, config: dict[str, Any], arguments: dict[str, Any]) -> BackboneSpec:
+    mean, std = tuple(config["mean"]), tuple(config["std"])
+    return BackboneSpec(architecture=name.partition(".")[0], arguments=arguments, mean=mean, std=std)
+
+
+def published_config(name: str) -> dict[str, Any]:
+    """What timm knows of a name's pretrained weights."""
+    if name == NASNET_MOBILE:
+        return {"mean": (0.5, 0.5, 0.5), "std": (0.5, 0.5, 0.5)}
+    if not timm.is_model(name):
+        raise _unknown_backbone(name)
+    try:
+        return (timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()).to_dict()
+    except RuntimeError as error:
+        raise unknown_name("backbone", name, timm.list_pretrained(f"{name.partition('.')[0]}.*")) from error
 
 
 @contextmanager
@@ -49,12 +86,8 @@ def download_advice(files: str, option: str) -> str:
     return f"{connect}, or fetch {files} on another computer and pass {option}."
 
 
-def is_repository_name(name: str) -> bool:
-    return name.startswith((f"{_HUB}:", f"{_FOLDER}:"))
-
-
 class Repository:
-    """Only its JSON files and its weights are read, so none of its code runs."""
+    """A model in timm's or OpenCLIP's format. Only its JSON and its weights are read, so none of its code runs."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -90,7 +123,7 @@ class Repository:
         return json.loads(read_bytes(file, most_mb=64)) if file else {}
 
     def _file(self, file_name: str) -> Path | None:
-        if self._source == _FOLDER:
+        if self._source == "local-dir":
             file = Path(self._place).expanduser() / file_name
             return file if file.is_file() else None
         repository, _, revision = self._place.partition("@")
@@ -110,7 +143,7 @@ class Repository:
         return InputError(f"{self._name} has none of {listed(file_names)}.")
 
     def _out_of_reach(self, cause: str) -> InputError:
-        advice = download_advice("the repository's files", f"--backbone {_FOLDER}:FOLDER")
+        advice = download_advice("the repository's files", "--backbone local-dir:FOLDER")
         return InputError(f"{self._name} could not be had, so check the name. {advice} ({cause})")
 
 
@@ -153,5 +186,10 @@ def _from_open_clip(config: dict[str, Any]) -> tuple[BackboneSpec, dict[str, Any
 def _described(name: str, arguments: dict[str, Any], facts: dict[str, Any]) -> tuple[BackboneSpec, dict[str, Any]]:
     # A number of classes other than the backbone's 0 makes timm drop whatever class layer the weights have.
     config: dict[str, Any] = published_config(name) | facts | {"num_classes": 1}
-    architecture = name.partition(".")[0]
-    return BackboneSpec(architecture=architecture, arguments=arguments, mean=config["mean"], std=config["std"]), config
+    return spec_of(name, config, arguments), config
+
+
+def _unknown_backbone(name: str) -> InputError:
+    if "/" in name and ":" not in name:
+        return InputError(f"Unknown backbone '{name}'. Put hf-hub: before a repository, or local-dir: before a folder.")
+    return unknown_name("backbone", name, [*timm.list_models(), NASNET_MOBILE])
