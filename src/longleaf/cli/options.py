@@ -1,110 +1,139 @@
-"""Arguments and options that several commands share. `None` leaves a setting to the recipe."""
+"""The arguments and options that several commands share, each declared once, and the means to declare more.
 
+Each has the name of the Python keyword that it sets. An option that is left at `None` is not passed on.
+"""
+
+from functools import partial
+from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-_TRAINING, _TABLES, _CLEANING, _POOLING = "Training", "Tables", "Cleaning", "Ensembles and observations"
-_ANSWERS, _SURVEY = "Answers", "Survey"
+REQUIRED = Parameter.empty
 STRATEGY_HELP = "natural, ymuft, min-threshold, smoothed or balanced."
 LOSS_HELP = "logit-adjusted, cross-entropy, class-weighted or focal."
 RECIPE_HELP = "fast, default, accurate, ymuft-paper, plantclef-paper, or a TOML file."
 
 
-def _option(text: str, panel: str | None = None, *names: str, **more: Any) -> Any:
-    return Option(*names, help=text, rich_help_panel=panel, **more)
+def argument(name: str, kind: Any, metavar: str, text: str, *, default: Any = REQUIRED) -> Parameter:
+    annotation = Annotated[kind, Argument(metavar=metavar, help=text)]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-Data = Annotated[
-    Path, Argument(metavar="DATA", help="A folder with a subfolder for each class, a table or a ZIP file.")
-]
-Sources = Annotated[
-    list[Path], Argument(metavar="DATA...", help="Folders with a subfolder for each class, tables or ZIP files.")
-]
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file, or its run folder.")]
-Photos = Annotated[list[Path], Argument(metavar="PHOTOS...", help="Photos, folders or a table.")]
-OutFolder = Annotated[Path, _option("The folder to write.")]
-Json = Annotated[bool, _option("Print one JSON object and nothing else.", None, "--json")]
-Overwrite = Annotated[
-    bool, _option("Replace files that Longleaf would otherwise keep; never an input or a photo.", None, "--overwrite")
-]
-Device = Annotated[str, _option("auto, cpu, cuda, cuda:N or mps.")]
-Unlabelled = Annotated[
-    list[Path] | None, _option("Photos without names, to learn from too. May be repeated.", metavar="PHOTOS")
-]
-Test = Annotated[Path | None, _option("Another collection, as the test split.", metavar="DATA")]
+def option(name: str, kind: Any, text: str, *flags: str, default: Any = None, **more: Any) -> Parameter:
+    """`flags` replace the one that Typer makes of the name, and `more` goes to `typer.Option`."""
+    annotation = Annotated[kind, Option(*flags, help=text, **more)]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
-RecipeName = Annotated[str, _option(RECIPE_HELP, _TRAINING, metavar="NAME|FILE")]
-Backbone = Annotated[
-    str | None, _option("A timm name, hf-hub:REPOSITORY, local-dir:FOLDER or nasnet_mobile.", _TRAINING)
-]
-Weights = Annotated[str | None, _option("A file of backbone weights, or 'random'.", _TRAINING)]
-Strategy = Annotated[str | None, _option(STRATEGY_HELP, _TRAINING)]
-Loss = Annotated[str | None, _option(LOSS_HELP, _TRAINING)]
-Epochs = Annotated[int | None, _option("The budget, in ordinary epochs.", _TRAINING)]
-ImageSize = Annotated[int | None, _option("The side of the square that the model sees, in pixels.", _TRAINING)]
-Seed = Annotated[int | None, _option("Fixes the split and all random choices.", _TRAINING)]
-ExcessRatio = Annotated[float | None, _option("ymuft: how uneven a fold may be, from 0 to 1.", _TRAINING)]
-Repeats = Annotated[int | None, _option("ymuft: how often each photo stands in its fold.", _TRAINING)]
-Gamma = Annotated[float | None, _option("smoothed: from 0 (even classes) to 1.", _TRAINING)]
-Set = Annotated[
-    list[str] | None, _option("Any recipe setting. May be repeated.", _TRAINING, "--set", metavar="NAME=VALUE")
-]
 
-RepetitionFilter = Annotated[
-    str | None, _option("For a photo under several classes: conditional, strict or off.", _CLEANING)
-]
-RepetitionThreshold = Annotated[int | None, _option("Drop a photo found under more classes than this.", _CLEANING)]
-MinClassSize = Annotated[int | None, _option("Drop classes with fewer photos than this.", _CLEANING)]
+def switch(name: str, text: str, **more: Any) -> Parameter:
+    """An option without a value, and without a `--no-` form."""
+    return option(name, bool, text, f"--{name.replace('_', '-')}", **more)
 
-PathColumn = Annotated[str | None, _option("The column of file names.", _TABLES)]
-LabelColumn = Annotated[str | None, _option("The column of classes.", _TABLES)]
-GroupColumn = Annotated[str | None, _option("Photos that share a value here stay on one side of a split.", _TABLES)]
-ObservationColumn = Annotated[str | None, _option("Photos that share a value here show one plant.", _TABLES)]
-LabelLevel = Annotated[
-    str | None, _option("The folder level that names the classes. 1+2 joins two levels.", _TABLES, metavar="N")
-]
-Root = Annotated[Path | None, _option("The folder of the photos, if not that of the table.", _TABLES)]
 
-With = Annotated[list[Path] | None, _option("A further model. May be repeated.", _POOLING, "--with", metavar="MODEL")]
-PoolModels = Annotated[str, _option("Pool the models by mean or max.", _POOLING)]
-PoolPhotos = Annotated[str, _option("Pool an observation's photos by mean or max, or none.", _POOLING)]
+DATA = argument("data", Path, "DATA", "A folder with a subfolder for each class, a table or a ZIP file.")
+MODEL = argument("model", Path, "MODEL", "A model file, or its run folder.")
+PHOTOS = argument("photos", list[Path], "PHOTOS...", "Photos, folders or a table.")
+OUT_FOLDER = option("out", Path, "The folder to write.", default=REQUIRED)
+UNLABELLED = option(
+    "unlabelled", list[Path], "Photos without names, to learn from too. May be repeated.", metavar="PHOTOS"
+)
+TEST = option("test", Path, "Another collection, as the test split.", metavar="DATA")
+RENAME = option(
+    "rename", list[str], "Give a class another name; an existing one merges them. May be repeated.", metavar="OLD=NEW"
+)
+DEVICE = option("device", str, "auto, cpu, cuda, cuda:N or mps.", default="auto")
+CACHE_GB = option("cache_gb", float, "Disk space for the cache; by default as in training. 0 stores nothing.")
+OVERWRITE = switch("overwrite", "Replace files that Longleaf would otherwise keep; never an input or a photo.")
+JSON = option("as_json", bool, "Print one JSON object and nothing else.", "--json", default=False)
 
-Prior = Annotated[
-    str | None,
-    _option("How common the classes are: even, train, or a label,count table.", _ANSWERS, metavar="even|train|FILE"),
-]
-Only = Annotated[Path | None, _option("Answer only with the classes in this list.", _ANSWERS, metavar="FILE")]
-Coverage = Annotated[float, _option("How often the candidates should hold the truth.", _ANSWERS)]
-ClosedList = Annotated[
-    bool | None, _option("Every plant is of one of the classes, so more answers can be ok.", _ANSWERS, "--closed-list")
-]
-MustFind = Annotated[
-    list[str] | None, _option("Flag every photo that may show this class. May be repeated.", _ANSWERS, metavar="CLASS")
-]
-Recall = Annotated[float | None, _option("The share of those classes' photos to flag: 0.95 by default.", _ANSWERS)]
-Places = Annotated[bool, _option("Add latitude and longitude, from the table or EXIF.", _SURVEY, "--places")]
-Counts = Annotated[
-    Path | None, _option("Also write counts by class, plot and day: .csv or .xlsx.", _SURVEY, metavar="FILE")
-]
-CountBy = Annotated[
-    list[str] | None,
-    _option("Count by this column, or date, instead; class gives totals. May be repeated.", _SURVEY, metavar="COLUMN"),
-]
-SortInto = Annotated[
-    Path | None, _option("Also copy the photos into a folder for each answer.", _SURVEY, metavar="DIR")
-]
-CacheGb = Annotated[float | None, _option("Disk space for the cache; by default as in training. 0 stores nothing.")]
-Rename = Annotated[
-    list[str] | None,
-    _option("Give a class another name; an existing one merges them. May be repeated.", metavar="OLD=NEW"),
-]
+_training = partial(option, rich_help_panel="Training")
+RECIPE = _training("recipe", str, RECIPE_HELP, default="default", metavar="NAME|FILE")
+NETWORK = (
+    _training("backbone", str, "A timm name, hf-hub:REPOSITORY, local-dir:FOLDER or nasnet_mobile."),
+    _training("weights", str, "A file of backbone weights, or 'random'."),
+)
+STRATEGY = _training("strategy", str, STRATEGY_HELP)
+LOSS = _training("loss", str, LOSS_HELP)
+EPOCHS = _training("epochs", int, "The budget, in ordinary epochs.")
+IMAGE_SIZE = _training("image_size", int, "The side of the square that the model sees, in pixels.")
+SEED = _training("seed", int, "Fixes the split and all random choices.")
+STRATEGY_SETTINGS = (
+    _training("excess_ratio", float, "ymuft: how uneven a fold may be, from 0 to 1."),
+    _training("repeats", int, "ymuft: how often each photo stands in its fold."),
+    _training("gamma", float, "smoothed: from 0 (even classes) to 1."),
+)
+SET = _training("assignments", list[str], "Any recipe setting. May be repeated.", "--set", metavar="NAME=VALUE")
+TRAINING = (EPOCHS, IMAGE_SIZE, SEED, *STRATEGY_SETTINGS, SET)
+
+_cleaning = partial(option, rich_help_panel="Cleaning")
+CLEANING = (
+    _cleaning("repetition_filter", str, "For a photo under several classes: conditional, strict or off."),
+    _cleaning("repetition_threshold", int, "Drop a photo found under more classes than this."),
+    _cleaning("min_class_size", int, "Drop classes with fewer photos than this."),
+)
+
+_tables = partial(option, rich_help_panel="Tables")
+PATH_COLUMN = _tables("path_column", str, "The column of file names.")
+LABEL_COLUMN = _tables("label_column", str, "The column of classes.")
+LABEL_LEVEL = _tables("label_level", str, "The folder level that names the classes. 1+2 joins two levels.", metavar="N")
+GROUP_COLUMN = _tables("group_column", str, "Photos that share a value here stay on one side of a split.")
+OBSERVATION_COLUMN = _tables("observation_column", str, "Photos that share a value here show one plant.")
+ROOT = _tables("root", Path, "The folder of the photos, if not that of the table.")
+LABELLED_TABLES = (PATH_COLUMN, LABEL_COLUMN, LABEL_LEVEL, GROUP_COLUMN, OBSERVATION_COLUMN, ROOT)
+UNLABELLED_TABLES = (PATH_COLUMN, OBSERVATION_COLUMN, ROOT)
+
+_pooling = partial(option, rich_help_panel="Ensembles and observations")
+WITH = _pooling("with_models", list[Path], "A further model. May be repeated.", "--with", metavar="MODEL")
+POOL_MODELS = _pooling("pool_models", str, "Pool the models by mean or max.", default="mean")
+POOL_PHOTOS = _pooling("pool_photos", str, "Pool an observation's photos by mean or max, or none.", default="mean")
+
+_answers = partial(option, rich_help_panel="Answers")
+MUST_FIND = (
+    _answers("must_find", list[str], "Flag every photo that may show this class. May be repeated.", metavar="CLASS"),
+    _answers("recall", float, "The share of those classes' photos to flag: 0.95 by default."),
+)
+CLOSED_LIST = _answers(
+    "closed_list", bool, "Every plant is of one of the classes, so more answers can be ok.", "--closed-list"
+)
+MODEL_OPTIONS = (
+    _answers(
+        "prior", str, "How common the classes are: even, train, or a label,count table.", metavar="even|train|FILE"
+    ),
+    _answers("only", Path, "Answer only with the classes in this list.", metavar="FILE"),
+    _answers("coverage", float, "How often the candidates should hold the truth.", default=0.9),
+    CLOSED_LIST,
+    WITH,
+    POOL_MODELS,
+)
+ANSWERING = (*MUST_FIND, *MODEL_OPTIONS, POOL_PHOTOS)
+
+_survey = partial(option, rich_help_panel="Survey")
+SURVEY = (
+    _survey("places", bool, "Add latitude and longitude, from the table or EXIF.", "--places"),
+    _survey("counts", Path, "Also write counts by class, plot and day: .csv or .xlsx.", metavar="FILE"),
+    _survey(
+        "count_by",
+        list[str],
+        "Count by this column, or date, instead; class gives totals. May be repeated.",
+        metavar="COLUMN",
+    ),
+    _survey("sort_into", Path, "Also copy the photos into a folder for each answer.", metavar="DIR"),
+)
+
+
+def address(visitor: str, port: int) -> tuple[Parameter, Parameter]:
+    """Where a server listens. `visitor` is the device that is likely to come from the network."""
+    return (
+        option("host", str, f"0.0.0.0 lets a {visitor} on your network in, with a token.", default="127.0.0.1"),
+        option("port", int, "0 takes any free port.", default=port, min=0, max=65535),
+    )
 
 
 def keywords(parameters: dict[str, Any]) -> dict[str, Any]:
-    """A command's parameters as the keyword arguments of its Python function, which has the same names."""
-    given = {name: value for name, value in parameters.items() if value is not None and name != "as_json"}
+    """A command's parameters as the keyword arguments of its Python function."""
+    given = {name: value for name, value in parameters.items() if value is not None}
     if more := given.pop("with_models", None):
         given["model"] = [given["model"], *more]
     if assignments := given.pop("assignments", None):

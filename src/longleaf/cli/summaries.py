@@ -15,11 +15,14 @@ if TYPE_CHECKING:
     from longleaf.workflows.find import Search
 
 Lines = Iterator[str]
-_MOST_ROWS, _MOST_NAMES, _MOST_CLASSES, _MATCHES_SHOWN = 40, 4, 20, 5
+_MOST_ROWS = 40  # of a plan
+_MOST_CLASSES = 20  # in a tally of answers
+_MATCHES_SHOWN = 5
+_MOST_NAMES = 4
 
 
 def show(result: Mapping[str, Any], as_json: bool, lines: Lines, *, aside: bool = False) -> None:
-    """`aside` prints on standard error, where standard output holds the results themselves."""
+    """Print the result as JSON, or else its lines. `aside` uses standard error, when the answers take the output."""
     from longleaf.progress import printable
 
     text = json.dumps(result) if as_json else printable("\n".join(lines))
