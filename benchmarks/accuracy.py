@@ -1,7 +1,7 @@
 """Test macro-F1 against training time, for Longleaf's recipes and the baselines.
 
 Results gather in the folder --out, and those already there are kept, so this can run in parts. Run it once more
-under the AVX2 settings of docs/performance.md for the rows without bfloat16.
+under the AVX2 settings of docs/figures.md for the rows without bfloat16.
 """
 
 import argparse

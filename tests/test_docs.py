@@ -1,14 +1,15 @@
 import re
-from pathlib import Path
 
 import numpy as np
-from conftest import SMALL, pretrained
+from conftest import ROOT, SMALL, pretrained
+from typer.main import get_command
 
 import longleaf
+from longleaf.cli.commands import app
 from longleaf.estimators import Scaling
 from longleaf.estimators.cross_validation import Folds, Refit, cross_validate
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
+DOCS = ROOT / "docs"
 
 
 def test_the_python_examples_run(photos, new_photos, tmp_path, monkeypatch):
@@ -25,7 +26,7 @@ def test_the_python_examples_run(photos, new_photos, tmp_path, monkeypatch):
 
 
 def test_every_setting_is_documented():
-    text = (DOCS / "recipes.md").read_text("utf-8")
+    text = (DOCS / "reference/recipes.md").read_text("utf-8")
     assert [name for name in longleaf.Recipe.model_fields if f"`{name}`" not in text] == []
 
 
@@ -39,15 +40,27 @@ def test_the_example_of_a_new_head_can_be_cross_validated():
     assert cross_validate(refit, folds)[0].tolist() == targets.tolist()
 
 
-def test_every_link_within_the_manual_leads_somewhere():
-    def anchors(page):
-        titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
-        return {"", *(re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles)}
-
+def test_links_into_the_manual_lead_to_a_page():
+    """`mkdocs build --strict` checks the links within it, but reads neither the README nor the source."""
+    files = [*ROOT.glob("*.md"), *ROOT.glob("src/**/*.py"), *ROOT.glob("src/**/*.toml"), *ROOT.glob("benchmarks/*.py")]
     broken = []
-    for page in (*DOCS.glob("*.md"), *DOCS.parent.glob("*.md")):
-        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-            target = page.parent / name if name else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {name}#{anchor}")
+    for file in files:
+        for page, anchor in re.findall(r"\bdocs/([\w/-]+\.(?:md|png))#?([\w-]*)", file.read_text("utf-8")):
+            if not (DOCS / page).exists() or (anchor and anchor not in anchors(DOCS / page)):
+                broken.append(f"{file.name}: {page}#{anchor}")
     assert broken == []
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+def test_every_command_in_the_manual_has_only_real_options():
+    commands = get_command(app).commands
+    unknown = []
+    for page in (ROOT / "README.md", *DOCS.rglob("*.md")):
+        for name, rest in re.findall(r"(?:^|`|-m )longleaf ([a-z]+)([^`\n]*)", page.read_text("utf-8"), re.M):
+            options = {flag for option in commands[name].params for flag in (*option.opts, *option.secondary_opts)}
+            unknown += [f"{page.name}: {name} {flag}" for flag in re.findall(r"--[\w-]+", rest) if flag not in options]
+    assert unknown == []

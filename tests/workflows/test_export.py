@@ -56,7 +56,7 @@ def test_a_tuned_transformer_and_the_documented_example(photos, tmp_path, monkey
 
     monkeypatch.chdir(tmp_path)
     shutil.copy(photos / "green/0.jpg", "leaf.jpg")
-    page, names = (ROOT / "docs/export.md").read_text("utf-8"), {}
+    page, names = (ROOT / "docs/reference/files.md").read_text("utf-8"), {}
     exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names)
     assert names["label"] == "green"
 

@@ -1,4 +1,4 @@
-"""The shape of `metrics.json`, and of what `evaluate` returns. docs/commands.md explains the keys."""
+"""The shape of `metrics.json`, and of what `evaluate` returns. docs/reference/answers.md explains the keys."""
 
 from typing import Any, Literal, NotRequired, TypedDict
 

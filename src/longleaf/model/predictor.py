@@ -37,7 +37,7 @@ _SCORED_AT_ONCE = 16
 
 
 class LoadOptions(TypedDict, total=False):
-    """How a model answers. docs/answers.md explains each."""
+    """How a model answers. docs/reference/answers.md explains each."""
 
     device: str
     pool_models: str

@@ -1,4 +1,4 @@
-"""The settings of a run, in groups. The values here are the `default` recipe; docs/recipes.md explains each."""
+"""The settings of a run, in groups. The values are the `default` recipe; docs/reference/recipes.md explains each."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypedDict
