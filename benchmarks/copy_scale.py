@@ -13,16 +13,16 @@ from scipy.fft import idctn
 from scipy.ndimage import rotate
 
 from longleaf.collection.copies.augmented import version_sets
-from longleaf.collection.copies.copy_sets import copy_sets
 from longleaf.collection.copies.overlaps import overlap_sets
-from longleaf.collection.copies.similarity import SIDE, Thumbnails
+from longleaf.collection.copies.similarity import copy_sets
+from longleaf.collection.copies.thumbnails import SIDE, Thumbnails
 
 WIDER = SIDE + 2
 
 
 def generate(photos, rng):
     """Like photos, these have most of their energy at low frequencies, so that many have similar outlines."""
-    thumbnails, frequencies = Thumbnails.empty(photos), np.hypot(*np.indices((WIDER, WIDER))) + 1
+    thumbnails, frequencies = Thumbnails(photos), np.hypot(*np.indices((WIDER, WIDER))) + 1
     for values in (thumbnails.digests, thumbnails.keypoints, thumbnails.silhouettes):
         values[:] = rng.integers(1, 256, values.shape, np.uint8)
     thumbnails.tints[:] = 110

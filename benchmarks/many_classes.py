@@ -33,7 +33,7 @@ def generated_run(folder, classes, recipe, encoder):
         collection=collection,
         links=Links.none(len(targets)),
         embeddings=0.25 * means[targets] + noise,
-        fingerprints=TrainingFingerprints(digests, np.zeros((len(targets), 66), np.uint8)),
+        fingerprints=TrainingFingerprints.from_arrays(digests, np.zeros((len(targets), 66), np.uint8)),
         tuned_on=np.zeros(len(targets), bool),
         ledger=ledger_of(collection, photo_ids(digests)),
     )

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from longleaf import load_recipe
-from longleaf.collection import PixelCache, read_collection
+from longleaf.collection import read_collection
 from longleaf.collection.scan import scan
 from longleaf.encoding import EmbeddingEngine
 from longleaf.evaluation.label_ranking import rank_labels
@@ -21,8 +21,8 @@ from longleaf.training.embed import embed_rows
 from longleaf.training.fit import start_encoder
 
 table, (recipe, encoder) = read_collection(DATA / "seedlings"), start_encoder(load_recipe("fast"))
-cache = PixelCache(table.paths.tolist(), encoder.spec.views, Store(budget_gb=recipe.cache_gb))
-copies, rows = scan(table, cache).links.copies, np.arange(len(table))
+scanned = scan(table, encoder.spec.views, Store(budget_gb=recipe.cache_gb))
+cache, copies, rows = scanned.pixels, scanned.links.copies, np.arange(len(table))
 features = embed_rows(EmbeddingEngine(encoder, torch.device("cpu"), cache.store), cache, table.usable)
 names, truth = np.unique(table.labels, return_inverse=True)
 

@@ -8,7 +8,7 @@ from conftest import CNN, FORMATS, SIZES, TINY, command, draw, draw_folders
 from PIL import ImageOps
 
 import longleaf
-from longleaf.collection.decisions.renames import read_renames
+from longleaf.collection.decisions.ledger import read_renames
 
 
 def yellow(folder, count=8, start=0):

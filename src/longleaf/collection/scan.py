@@ -1,4 +1,4 @@
-"""The one pass over a collection's files: check each, and note how it looks."""
+"""The one pass over a collection's files: decode each, drop the unreadable, and link copies, versions and bursts."""
 
 import hashlib
 from collections.abc import Iterable
@@ -9,10 +9,11 @@ import pandas as pd
 
 from longleaf.collection.copies.augmented import named_sets, version_sets
 from longleaf.collection.copies.bursts import burst_sets
-from longleaf.collection.copies.copy_sets import copy_sets
 from longleaf.collection.copies.fingerprints import TrainingFingerprints, recognise
+from longleaf.collection.copies.neighbours import chunks
 from longleaf.collection.copies.overlaps import overlap_sets
-from longleaf.collection.copies.similarity import METHOD, SIDE, Thumbnails, chunks
+from longleaf.collection.copies.similarity import copy_sets
+from longleaf.collection.copies.thumbnails import METHOD, SIDE, Thumbnails, digest_keys
 from longleaf.collection.photos.decode import UnreadablePhoto
 from longleaf.collection.photos.pixel_cache import PixelCache
 from longleaf.collection.photos.views import Views
@@ -23,14 +24,18 @@ from longleaf.progress import bar
 from longleaf.storage.store import Store
 
 SEEN = "the model learned from it"
+_SMALL_VIEWS = Views(4 * SIDE, whole=False)  # enough for a thumbnail
 
 
 @dataclass(frozen=True)
 class DuplicateGraph:
-    """By row: how the photos are related to each other, and what their relatives elsewhere are recognised by."""
+    """By row: the links among a collection's photos, and the fingerprints by which further relatives are recognised."""
 
     links: Links
     fingerprints: TrainingFingerprints
+
+    def take(self, rows: np.ndarray) -> "DuplicateGraph":
+        return DuplicateGraph(self.links.take(rows), self.fingerprints.take(rows))
 
 
 @dataclass(frozen=True)
@@ -38,46 +43,55 @@ class Scan:
     """What the files of a collection show, by row."""
 
     collection: Collection  # with unreadable and blank photos dropped
+    pixels: PixelCache  # to embed them from
     thumbnails: Thumbnails
-    short_sides: np.ndarray
     links: Links
+
+    def fingerprints(self) -> TrainingFingerprints:
+        return TrainingFingerprints.of(self.thumbnails, np.arange(len(self.collection)))
 
     def without_thumbnails(self) -> tuple[Collection, DuplicateGraph]:
         """All that a run keeps. The thumbnails take several times as much memory."""
-        fingerprints = TrainingFingerprints.of(self.thumbnails, np.arange(len(self.collection)))
-        return self.collection, DuplicateGraph(self.links, fingerprints)
+        return self.collection, DuplicateGraph(self.links, self.fingerprints())
 
 
-def scan(collection: Collection, cache: PixelCache | None = None) -> Scan:
-    """Open every usable photo. They are decoded into `cache`, if there is one."""
-    count = len(collection)
-    photos = cache or PixelCache(collection.paths.tolist(), Views(4 * SIDE, whole=False), Store(budget_gb=0))
-    thumbnails = Thumbnails.empty(count)
-    short_sides = np.zeros(count, int)
+def scan(collection: Collection, views: Views = _SMALL_VIEWS, store: Store | None = None) -> Scan:
+    """Open every usable photo. Its `views` are kept in the `store`, if there is one, so that it is decoded once."""
+    return scan_with(PixelCache(collection.paths, views, store or Store(budget_gb=0)), collection)
 
-    def look_at(row: int) -> str:
+
+def scan_with(pixels: PixelCache, collection: Collection) -> Scan:
+    """`scan`, through a cache of the collection's paths that the caller has made."""
+    thumbnails = Thumbnails(len(collection))
+
+    def read(row: int) -> str:
         try:
-            record = photos.summary(row)
+            thumbnails.summaries[row] = pixels.summary(row)
         except UnreadablePhoto as problem:
             return str(problem)
-        short_sides[row] = record["short_side"]
-        thumbnails.digests[row] = photos.digests[row]
-        thumbnails.greys[row] = record["grey"]
-        thumbnails.tints[row] = record["tint"]
-        thumbnails.keypoints[row] = record["keypoints"]
-        thumbnails.silhouettes[row] = record["silhouette"]
-        thumbnails.aspects[row] = record["aspect"]
-        thumbnails.cameras[row] = record["camera"]
-        thumbnails.times[row] = record["time"]
+        thumbnails.digests[row] = pixels.digests[row]
         return ""
 
     rows, problems = np.flatnonzero(collection.usable), []
     with bar("Reading photos", len(rows)) as advance:
-        for problem in map_ahead(look_at, rows.tolist()):
+        for problem in map_ahead(read, rows.tolist()):
             problems.append(problem)
             advance(1)
     collection = collection.drop(rows, problems)
-    return Scan(collection, thumbnails, short_sides, _links(collection, thumbnails, photos.store))
+    return Scan(collection, pixels, thumbnails, _links(collection, thumbnails, pixels.store))
+
+
+def drop_seen(scanned: Scan, groups: np.ndarray, known: Iterable[TrainingFingerprints]) -> Collection:
+    """The scanned collection without the `known` photos, their relatives, and all that share `groups` with those."""
+    collection, readable = scanned.collection, np.flatnonzero(scanned.collection.usable)
+    for fingerprints in known:
+        matches = recognise(scanned.thumbnails, readable, fingerprints)
+        collection = collection.drop(matches.same_files[:, 0], SEEN)
+        collection = collection.drop(matches.copies[:, 0], "copy of a training photo")
+        collection = collection.drop(matches.versions[:, 0], "version of a training photo")
+        collection = collection.drop(matches.burst_mates[:, 0], "same burst as a training photo")
+        collection = collection.drop(np.isin(groups, groups[matches.pairs()[:, 0]]), "related to a training photo")
+    return collection
 
 
 def _links(collection: Collection, thumbnails: Thumbnails, store: Store) -> Links:
@@ -90,20 +104,18 @@ def _links(collection: Collection, thumbnails: Thumbnails, store: Store) -> Link
         more_than_copies = pd.Series(copies[rows]).groupby(families).transform("nunique").to_numpy() > 1
         versions[rows[more_than_copies]] = families[more_than_copies]
         # Frames under two labels show two plants, however quickly they were taken.
-        frames = np.column_stack(
-            [burst_sets(thumbnails.cameras[rows], thumbnails.times[rows]), pd.factorize(labels)[0]]
-        )
-        bursts[rows] = np.unique(frames, axis=0, return_inverse=True)[1].ravel()
+        frames = burst_sets(thumbnails.cameras[rows], thumbnails.times[rows])
+        bursts[rows] = np.unique_inverse(frames * count + pd.factorize(labels)[0]).inverse_indices
     return Links(copies=copies, versions=versions, bursts=bursts)
 
 
 def _sets_by_content(thumbnails: Thumbnails, rows: np.ndarray, store: Store) -> np.ndarray:
     """The copy sets and the version sets of `rows`. They are stored for the same photos under any names and labels."""
-    files, file_numbers = thumbnails.distinct_files(rows)
-    digest = hashlib.sha256()
-    for values in vars(thumbnails).values():
+    _, firsts, file_numbers = np.unique(digest_keys(thumbnails.digests[rows]), return_index=True, return_inverse=True)
+    files, digest = rows[firsts], hashlib.sha256()
+    for name in ("digests", "greys", "tints", "keypoints", "silhouettes", "aspects", "cameras", "times"):
         for part in chunks(files):
-            digest.update(values[part].tobytes())
+            digest.update(getattr(thumbnails, name)[part].tobytes())
     key = f"{digest.hexdigest()}-sets-{METHOD}"
     if (stored := store.get(key)) is None:
         copies = copy_sets(thumbnails, files)
@@ -111,16 +123,3 @@ def _sets_by_content(thumbnails: Thumbnails, rows: np.ndarray, store: Store) -> 
         stored = memoryview(np.array([copies, versions], "<i4").tobytes())
         store.put(key, bytes(stored))
     return np.frombuffer(stored, "<i4").reshape(2, -1)[:, file_numbers]
-
-
-def drop_seen(scanned: Scan, groups: np.ndarray, known: Iterable[TrainingFingerprints]) -> Collection:
-    """Drop the `known` photos, and all that any chain of links joins to one."""
-    collection, readable = scanned.collection, np.flatnonzero(scanned.collection.usable)
-    for fingerprints in known:
-        matches = recognise(scanned.thumbnails, readable, fingerprints)
-        collection = collection.drop(matches.same_files[:, 0], SEEN)
-        collection = collection.drop(matches.copies[:, 0], "copy of a training photo")
-        collection = collection.drop(matches.versions[:, 0], "version of a training photo")
-        collection = collection.drop(matches.burst_mates[:, 0], "same burst as a training photo")
-        collection = collection.drop(np.isin(groups, groups[matches.pairs()[:, 0]]), "related to a training photo")
-    return collection

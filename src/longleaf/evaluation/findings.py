@@ -12,7 +12,7 @@ from longleaf.collection import Collection
 from longleaf.collection.class_names import name_key
 from longleaf.collection.photos.pixel_cache import BLANK
 from longleaf.collection.scan import Scan
-from longleaf.collection.splits.cleaning import CONFLICT
+from longleaf.collection.splits.split import CONFLICT
 from longleaf.collection.table import one_of
 from longleaf.errors import counted, listed
 
@@ -50,7 +50,7 @@ def file_findings(scanned: Scan, listed_reasons: np.ndarray) -> Iterator[Finding
         reason = collection.reasons[row]
         yield Finding(row, "skipped" if listed_reasons[row] else "blank" if reason == BLANK else "unreadable", reason)
     rows = collection.to_frame().assign(
-        short_side=scanned.short_sides[usable],
+        short_side=scanned.thumbnails.summaries["short_side"][usable],
         copy=scanned.links.copies[usable],
         split=collection.splits[usable],
         spelling=collection.spellings[usable],

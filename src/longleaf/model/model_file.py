@@ -146,7 +146,7 @@ def _model_of(tensors: dict[str, Tensor], metadata: dict[str, str]) -> SavedMode
         calibration=Calibration(**json.loads(metadata["calibration"]) | calibration),
         train_counts={name: counts[name] for name in json.loads(metadata["classes"])},
         taxonomy=TypeAdapter(Taxonomy).validate_json(metadata["taxonomy"]),
-        fingerprints=TrainingFingerprints(**arrays_of(tensors, "training")),
+        fingerprints=TrainingFingerprints.from_arrays(**arrays_of(tensors, "training")),
         calibration_digests=digests,
         recipe=json.loads(metadata["recipe"]),
         photos_digest=metadata.get("photos_digest", ""),

@@ -6,10 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from longleaf.collection import PixelCache
 from longleaf.collection.class_names import as_known_names, natural_order, usual_spellings
-from longleaf.collection.copies.similarity import SIDE
-from longleaf.collection.photos.views import Views
 from longleaf.collection.readers.cells import as_ids, plain_key
 from longleaf.collection.readers.walk import companions
 from longleaf.collection.scan import scan
@@ -118,7 +115,7 @@ def without_copies(findings: Findings, plots: Iterable[np.ndarray]) -> np.ndarra
 def _pictures(findings: Findings, plots: Iterable[np.ndarray]) -> np.ndarray:
     """By row, a number that copies share. A fixed camera's frames look alike, so time and plot tell them apart."""
     table = findings.table
-    scanned = scan(table, PixelCache(table.paths.tolist(), Views(4 * SIDE, whole=False), findings.store))
+    scanned = scan(table, store=findings.store)
     days = [time[:10] if not time.endswith("Z") else "" for time in table.taken_at]
     facts = pd.DataFrame(dict(enumerate([np.floor(scanned.thumbnails.times), days, *plots])), dtype=object)
     facts = facts.mask(facts == "")

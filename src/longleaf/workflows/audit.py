@@ -6,7 +6,7 @@ from typing import Unpack
 
 import pandas as pd
 
-from longleaf.collection import Data, PixelCache
+from longleaf.collection import Data
 from longleaf.collection.photos.views import Views
 from longleaf.collection.readers.read import read_collection, short_name
 from longleaf.collection.readers.sheets import write_csv
@@ -72,11 +72,10 @@ def audit(
         store = Store(budget_gb=recipe.cache_gb)
         embedder = EmbeddingEngine(start_encoder(recipe)[1], hardware, store) if check_labels else None
 
-        cache = PixelCache(listed.paths.tolist(), Views(recipe.image_size), store)
-        scanned = scan(listed, cache)
+        scanned = scan(listed, Views(recipe.image_size), store)
         findings, ranking = list(file_findings(scanned, listed.reasons)), None
         if embedder and scanned.collection.usable.any():
-            ranking = _rank(scanned, embedder, cache)
+            ranking = _rank(scanned, embedder)
             findings += label_findings(ranking)
         findings.sort(key=lambda finding: list(FINDINGS).index(finding.finding))
         collection = clean_as(recipe, scanned.collection, scanned.links)
@@ -135,9 +134,9 @@ def audit(
         return {**summary, **outputs.summary()}
 
 
-def _rank(scanned: Scan, embedder: EmbeddingEngine, cache: PixelCache) -> pd.DataFrame:
+def _rank(scanned: Scan, embedder: EmbeddingEngine) -> pd.DataFrame:
     usable = scanned.collection.usable
-    embeddings = embed_rows(embedder, cache, usable)[usable]
+    embeddings = embed_rows(embedder, scanned.pixels, usable)[usable]
     # The last block says what a photo shows; the earlier ones add textures, which any two photos share.
     of_last_block = embedder.encoder.column_weights(decay=0) > 0
     return rank_labels(scanned.collection, scanned.links.copies, embeddings, embeddings[:, of_last_block])

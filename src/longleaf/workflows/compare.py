@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -83,9 +83,8 @@ def compare(
         for arm in contenders:
             check_first_rank(collection, arm.recipe.first_rank)
 
-        paths, store = collection.paths.tolist(), Store(budget_gb=base.cache_gb)
-        cache_for = cache(lambda size: PixelCache(paths, Views(size), store))
-        collection, graph = scan(collection, cache_for(base.image_size)).without_thumbnails()
+        store = Store(budget_gb=base.cache_gb)
+        collection, graph = scan(collection, Views(base.image_size), store).without_thumbnails()
         links, digests = graph.links, graph.fingerprints.digests
         if folds:
             collection = collection.with_split(collection.usable, "")
@@ -100,7 +99,8 @@ def compare(
             if not finished:
                 run_files = Outputs(place, "compare", overwrite=overwrite)
                 run_files.reserve([*RUN_FILES, _ANSWERS])
-                pixels, encoder = cache_for(resolved.image_size), start_encoder(resolved, refusing=False)[1]
+                pixels = PixelCache(collection.paths, Views(resolved.image_size), store, digests)
+                encoder = start_encoder(resolved, refusing=False)[1]
                 with checkpointed(place, resolved, trial.split.collection, digests) as checkpoint:
                     fitted = fit(graph, trial.split, pixels, resolved, encoder, hardware, checkpoint)
                     write_run(run_files, fitted, title=f"{name}, {trial.name}")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from longleaf.collection import Collection, Data, read_collection
-from longleaf.collection.decisions.renames import Renames, read_renames
+from longleaf.collection.decisions.ledger import Renames, read_renames
 from longleaf.collection.readers.read import short_name
 from longleaf.errors import InputError
 from longleaf.evaluation.results import EvaluationMetrics

@@ -91,7 +91,5 @@ def _write_files(outputs: Outputs, fitted: Fitted, title: str, note: str) -> Non
 
 def _pixels(fitted: Fitted) -> PixelCache:
     """The photos as they were learned: since an earlier run, a file may have gone or another taken its name."""
-    store = Store(budget_gb=fitted.model.recipe["cache_gb"])
-    cache = PixelCache(fitted.collection.paths.tolist(), fitted.model.encoder.spec.views, store)
-    cache.digests[:] = fitted.photos.fingerprints.digests
-    return cache
+    store, digests = Store(budget_gb=fitted.model.recipe["cache_gb"]), fitted.photos.fingerprints.digests
+    return PixelCache(fitted.collection.paths, fitted.model.encoder.spec.views, store, digests)

@@ -11,7 +11,7 @@ from longleaf.collection.decisions.ledger import Ledger
 from longleaf.collection.decisions.settle import settle
 from longleaf.collection.decisions.statements import read_listing
 from longleaf.collection.readers.read import as_sources, short_name
-from longleaf.collection.scan import DuplicateGraph, scan
+from longleaf.collection.scan import scan
 from longleaf.collection.splits.split import clean_as, split_as
 from longleaf.errors import InputError
 from longleaf.progress import remark
@@ -70,13 +70,12 @@ def train(
         if pile and not resolved.solves_class_layer:
             raise InputError("This recipe keeps the class layer that it tuned, so it cannot use --unlabelled.")
 
-        cache = PixelCache(collection.paths.tolist(), encoder.spec.views, Store(budget_gb=resolved.cache_gb))
-        collection, graph = scan(listing.to_scan, cache).without_thumbnails()
+        store = Store(budget_gb=resolved.cache_gb)
+        collection, graph = scan(listing.to_scan, encoder.spec.views, store).without_thumbnails()
         settled = settle(Ledger(), collection, listing.photos(graph.fingerprints.digests, {}), graph.links, listing)
-        graph = DuplicateGraph(graph.links.take(settled.rows), graph.fingerprints.take(settled.rows))
+        graph = graph.take(settled.rows)
         collection = settled.collection.with_remarks(what_later_sources_changed(settled))
-        cache = PixelCache(collection.paths.tolist(), cache.views, cache.store)
-        cache.digests[:] = graph.fingerprints.digests
+        cache = PixelCache(collection.paths, encoder.spec.views, store, graph.fingerprints.digests)
         split = split_as(resolved, clean_as(resolved, collection, graph.links), graph.links)
         if why := split.collection.why_dropped():
             remark(f"Not used: {why}.")

@@ -9,8 +9,8 @@ from typing import Unpack
 import pandas as pd
 
 from longleaf.collection import Columns, Data, Split, related_sets
-from longleaf.collection.copies.copy_sets import among
-from longleaf.collection.decisions.renames import Renames, class_changes
+from longleaf.collection.copies.thumbnails import among
+from longleaf.collection.decisions.ledger import Renames, class_changes
 from longleaf.collection.decisions.repeats import Unapplied
 from longleaf.collection.decisions.settle import as_decided
 from longleaf.collection.decisions.statements import read_listing

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
-from longleaf.collection import PixelCache, read_collection, read_photos, related_sets
+from longleaf.collection import read_collection, read_photos, related_sets
 from longleaf.collection.copies.augmented import named_sets
 from longleaf.collection.copies.bursts import burst_sets
-from longleaf.collection.copies.copy_sets import copy_sets
 from longleaf.collection.copies.fingerprints import TrainingFingerprints, recognise
 from longleaf.collection.copies.neighbours import likely_pairs
+from longleaf.collection.copies.similarity import copy_sets
 from longleaf.collection.photos.views import Views
 from longleaf.collection.scan import scan
 from longleaf.storage.store import Store
@@ -30,6 +30,10 @@ EDITS = {
 }
 
 
+def format_1(known):
+    return TrainingFingerprints.from_arrays(known.digests, known.fingerprints)
+
+
 def test_edited_copies_are_found_in_a_collection_and_from_fingerprints(tmp_path):
     rng = np.random.default_rng(0)
     for number in range(40):
@@ -43,7 +47,7 @@ def test_edited_copies_are_found_in_a_collection_and_from_fingerprints(tmp_path)
     assert copies[40:].tolist() == copies[:14].tolist()
     assert len(set(scanned.links.versions)) == 54  # mere copies are not reported a second time
     known = TrainingFingerprints.of(scanned.thumbnails, np.arange(20))
-    for fingerprints in (known, TrainingFingerprints(known.digests, known.fingerprints)):  # the second is format 1
+    for fingerprints in (known, format_1(known)):
         matches = recognise(scanned.thumbnails, np.arange(19, 54), fingerprints)
         assert matches.same_files.tolist() == [[19, 19]]
         assert matches.copies.tolist() == [[40 + number, number] for number in range(14)]
@@ -200,7 +204,8 @@ def test_a_part_is_recognised_from_the_fingerprints_of_the_others(tmp_path, kind
 @pytest.mark.parametrize("arrays", [2, 6], ids=["0.2.0", "0.4.0"])
 def test_older_fingerprints_recognise_grey_versions_and_join_new_ones(tmp_path, arrays):
     thumbnails = scan_parts(tmp_path, "grey")[0].thumbnails
-    old = TrainingFingerprints(*list(vars(TrainingFingerprints.of(thumbnails, np.array([0]))).values())[:arrays])
+    kept = vars(TrainingFingerprints.of(thumbnails, np.array([0])))
+    old = TrainingFingerprints.from_arrays(**dict(list(kept.items())[:arrays]))
     both = TrainingFingerprints.concatenate([old, TrainingFingerprints.of(thumbnails, np.array([2]))])
     assert recognise(thumbnails, np.array([1, 5]), old).versions.tolist() == [[1, 0]]
     assert recognise(thumbnails, np.array([1, 3, 5]), both).versions.tolist() == [[1, 0], [3, 1]]
@@ -246,7 +251,7 @@ def test_near_codes_pair_photos_of_different_sets():
 def test_the_search_runs_once_for_the_same_photos_in_any_order(augmented, tmp_path, monkeypatch):
     def scan_rows(rows):
         collection = augmented[0].collection.take(rows)
-        return related(scan(collection, PixelCache(collection.paths.tolist(), Views(192), Store(budget_gb=1))))
+        return related(scan(collection, Views(192), Store(budget_gb=1)))
 
     monkeypatch.setenv("LONGLEAF_CACHE", str(tmp_path))
     rows, searches = np.array([0, 1, ORIGINALS, ORIGINALS + 1]), []
@@ -259,7 +264,7 @@ def test_the_search_runs_once_for_the_same_photos_in_any_order(augmented, tmp_pa
 def test_fingerprints_of_both_formats_are_joined_and_taken(augmented):
     thumbnails = augmented[0].thumbnails
     new, old = (TrainingFingerprints.of(thumbnails, np.array(rows)) for rows in ([0, 1], [2]))
-    parts = [TrainingFingerprints(old.digests, old.fingerprints), new, TrainingFingerprints.of(thumbnails, [])]
+    parts = [format_1(old), new, TrainingFingerprints.of(thumbnails, [])]
     both = TrainingFingerprints.concatenate(parts).take(np.array([2, 0]))
     assert {len(values) for values in vars(both).values()} == {2}
     turned = 2 * ORIGINALS + 1

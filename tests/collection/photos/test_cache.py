@@ -7,8 +7,8 @@ from conftest import draw
 
 import longleaf
 from longleaf.collection import PixelCache, open_photo, square_pixels
+from longleaf.collection.copies.thumbnails import SUMMARY
 from longleaf.collection.photos import pixel_cache
-from longleaf.collection.photos.pixel_cache import SUMMARY
 from longleaf.collection.photos.views import Views
 from longleaf.storage import store
 from longleaf.storage.store import Store

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from longleaf import InputError
 from longleaf.collection import Collection, Links, deal_folds, related_sets, split_collection
-from longleaf.collection.splits.cleaning import clean
 from longleaf.collection.splits.relatives import numbered
+from longleaf.collection.splits.split import clean_as
+from longleaf.recipes import Recipe
 
 ids = st.sampled_from([""] * 12 + list("abcdefgh"))
 collections = st.lists(st.tuples(st.sampled_from("wxyz"), ids, ids, ids), max_size=50)
@@ -94,13 +95,13 @@ def test_one_class_is_refused():
 )
 def test_the_papers_filters(kind, threshold, smallest, kept):
     table, links = given_table(("a", "", "1"), ("a", "", "2"), ("b", "", "1"), ("b", "", "3"), ("c", "", "1"))
-    table = clean(table, links.copies, repetition_filter=kind, repetition_threshold=threshold, min_class_size=smallest)
-    assert np.flatnonzero(table.usable).tolist() == kept
+    recipe = Recipe(repetition_filter=kind, repetition_threshold=threshold, min_class_size=smallest)
+    assert np.flatnonzero(clean_as(recipe, table, links).usable).tolist() == kept
 
 
 def test_a_test_label_never_removes_a_training_photo():
     table, links = given_table(("a", "train", "1"), ("a", "train", "2"), ("b", "train", "3"), ("b", "test", "1"))
-    table = clean(table, links.copies, repetition_filter="strict", repetition_threshold=1, min_class_size=1)
+    table = clean_as(Recipe(repetition_filter="strict"), table, links)
     assert split_collection(table, links, val_share=0).collection.splits.tolist() == [
         "train",
         "train",

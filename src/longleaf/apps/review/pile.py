@@ -14,7 +14,7 @@ import numpy as np
 from longleaf.apps.review.label_file import LabelFile
 from longleaf.collection import Collection, Links, related_sets
 from longleaf.collection.class_names import as_known_names, find_class, natural_order, usual_spellings
-from longleaf.collection.copies.similarity import digest_keys
+from longleaf.collection.copies.thumbnails import digest_keys
 from longleaf.collection.photos.views import GivenPhotos, OpenPhoto
 from longleaf.collection.table import text_array
 from longleaf.encoding import EmbeddingEngine

@@ -7,7 +7,7 @@ import numpy as np
 from longleaf.apps.review.pile import Names, Pile
 from longleaf.apps.review.proposals import named_photos
 from longleaf.collection import PixelCache
-from longleaf.collection.scan import drop_seen, scan
+from longleaf.collection.scan import drop_seen, scan_with
 from longleaf.collection.splits.relatives import related_sets
 from longleaf.evaluation.metrics import wilson
 from longleaf.storage.store import Store
@@ -64,7 +64,7 @@ class Estimator:
         """By row, a number that relatives share, and a mask of the named photos that the run cannot know."""
         pile, count = self._pile, len(self._pile.photos)
         labels = np.array([*names.classes, ""], object)[names.targets[:count]]
-        scanned = scan(pile.photos.with_labels(labels).drop(labels == "", "no label"), self._cache)
+        scanned = scan_with(self._cache, pile.photos.with_labels(labels).drop(labels == "", "no label"))
         groups, photos = related_sets(scanned.collection, scanned.links), scanned.collection
         pile.relatives[:count] = groups  # so that the proposals know of copies and bursts too
         if run := pile.run:

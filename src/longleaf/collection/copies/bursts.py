@@ -1,9 +1,11 @@
 """Frames of a burst: a short run of photos from one camera, seconds apart, with a pause before it and after."""
 
 import numpy as np
+import pandas as pd
 
 _GAPS = (10, 7, 5, 4, 3, 2)  # seconds between frames, tried from the widest
-_LONGEST, _PAUSE = 20, 2  # seconds; and a pause is this many times the widest gap within the burst
+_LONGEST = 20  # seconds
+_PAUSE = 2  # times the widest gap within the burst
 _MOST_AT_ONCE = 30  # no camera takes more photos within one tick of its clock
 _DAY = 24 * 60 * 60
 
@@ -44,11 +46,7 @@ def burst_sets(cameras: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 def _timed_in_order(cameras: np.ndarray, times: np.ndarray) -> np.ndarray:
     """The rows whose time can be believed, by camera and then by time. A stopped clock repeats one time."""
-    rows = np.flatnonzero(np.isfinite(times))
-    rows = rows[np.lexsort((times[rows], cameras[rows]))]
-    is_new = np.ones(len(rows), bool)
-    is_new[1:] = (np.diff(times[rows]) != 0) | (cameras[rows[1:]] != cameras[rows[:-1]])
-    stamp = is_new.cumsum()
-    camera = np.unique(cameras[rows], return_inverse=True)[1]
-    clock_runs = np.bincount(camera, weights=is_new)[camera] > 1
-    return rows[clock_runs & (np.bincount(stamp)[stamp] <= _MOST_AT_ONCE)]
+    shots = pd.DataFrame({"camera": cameras, "time": times}).dropna().sort_values(["camera", "time"])
+    clock_runs = shots.groupby("camera")["time"].transform("nunique") > 1
+    at_once = shots.groupby(["camera", "time"])["time"].transform("size")
+    return shots.index[clock_runs & (at_once <= _MOST_AT_ONCE)].to_numpy()

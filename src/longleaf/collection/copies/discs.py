@@ -8,10 +8,17 @@ so a change to the disc or the texture is a change of the file format.
 import cv2
 import numpy as np
 
-from longleaf.collection.copies.similarity import SIDE, unit
+from longleaf.collection.copies.neighbours import unit
+from longleaf.collection.copies.thumbnails import SIDE
 
-_GRID, _RADIUS = 24, 0.8  # in halves of the short side
-_BLUR, _FAINT = 1.5, 6.0  # in grid steps; in grey levels, below which contrast may be noise
+FITS_AT_ONCE = 64
+_GRID = 24  # points across the disc
+_RADIUS = 0.8  # in halves of the short side
+_BLUR = 1.5  # in grid steps
+_FAINT = 6.0  # grey levels, below which contrast may be noise
+_CENTRED = 0.008  # how far an anchored map may move the centre
+_ON_EDGE = 0.03  # or else an edge
+_MOST_STRETCH = 1.8
 
 _AXIS = np.linspace(-_RADIUS, _RADIUS, _GRID, dtype=np.float32)
 _PLANE = np.stack(np.meshgrid(_AXIS, _AXIS)).reshape(2, -1)
@@ -37,7 +44,7 @@ class Discs:
         return unit(_inside(self._texture_grids()))
 
     def fit(self, targets: np.ndarray, *, steps: int) -> np.ndarray:
-        """Fit the maps to the targets' textures by Gauss-Newton steps. Gives the correlation that the last promised."""
+        """Fit the maps to the targets' textures by Gauss-Newton steps. Returns the last step's correlations."""
         points = _POINTS[:, _INSIDE]
         for _ in range(steps):
             grids = self._texture_grids()
@@ -55,33 +62,28 @@ class Discs:
     def take(self, which: np.ndarray) -> "Discs":
         return Discs(self._greys[which], self._aspects[which], self.maps[which])
 
-    def shifts(self) -> np.ndarray:
-        """How far each map moves the centre."""
-        return np.hypot(*self.maps[..., 2].T)
-
-    def edge_shifts(self) -> np.ndarray:
-        """How far each map moves the edge of the picture that it moves least."""
+    def is_anchored(self, *, slack: float) -> np.ndarray:
+        """A mask of the maps that keep the centre or an edge in place, as augmentation does."""
         halves = SIDE / 2 / self._pixels_per_unit
         corners = halves * np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]])
         moved = self.maps[..., :2] @ corners + self.maps[..., 2:]
         off = np.linalg.norm(np.abs(moved) - halves, axis=1)
-        return np.maximum(off, np.roll(off, 1, axis=1)).min(1)
+        least_edge_shift = np.maximum(off, np.roll(off, 1, axis=1)).min(1)
+        return (np.hypot(*self.maps[..., 2].T) <= slack * _CENTRED) | (least_edge_shift <= slack * _ON_EDGE)
 
-    def stretches(self) -> np.ndarray:
-        """How much more each map enlarges one direction than another."""
+    def keeps_shape(self) -> np.ndarray:
+        """A mask of the maps that enlarge no direction far more than another."""
         longer, shorter = np.linalg.svd(self.maps[..., :2], compute_uv=False).T
-        return longer / (shorter + 1e-6)
+        return longer / (shorter + 1e-6) <= _MOST_STRETCH
 
     def _texture_grids(self) -> np.ndarray:
-        grids = self._sampled().reshape(-1, _GRID, _GRID)
-        grids -= _SMOOTH @ _across(grids, _SMOOTH)
-        return grids / np.sqrt(_SMOOTH @ _across(grids**2, _SMOOTH) + _FAINT**2)
-
-    def _sampled(self) -> np.ndarray:
         places = (self.maps * self._pixels_per_unit) @ _POINTS + (SIDE - 1) / 2
         across, down = places.clip(0, SIDE - 1).astype(np.float32).swapaxes(0, 1)
         tops = SIDE * np.arange(len(places), dtype=np.float32)[:, None]  # the photos stand one above another
-        return cv2.remap(self._greys.reshape(-1, SIDE), across, down + tops, cv2.INTER_LINEAR)
+        samples = cv2.remap(self._greys.reshape(-1, SIDE), across, down + tops, cv2.INTER_LINEAR)
+        grids = samples.reshape(-1, _GRID, _GRID)
+        grids -= _SMOOTH @ _across(grids, _SMOOTH)
+        return grids / np.sqrt(_SMOOTH @ _across(grids**2, _SMOOTH) + _FAINT**2)
 
 
 def roughness(textures: np.ndarray) -> np.ndarray:

@@ -3,16 +3,16 @@
 Model files hold keypoints, so a change to how they are made is a change of the file format.
 """
 
-from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from longleaf.collection.copies.neighbours import packed
-from longleaf.collection.copies.similarity import KEYPOINTS
+from longleaf.collection.copies.thumbnails import KEYPOINTS
 
 _SIDE = 104  # photos are reduced to the area of this square
 _KEYPOINT = np.dtype(
@@ -24,7 +24,7 @@ _KEYPOINT = np.dtype(
     ]
 )
 _MIRRORED = np.roll(np.arange(128).reshape(4, 4, 8)[::-1, :, ::-1], 1, axis=2).ravel()  # a descriptor's new order
-_LIKE_CODES = 16  # bits in which they may differ
+_MOST_DIFFERING_BITS = 16  # between the codes of a match
 _FEWEST_MATCHES = 3
 _FEWEST_IF_TILTED = 8  # some turn and stretch lays any smooth leaf on any other
 _UPRIGHT = 0.04  # about the angle, in radians, by which an upright crop may seem tilted
@@ -33,8 +33,16 @@ _LEAST_OVERLAP = 0.3  # of either photo. Neighbouring plants that were cropped f
 _GRID = (np.indices((12, 12)).reshape(2, -1).T + 0.5) / 12  # points spread evenly over a photo
 
 
+class Alignment(NamedTuple):
+    """How one photo lies on another. Points are measured in shares of a photo's width and height."""
+
+    matrix: np.ndarray  # 3 by 3, from the first photo's points to the second's
+    matches: int  # keypoints that agree with it
+    possible: int  # keypoints in the overlap, of the photo that has fewer there
+
+
 def find_keypoints(image: Image.Image) -> np.ndarray:
-    """Bytes, `KEYPOINTS` by 12, the strongest first."""
+    """The photo's `KEYPOINTS` strongest, in that order, as 12 bytes each."""
     shape = np.maximum(1, _extent(image.width / image.height).round()).astype(int)
     grey = np.asarray(image.convert("L").resize(shape.tolist(), Image.Resampling.BICUBIC, reducing_gap=2))
     # A healthy leaf has little contrast, and much of it along edges.
@@ -61,21 +69,12 @@ def codes_of(keypoints: np.ndarray) -> np.ndarray:
     return keypoints.view(_KEYPOINT)["code"][..., 0]
 
 
-@dataclass(frozen=True)
-class Alignment:
-    """How one photo lies on another. Points are measured in shares of a photo's width and height."""
-
-    matrix: np.ndarray  # 3 by 3, from the first photo's points to the second's
-    matches: int  # keypoints that agree with it
-    possible: int  # keypoints in the overlap, of the photo that has fewer there
-
-
 def align(first: np.ndarray, second: np.ndarray, first_aspect: float, second_aspect: float) -> Alignment | None:
     """The affine map on which most keypoints of two photos agree, if it makes them overlap well."""
     ours, theirs = (points.view(_KEYPOINT)[codes_of(points) != 0, 0] for points in (first, second))
     distances = np.bitwise_count(ours["code"][:, None] ^ theirs["code"])
     nearest = (distances == distances.min(0, initial=64)) & (distances == distances.min(1, keepdims=True, initial=64))
-    from_ours, from_theirs = np.nonzero(nearest & (distances <= _LIKE_CODES))
+    from_ours, from_theirs = np.nonzero(nearest & (distances <= _MOST_DIFFERING_BITS))
     if len(from_ours) < _FEWEST_MATCHES:
         return None
     matrix, matches = _fit(ours[from_ours], theirs[from_theirs], _extent(first_aspect), _extent(second_aspect))
@@ -92,45 +91,38 @@ def align(first: np.ndarray, second: np.ndarray, first_aspect: float, second_asp
     return Alignment(matrix, matches, possible)
 
 
-def _fit(
-    ours: np.ndarray, theirs: np.ndarray, our_extent: np.ndarray, their_extent: np.ndarray
-) -> tuple[np.ndarray, int]:
+def _fit(ours: np.ndarray, theirs: np.ndarray, our_size: np.ndarray, their_size: np.ndarray) -> tuple[np.ndarray, int]:
     """The map between pairs of keypoints, many of which are wrong, and how many agree with it."""
-    agree, flipped = _agreeing(ours, theirs, our_extent, their_extent)
+    flipped = (ours["size"] < 0) != (theirs["size"] < 0)
+    agree = _agreeing(_as_complex(ours, our_size), _as_complex(theirs, their_size), flipped)
     if agree.sum() >= _FEWEST_MATCHES:
-        our_extent = our_extent * [1, -1 if flipped else 1]
-        source, target = ours["place"][agree] / 255 * our_extent, theirs["place"][agree] / 255 * their_extent
+        our_size = our_size * [1, -1 if flipped[agree][0] else 1]
+        source, target = ours["place"][agree] / 255 * our_size, theirs["place"][agree] / 255 * their_size
         estimate = cv2.estimateAffine2D if len(source) > 3 else cv2.estimateAffinePartial2D  # three fit any stretch
         matrix, inliers = estimate(source, target, ransacReprojThreshold=2, maxIters=100)
         if matrix is not None and np.isfinite(matrix).all():
-            return np.vstack([matrix * [*our_extent, 1] / their_extent[:, None], [0, 0, 1]]), int(inliers.sum())
+            return np.vstack([matrix * [*our_size, 1] / their_size[:, None], [0, 0, 1]]), int(inliers.sum())
     return np.eye(3), 0
+
+
+def _agreeing(ours: np.ndarray, theirs: np.ndarray, flipped: np.ndarray) -> np.ndarray:
+    """Each pair of keypoints implies a flip, turn, zoom and shift. Returns a mask of the most pairs that agree."""
+    (source, source_arrow), (target, target_arrow) = np.where(flipped, ours.conj(), ours), theirs
+    turn = target_arrow / source_arrow
+    apart = target - target[:, None]
+    agree = np.abs(apart - turn[:, None] * (source - source[:, None])) < 0.3 * np.abs(apart) + 2
+    agree &= (np.abs(turn / turn[:, None] - 1) < 0.4) & (flipped == flipped[:, None])
+    return agree[agree.sum(1).argmax()]
 
 
 def _inside(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return (np.abs(points @ matrix[:2, :2].T + matrix[:2, 2] - 0.5) < 0.5).all(1)
 
 
-def _agreeing(
-    ours: np.ndarray, theirs: np.ndarray, our_extent: np.ndarray, their_extent: np.ndarray
-) -> tuple[np.ndarray, bool]:
-    """Each pair of keypoints implies a flip, turn, zoom and shift. Gives the most pairs that agree, and their flip."""
-    flipped = (ours["size"] < 0) != (theirs["size"] < 0)
-    source, source_arrow = _as_complex(ours, our_extent)
-    target, target_arrow = _as_complex(theirs, their_extent)
-    source = np.where(flipped, source.conj(), source)
-    turn = target_arrow / np.where(flipped, source_arrow.conj(), source_arrow)
-    apart = target - target[:, None]
-    agree = np.abs(apart - turn[:, None] * (source - source[:, None])) < 0.3 * np.abs(apart) + 2
-    agree &= (np.abs(turn / turn[:, None] - 1) < 0.4) & (flipped == flipped[:, None])
-    best = agree.sum(1).argmax()
-    return agree[best], flipped[best]
-
-
-def _as_complex(keypoints: np.ndarray, extent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each keypoint's place in pixels, and an arrow of its size and angle."""
+def _as_complex(keypoints: np.ndarray, extent: np.ndarray) -> np.ndarray:
+    """Two rows: each keypoint's place in pixels, and an arrow of its size and angle."""
     arrows = np.abs(keypoints["size"]) * np.exp(2j * np.pi / 256 * keypoints["angle"])
-    return keypoints["place"] @ (extent * [1, 1j] / 255), arrows
+    return np.array([keypoints["place"] @ (extent * [1, 1j] / 255), arrows])
 
 
 def _extent(aspect: float) -> np.ndarray:

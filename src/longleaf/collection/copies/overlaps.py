@@ -2,6 +2,9 @@
 
 Keypoints or edge strips propose how two photos overlap. Their thumbnails must then agree all over that overlap, which
 two leaves of one shape, or two trays with the same label, do not.
+
+Smooth leaves and small seedlings have too few keypoints, so a cut-out is also matched by its *silhouette*: where it is
+green. Model files hold silhouettes, so a change to how they are made is a change of the file format.
 """
 
 from collections.abc import Callable
@@ -10,13 +13,17 @@ from functools import partial
 
 import cv2
 import numpy as np
+from PIL import Image
 from scipy.fft import dct
 
-from longleaf.collection.copies import cutouts, keypoints
-from longleaf.collection.copies.copy_sets import linked_sets
-from longleaf.collection.copies.neighbours import likely_pairs, packed
-from longleaf.collection.copies.similarity import SIDE, Thumbnails, chunks
+from longleaf.collection.copies import keypoints
+from longleaf.collection.copies.neighbours import chunks, likely_pairs, linked, packed
+from longleaf.collection.copies.similarity import details, sign_bits
+from longleaf.collection.copies.thumbnails import SIDE, Thumbnails
 
+_FAINT_GREEN = 12  # soil and paper stay below this
+_LEAST_BACKGROUND = 0.15  # of a cut-out's frame
+_MOST_DIFFERING_BITS = 45  # of 256; different leaves differ in 55 or more
 _SAME_TEXTURE = 0.92  # a correlation
 _CUT_OUT_TEXTURE = 0.8  # cutting leaves fringes and holes
 _WORTH_REFINING = 0.3
@@ -27,21 +34,39 @@ _TO_PIXELS = np.array([[SIDE, 0, -0.5], [0, SIDE, -0.5], [0, 0, 1]])
 
 
 def overlap_sets(thumbnails: Thumbnails, rows: np.ndarray, sets: np.ndarray) -> np.ndarray:
-    """A number for each of `rows`, shared by the parts of one picture and by all that share a number in `sets`."""
-    pairs = cutouts.cut_out_pairs(thumbnails.silhouettes[rows], sets, np.arange(len(rows)))
-    sets = linked_sets(len(rows), *sets[pairs.T])[sets]
+    """`sets`, which has a number for each of `rows`, with the parts of each picture joined."""
+    sets = linked(sets, cut_out_pairs(thumbnails.silhouettes[rows], sets, np.arange(len(rows))))
     sets = _joined(sets, rows, keypoints.codes_of(thumbnails.keypoints)[rows], partial(_are_crops, thumbnails))
     return _joined(sets, rows, _strip_codes(thumbnails.greys, rows), partial(_are_tiles, thumbnails.greys))
 
 
+def find_silhouette(thumbnail: Image.Image, grey: np.ndarray) -> np.ndarray:
+    """The sign bits of the photo's greenness, and a last byte that says whether it is a cut-out."""
+    greenness = np.maximum(0, np.asarray(thumbnail) @ np.array([-1, 2, -1], np.float32) - _FAINT_GREEN)
+    bits = sign_bits(details(greenness[None]))
+    return np.append(bits, np.uint8(_background(grey).mean() >= _LEAST_BACKGROUND))
+
+
+def is_cut_out(silhouettes: np.ndarray) -> np.ndarray:
+    return silhouettes[:, -1] > 0
+
+
+def cut_out_pairs(silhouettes: np.ndarray, sets: np.ndarray, searching: np.ndarray) -> np.ndarray:
+    """Pair the `searching` photos with those of other `sets` that have their silhouette, where either is a cut-out."""
+    codes = silhouettes[:, :-1].copy().view("<u8")
+    pairs = likely_pairs(codes, sets, searching)
+    differing = np.bitwise_count(codes[pairs[:, 0]] ^ codes[pairs[:, 1]]).sum(1)
+    return pairs[(differing <= _MOST_DIFFERING_BITS) & is_cut_out(silhouettes)[pairs].any(1)]
+
+
 def _joined(sets: np.ndarray, rows: np.ndarray, codes: np.ndarray, belong: Callable[[int, int], bool]) -> np.ndarray:
-    """A close relative takes all of a photo's votes, so a photo that was just joined to one searches again."""
+    """`sets`, with those photos joined that have near `codes` and `belong` together."""
     searching = np.arange(len(rows))
     while len(searching):
         pairs = np.unique(np.sort(likely_pairs(codes, sets, searching)), axis=0)
         pairs = pairs[np.array([belong(*rows[pair]) for pair in pairs], bool)]
-        sets = linked_sets(len(rows), *sets[pairs.T])[sets]
-        searching = np.unique(pairs)
+        sets = linked(sets, pairs)
+        searching = np.unique(pairs)  # a close relative took all of their votes, so they search again
     return sets
 
 
@@ -50,7 +75,7 @@ def _are_crops(thumbnails: Thumbnails, first: int, second: int) -> bool:
     if (found := keypoints.align(*thumbnails.keypoints[pair], *thumbnails.aspects[pair])) is None:
         return False
     matrix = _TO_PIXELS @ found.matrix @ np.linalg.inv(_TO_PIXELS)
-    needed = _CUT_OUT_TEXTURE if cutouts.is_cut_out(thumbnails.silhouettes[pair]).sum() == 1 else _SAME_TEXTURE
+    needed = _CUT_OUT_TEXTURE if is_cut_out(thumbnails.silhouettes[pair]).sum() == 1 else _SAME_TEXTURE
     return _agree(thumbnails.greys[first], thumbnails.greys[second], matrix, needed, cv2.MOTION_AFFINE)
 
 
@@ -108,9 +133,15 @@ def _textures(first: np.ndarray, second: np.ndarray, matrix: np.ndarray) -> tupl
     return _texture(moved[..., 0], shared), _texture(_blurred(second, 0.7), shared)
 
 
+def _background(grey: np.ndarray) -> np.ndarray:
+    """1 where a thumbnail is filled with black or white. What was transparent is white."""
+    filled = ((grey <= 6) | (grey >= 250)).astype(np.uint8)
+    return cv2.morphologyEx(filled, cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
+
+
 def _content(grey: np.ndarray) -> np.ndarray:
     """1 for the pixels that lie clear of a cut-out's background."""
-    return 1 - cv2.dilate(cutouts.background(grey), np.ones((5, 5), np.uint8)).astype(np.float32)
+    return 1 - cv2.dilate(_background(grey), np.ones((5, 5), np.uint8)).astype(np.float32)
 
 
 def _texture(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -1,25 +1,63 @@
 """A summary of a photo's middle that survives a turn by any angle: the Fourier series of five rings about the centre.
 
-Turning a photo only shifts the phases of the series, and flipping it conjugates them. Model files hold fingerprints
-made from these, so a change to any constant is a change of the file format.
+Turning a photo only shifts the phases of the series, and flipping it conjugates them. Any other edit is roughly undone
+by one of a few *views*: affine maps, 2 by 3, from the points of an unedited photo to those of the edited one. Points
+are measured from the centre, in halves of the short side.
+
+Model files hold fingerprints made from the series, so a change to any constant is a change of the file format.
 """
 
 from functools import cache
 
 import numpy as np
 
-from longleaf.collection.copies.similarity import SIDE, unit
+from longleaf.collection.copies.neighbours import chunks, unit
+from longleaf.collection.copies.thumbnails import SIDE, Thumbnails
 
-_RINGS, _ORDERS, _INNER, _OUTER = 5, 8, 0.08, 0.78  # radii are in halves of the short side
+_RINGS = 5
+_ORDERS = 8  # terms of each ring's series
 WIDTH = 2 * _ORDERS * _RINGS
-_SQUARE, _ANGLES = 32, 72
+_INNER, _OUTER = 0.08, 0.78  # radii
+_SQUARE = 32  # pixels along the central square
+_ANGLES = 72  # turns that are tried
 
 
-def ring_series(greys: np.ndarray, aspects: np.ndarray, views: np.ndarray) -> np.ndarray:
+def zoomed(*zooms: float) -> np.ndarray:
+    """Views for a photo that looks smaller, as when the canvas was enlarged to hold a turn."""
+    return np.stack([np.eye(2, 3, dtype=np.float32) / np.float32(zoom) for zoom in zooms])
+
+
+def _stretched(ratio: float, *degrees: float) -> np.ndarray:
+    """Views for a shear about the centre, which is a stretch in some direction, and a turn."""
+    directions = [np.array([np.cos(angle), np.sin(angle)]) for angle in np.radians(degrees)]
+    squeezes = [np.eye(2) - (1 - 1 / ratio) * np.outer(direction, direction) for direction in directions]
+    scale = ratio**0.25  # halfway between a shear that keeps the area and one on an enlarged canvas
+    return np.pad(scale * np.array(squeezes, np.float32), [(0, 0), (0, 0), (0, 1)])
+
+
+def _slanted(*slopes: float) -> np.ndarray:
+    """Views for shears that keep the top or the left edge in place, as Pillow's and OpenCV's do by default."""
+    across = [[[1, slope, slope], [0, 1, 0]] for slope in slopes]
+    down = [[[1, 0, 0], [slope, 1, slope]] for slope in slopes]
+    return np.array(across + down, np.float32)
+
+
+PLAIN = zoomed(1)
+_CENTRED = np.concatenate([zoomed(1, 1.15, 1.32, 1.52, 1.75), _stretched(1.35, 0, 45, 90, 135)])
+# Within a collection each photo of a pair looks for the other, so a slant is needed in one direction only.
+MUTUAL = np.concatenate([_CENTRED, _slanted(0.06, 0.12, 0.19)])
+ONE_WAY = np.concatenate([MUTUAL, _slanted(-0.06, -0.12, -0.19)])
+
+
+def ring_series(thumbnails: Thumbnails, rows: np.ndarray, views: np.ndarray) -> np.ndarray:
     """Unit vectors, photos by views by `WIDTH`, that hold complex numbers as pairs."""
-    down, across = _central_part(np.minimum(1, aspects)), _central_part(np.minimum(1, 1 / aspects))
-    squares = (down @ greys.astype(np.float32) @ across.mT).reshape(len(greys), -1)
-    return np.stack([unit(squares @ _basis(*view.ravel().tolist())) for view in views], 1)
+    series = []
+    for part in chunks(rows):
+        aspects = thumbnails.aspects[part]
+        down, across = _central_part(np.minimum(1, aspects)), _central_part(np.minimum(1, 1 / aspects))
+        squares = (down @ thumbnails.greys[part].astype(np.float32) @ across.mT).reshape(len(part), -1)
+        series.append(np.stack([unit(squares @ _basis(*view.ravel().tolist())) for view in views], 1))
+    return np.concatenate(series)
 
 
 def invariants(series: np.ndarray) -> np.ndarray:
@@ -58,6 +96,7 @@ def _central_part(shares: np.ndarray) -> np.ndarray:
 
 @cache
 def _basis(*view: float) -> np.ndarray:
+    """The matrix that takes the pixels of a central square to its series under a view."""
     axis = (np.arange(_SQUARE) + 0.5) / _SQUARE * 2 - 1
     linear, shift = np.hsplit(np.reshape(view, (2, 3)), [2])
     across, down = np.linalg.solve(linear, np.reshape(np.meshgrid(axis, axis), (2, -1)) - shift)

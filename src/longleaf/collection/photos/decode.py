@@ -13,7 +13,7 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
-from longleaf.collection.copies.similarity import DIGEST_BYTES
+from longleaf.collection.copies.thumbnails import DIGEST_BYTES
 from longleaf.collection.photos import colour
 from longleaf.collection.photos.formats import FORMATS, RAW_SUFFIXES, is_camera_raw
 from longleaf.parallel import WORKERS

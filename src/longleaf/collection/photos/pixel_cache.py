@@ -1,25 +1,16 @@
 """Decoding each photo once. Photos are cached by content, so one that is moved or edited is never mistaken."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC
 
 import numpy as np
 from PIL import Image
 
-from longleaf.collection.copies.cutouts import find_silhouette
 from longleaf.collection.copies.keypoints import find_keypoints
-from longleaf.collection.copies.similarity import (
-    DIGEST_BYTES,
-    KEYPOINT_BYTES,
-    KEYPOINTS,
-    METHOD,
-    SIDE,
-    SILHOUETTE_BYTES,
-    grey_and_tint,
-    thumbnail,
-)
+from longleaf.collection.copies.overlaps import find_silhouette
+from longleaf.collection.copies.thumbnails import DIGEST_BYTES, METHOD, SIDE, SUMMARY, grey_and_tint
 from longleaf.collection.photos.capture import read_capture
 from longleaf.collection.photos.decode import DECODER, UnreadablePhoto, content_digest, decode, full_size, photo_bytes
 from longleaf.collection.photos.views import OpenPhoto, Views
@@ -27,42 +18,18 @@ from longleaf.errors import TrainingError
 from longleaf.storage.store import Store
 
 BLANK = "blank"
-SUMMARY = np.dtype(
-    [
-        ("short_side", "<u4"),
-        ("aspect", "<f4"),  # width over height
-        ("camera", "<i8"),  # a hash of its name
-        ("time", "<f8"),  # seconds on the camera's clock, or NaN
-        ("tint", "u1", (2,)),
-        ("grey", "u1", (SIDE, SIDE)),
-        ("keypoints", "u1", (KEYPOINTS, KEYPOINT_BYTES)),
-        ("silhouette", "u1", (SILHOUETTE_BYTES,)),
-    ]
-)
 _LEFT_FOR_EMBEDDINGS = 0.25  # of the budget: they are smaller than pixels, and far slower to make again
 
 
-def summarise(data: bytes, image: Image.Image) -> np.ndarray:
-    """A `SUMMARY` record of a file, given what `decode` made of it. A blank photo is unreadable."""
-    small = thumbnail(image)
-    grey, tint = grey_and_tint(small)
-    # The thumbnail rules out nearly every photo, far faster than a look at all its pixels.
-    if np.ptp(grey) <= 4 and all(high - low <= 2 for low, high in image.getextrema()):  # type: ignore[misc]
-        raise UnreadablePhoto(BLANK)
-    capture = read_capture(data)
-    camera = int.from_bytes(hashlib.sha256(capture.camera.encode()).digest()[:8], signed=True)
-    time = capture.taken_at.replace(tzinfo=UTC).timestamp() if capture.taken_at else np.nan
-    width, height = full_size(image)
-    looks = tint, grey, find_keypoints(image), find_silhouette(small, grey)
-    return np.array((min(width, height), width / height, camera, time, *looks), SUMMARY)
-
-
 class PixelCache:
-    """The views of a table's photos, by row. Those past the store's budget are decoded again at each use."""
+    """The views of a table's photos, by row. Those past the store's budget are decoded again at each use.
 
-    def __init__(self, paths: Sequence[str], views: Views, store: Store) -> None:
-        self.paths, self.views, self.store = paths, views, store
-        self.digests = np.zeros((len(paths), DIGEST_BYTES), np.uint8)  # all zero until a row is first read
+    `digests` are those of an earlier scan, if there was one. A row's is all zeros until its file is first read.
+    """
+
+    def __init__(self, paths: Iterable[str], views: Views, store: Store, digests: np.ndarray | None = None) -> None:
+        self.paths, self.views, self.store = list(paths), views, store
+        self.digests = np.zeros((len(self.paths), DIGEST_BYTES), np.uint8) if digests is None else digests.copy()
 
     def summary(self, row: int) -> np.ndarray:
         """A `SUMMARY` record of the photo as its file is now."""
@@ -85,7 +52,7 @@ class PixelCache:
             if stored := self.store.get(self._key(row)):
                 return stored
             image = decode(data, self.views.size)
-            entry = summarise(data, image).tobytes() + self.views.of(image).tobytes()
+            entry = _summary(data, image).tobytes() + self.views.of(image).tobytes()
         self.store.put(self._key(row), entry, leaving=_LEFT_FOR_EMBEDDINGS)
         return entry
 
@@ -102,3 +69,18 @@ class PixelCache:
     def _key(self, row: int) -> str:
         shape = f"{self.views.size}{'-whole' if self.views.whole else ''}"
         return f"{self.digests[row].tobytes().hex()}-{shape}-{METHOD}-{DECODER}"
+
+
+def _summary(data: bytes, image: Image.Image) -> np.ndarray:
+    """A `SUMMARY` record of a file, given what `decode` made of it. A blank photo is unreadable."""
+    small = image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=3)
+    grey, tint = grey_and_tint(small)
+    # The thumbnail rules out nearly every photo, far faster than a look at all its pixels.
+    if np.ptp(grey) <= 4 and all(high - low <= 2 for low, high in image.getextrema()):  # type: ignore[misc]
+        raise UnreadablePhoto(BLANK)
+    capture = read_capture(data)
+    camera = int.from_bytes(hashlib.sha256(capture.camera.encode()).digest()[:8], signed=True)
+    time = capture.taken_at.replace(tzinfo=UTC).timestamp() if capture.taken_at else np.nan
+    width, height = full_size(image)
+    looks = tint, grey, find_keypoints(image), find_silhouette(small, grey)
+    return np.array((min(width, height), width / height, camera, time, *looks), SUMMARY)

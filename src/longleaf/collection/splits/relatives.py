@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from longleaf.collection.class_names import name_key
-from longleaf.collection.copies.copy_sets import linked_sets
+from longleaf.collection.copies.neighbours import linked
 from longleaf.collection.plants import is_plant_number
 from longleaf.collection.table import HELD_OUT, Collection, one_of, text_array
 
@@ -70,11 +70,11 @@ def without_spelling(names: np.ndarray) -> np.ndarray:
 
 def joined(*numberings: np.ndarray) -> np.ndarray:
     """Number rows so that those which share a number in any of `numberings`, or through others, share one."""
-    rows, firsts = np.arange(len(numberings[0])), []
+    rows, pairs = np.arange(len(numberings[0])), []
     for numbers in numberings:
         _, first, inverse = np.unique(numbers, return_index=True, return_inverse=True)
-        firsts.append(first[inverse])
-    return linked_sets(len(rows), np.tile(rows, len(firsts)), np.concatenate(firsts))
+        pairs.append(np.column_stack([rows, first[inverse]]))
+    return linked(rows, np.concatenate(pairs))
 
 
 def drop_leaks(collection: Collection, links: Links) -> Collection:

@@ -1,11 +1,11 @@
-"""Splitting a collection so that nothing that belongs together ends up on both sides."""
+"""Cleaning a collection, and splitting it into training, validation and test with relatives kept on one side."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from longleaf.collection.splits.cleaning import clean
 from longleaf.collection.splits.folds import hold_out
 from longleaf.collection.splits.relatives import Links, drop_leaks, related_sets, relations
 from longleaf.collection.splits.sites import group_by_site
@@ -13,6 +13,7 @@ from longleaf.collection.table import HELD_OUT, Collection, one_of
 from longleaf.errors import InputError, counted, listed
 from longleaf.recipes import Recipe
 
+CONFLICT = "also stands under another class"
 _GROUPED = {
     "copy": ("set", "{photos} are copies or edited versions of one another, in {sets}."),
     "version": ("set", "{photos} are versions of one another (cropped, turned, grey or cut out), in {sets}."),
@@ -22,33 +23,10 @@ _GROUPED = {
 }
 
 
-def what_was_grouped(collection: Collection, links: Links) -> Iterator[str]:
-    for relation, numbers in relations(collection, links).items():
-        sizes = np.bincount(numbers[collection.usable])
-        if len(sizes := sizes[sizes > 1]):
-            noun, sentence = _GROUPED[relation]
-            found = sentence.format(photos=counted(int(sizes.sum()), "photo"), sets=counted(len(sizes), noun))
-            yield f"{found} Each {noun} stays on one side of the split."
-
-
-def why_nothing_is_held_out(collection: Collection, links: Links, groups: np.ndarray) -> str:
-    """For a collection of which Longleaf was asked to hold out a share, and could not."""
-    usable = collection.usable
-    if max(collection.class_sizes().values()) == 1:
-        return "Each class has just one photo, which training needs. Add more photos."
-    names = {"copy": "set of copies", "version": "set of versions"}
-    ways = relations(collection, links).items()
-    kinds = " or ".join(names.get(way, way) for way, numbers in ways if np.bincount(numbers[usable]).max() > 1)
-    if len(np.unique(groups[usable])) == 1:
-        return f"All photos are related through their {kinds}, and relatives stay on one side. Add unrelated photos."
-    return (
-        f"The photos of a {kinds} stay on one side, and holding any such set out would take a whole class, or most "
-        f"photos, from training. Add photos of each class from another {kinds}."
-    )
-
-
 @dataclass(frozen=True)
 class Split:
+    """A collection with its sides chosen, and what was kept together."""
+
     collection: Collection  # every row is train, val, test or dropped
     groups: np.ndarray  # a number for each row, shared by those that are kept on one side
     grouping: tuple[str, ...] = ()  # sentences that say what was grouped, and why
@@ -63,6 +41,37 @@ class Split:
     def training_targets(self) -> np.ndarray:
         """The training photos' classes as positions in `class_sizes("train")`: the labels that a strategy gets."""
         return self.collection.targets(self.collection.class_sizes("train"))[self.collection.in_split("train")]
+
+
+def clean_as(recipe: Recipe, collection: Collection, links: Links) -> Collection:
+    """Drop photos that stand under several classes, and small classes, as the recipe asks.
+
+    These are the filters of "Non-local DenseNet for PlantCLEF 2019 Contest", with copies matched by content. Each split
+    of the user's is filtered on its own, so that the label of a test photo never changes what is trained on.
+    """
+    classes = pd.factorize(collection.labels)[0]
+    if recipe.repetition_filter != "off":
+        sides = np.where(collection.held_by_user, collection.splits, "train")
+        for side in ("train", *HELD_OUT):
+            rows = np.flatnonzero(collection.usable & (sides == side))
+            photos = pd.DataFrame({"label": classes[rows], "copy": links.copies[rows]})
+            repeated = photos.groupby("copy")["label"].transform("nunique") > recipe.repetition_threshold
+            if recipe.repetition_filter == "conditional" and side == "train":  # no class loses its last photo
+                whole_class = repeated.groupby(photos["label"]).transform("all")
+                repeated &= ~whole_class | photos["label"].duplicated(keep="last")
+            collection = collection.drop(rows[repeated], CONFLICT)
+    training = collection.usable & ~collection.held_by_user
+    sizes = pd.Series(links.copies[training]).groupby(classes[training]).nunique()
+    small = np.isin(classes, sizes.index[sizes < recipe.min_class_size])
+    return collection.drop(small, f"its class has fewer than {recipe.min_class_size} photos")
+
+
+def split_as(recipe: Recipe, collection: Collection, links: Links | None = None) -> Split:
+    """The recipe's split. Without `links`, it is the split as far as it can be told before any photo is opened."""
+    # A checkpoint chosen on the validation photos needs other photos to be scored on.
+    test_share = recipe.test_share or (recipe.val_share if recipe.keep == "best" else 0)
+    links = links or Links.none(len(collection))
+    return split_collection(collection, links, val_share=recipe.val_share, test_share=test_share, seed=recipe.seed)
 
 
 def split_collection(
@@ -91,8 +100,18 @@ def split_collection(
     if collection.in_split(*HELD_OUT).any():
         return Split(collection, groups, tuple(grouping))
     asked = val_share or test_share
-    cause = why_nothing_is_held_out(collection, links, groups) if asked else "The setting val_share is 0."
+    cause = _why_nothing_is_held_out(collection, links, groups) if asked else "The setting val_share is 0."
     return Split(collection, groups, tuple(grouping), cause)
+
+
+def what_was_grouped(collection: Collection, links: Links) -> Iterator[str]:
+    """A sentence for each way in which some photos are related."""
+    for relation, numbers in relations(collection, links).items():
+        sizes = np.bincount(numbers[collection.usable])
+        if len(sizes := sizes[sizes > 1]):
+            noun, sentence = _GROUPED[relation]
+            found = sentence.format(photos=counted(int(sizes.sum()), "photo"), sets=counted(len(sizes), noun))
+            yield f"{found} Each {noun} stays on one side of the split."
 
 
 def _without_leaks(collection: Collection, links: Links, related: np.ndarray) -> Collection:
@@ -111,19 +130,17 @@ def _without_untrained_classes(collection: Collection) -> Collection:
     return collection.drop(~one_of(collection.labels, classes), "its class has no training photo")
 
 
-def clean_as(recipe: Recipe, collection: Collection, links: Links) -> Collection:
-    return clean(
-        collection,
-        links.copies,
-        repetition_filter=recipe.repetition_filter,
-        repetition_threshold=recipe.repetition_threshold,
-        min_class_size=recipe.min_class_size,
+def _why_nothing_is_held_out(collection: Collection, links: Links, groups: np.ndarray) -> str:
+    """The cause and the remedy, where a share was asked for and no photo could be held out."""
+    usable = collection.usable
+    if max(collection.class_sizes().values()) == 1:
+        return "Each class has just one photo, which training needs. Add more photos."
+    names = {"copy": "set of copies", "version": "set of versions"}
+    ways = relations(collection, links).items()
+    kinds = " or ".join(names.get(way, way) for way, numbers in ways if np.bincount(numbers[usable]).max() > 1)
+    if len(np.unique(groups[usable])) == 1:
+        return f"All photos are related through their {kinds}, and relatives stay on one side. Add unrelated photos."
+    return (
+        f"The photos of a {kinds} stay on one side, and holding any such set out would take a whole class, or most "
+        f"photos, from training. Add photos of each class from another {kinds}."
     )
-
-
-def split_as(recipe: Recipe, collection: Collection, links: Links | None = None) -> Split:
-    """Without `links`, it is the split as far as it can be told before any photo is opened."""
-    # A checkpoint chosen on the validation photos needs other photos to be scored on.
-    test_share = recipe.test_share or (recipe.val_share if recipe.keep == "best" else 0)
-    links = links or Links.none(len(collection))
-    return split_collection(collection, links, val_share=recipe.val_share, test_share=test_share, seed=recipe.seed)

@@ -8,7 +8,7 @@ import numpy as np
 
 from longleaf.collection import Collection, PixelCache, related_sets
 from longleaf.collection.class_names import as_known_names
-from longleaf.collection.copies.copy_sets import among
+from longleaf.collection.copies.thumbnails import among
 from longleaf.collection.photos.views import PhotoSource, Views
 from longleaf.collection.plants import plant_names
 from longleaf.collection.scan import SEEN, drop_seen, scan
@@ -69,8 +69,8 @@ def evaluate_model(
     if pooled:
         _check_observations(plants[asked], collection.take(asked))
 
-    cache = PixelCache(collection.paths.tolist(), model.members[0].encoder.spec.views, model.store)
-    scanned = scan(collection, cache)
+    scanned = scan(collection, model.members[0].encoder.spec.views, model.store)
+    cache = scanned.pixels
     readable, groups = scanned.collection.usable & wanted, related_sets(scanned.collection, scanned.links)
     members = [*model.members, *(against.members if against else ())]
     unseen = drop_seen(scanned, groups, (member.fingerprints for member in members))

@@ -95,7 +95,7 @@ def load_embedded(path: Path) -> EmbeddedPhotos:
             collection=collection,
             links=Links(**links),
             embeddings=arrays["embeddings"],
-            fingerprints=TrainingFingerprints(**fingerprints),
+            fingerprints=TrainingFingerprints.from_arrays(**fingerprints),
             tuned_on=arrays["tuned_on"],
             ledger=ledger,
             predictions=text_array(facts["predictions"]) if facts.get("predictions") else None,

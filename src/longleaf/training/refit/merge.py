@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from longleaf.collection import Collection, Links, PixelCache
+from longleaf.collection import Collection, Links
 from longleaf.collection.class_names import as_known_names
-from longleaf.collection.copies.copy_sets import linked_sets
 from longleaf.collection.copies.fingerprints import Matches, TrainingFingerprints, recognise
+from longleaf.collection.copies.neighbours import linked
 from longleaf.collection.decisions.ledger import WITHDRAWN, Decision, Ledger, Source, Turn, as_names
 from longleaf.collection.decisions.repeats import Unapplied, outdated_copies
 from longleaf.collection.decisions.settle import Settled, TableRows, copies_by_photo, settle
@@ -27,15 +27,14 @@ def add_listing(
     old: EmbeddedPhotos, listing: Listing, embedder: EmbeddingEngine, *, as_new: bool
 ) -> tuple[EmbeddedPhotos, list[Unapplied]]:
     """Only photos that the run lacks and will use are embedded."""
-    cache = PixelCache(listing.collection.paths.tolist(), embedder.encoder.spec.views, embedder.store)
-    scanned = scan(listing.to_scan, cache)
+    scanned = scan(listing.to_scan, embedder.encoder.spec.views, embedder.store)
     readable, digests = scanned.collection.usable, scanned.thumbnails.digests
     new = replace(
         old,
         collection=scanned.collection,
         links=scanned.links,
         embeddings=old.embeddings[:0],
-        fingerprints=TrainingFingerprints.of(scanned.thumbnails, np.arange(len(readable))),
+        fingerprints=scanned.fingerprints(),
         tuned_on=np.zeros(len(readable), bool),
     )
     both = side_by_side(old, new, recognise(scanned.thumbnails, np.flatnonzero(readable), old.fingerprints))
@@ -43,7 +42,7 @@ def add_listing(
     settled = settle(old.ledger, both.collection, np.concatenate([old.ids, ids]), both.links, listing, as_new=as_new)
 
     lacking = set(both.ids[settled.rows][settled.collection.usable]) - set(old.ids[old.embeddings.any(1)])
-    embeddings = embed_rows(embedder, cache, one_of(photo_ids(digests), lacking))
+    embeddings = embed_rows(embedder, scanned.pixels, one_of(photo_ids(digests), lacking))
     return as_settled(both, settled, np.concatenate([old.embeddings, embeddings])), settled.unapplied
 
 
@@ -79,9 +78,8 @@ def _linked(old: EmbeddedPhotos, new: EmbeddedPhotos, matches: Matches) -> Links
     first = len(old.collection)
 
     def together(within_old: np.ndarray, within_new: np.ndarray, *across: np.ndarray) -> np.ndarray:
-        pairs = np.concatenate(across)
         within = np.concatenate([within_old, within_new + within_old.max() + 1])
-        return joined(within, linked_sets(len(within), first + pairs[:, 0], pairs[:, 1]))
+        return linked(joined(within), np.concatenate(across) + np.array([first, 0]))
 
     frames = matches.burst_mates
     frames = frames[new.collection.labels[frames[:, 0]] == old.collection.labels[frames[:, 1]]]

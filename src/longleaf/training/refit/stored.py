@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from longleaf.collection import PixelCache, Split, read_collection
-from longleaf.collection.copies.copy_sets import among
-from longleaf.collection.copies.fingerprints import TrainingFingerprints
+from longleaf.collection import Split, read_collection
+from longleaf.collection.copies.thumbnails import among
 from longleaf.collection.decisions.settle import ledger_of
 from longleaf.collection.decisions.statements import photo_ids
 from longleaf.collection.scan import scan
@@ -47,8 +46,7 @@ def stored_photos(run: Path, model: SavedModel, embedder: EmbeddingEngine) -> Em
         collection = read_collection(run / "split.csv", merge_names=False)
     except InputError as error:
         raise InputError(f"{lacking}, and its photos cannot be found. {put_back}") from error
-    cache = PixelCache(collection.paths.tolist(), model.encoder.spec.views, embedder.store)
-    scanned = scan(collection, cache)
+    scanned = scan(collection, model.encoder.spec.views, embedder.store)
     collection, digests = scanned.collection, scanned.thumbnails.digests
     if gone := int((~among(model.fingerprints.digests, digests[collection.usable])).sum()):
         raise InputError(f"{lacking}, and lacks {counted(gone, 'photo')} that it learned from. {put_back}")
@@ -59,8 +57,8 @@ def stored_photos(run: Path, model: SavedModel, embedder: EmbeddingEngine) -> Em
         encoder=embedder.encoder_fingerprint,
         collection=replace(collection, remarks=()),
         links=scanned.links,
-        embeddings=embed_rows(embedder, cache, collection.usable),
-        fingerprints=TrainingFingerprints.of(scanned.thumbnails, np.arange(len(collection))),
+        embeddings=embed_rows(embedder, scanned.pixels, collection.usable),
+        fingerprints=scanned.fingerprints(),
         tuned_on=collection.in_split("train") & tunes,
         ledger=ledger_of(collection, photo_ids(digests)),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from longleaf.collection import Collection, Columns, Data, PixelCache, Split, read_photos
+from longleaf.collection import Collection, Columns, Data, Split, read_photos
 from longleaf.collection.copies.fingerprints import TrainingFingerprints
 from longleaf.collection.readers.cells import as_ids, plain_key
 from longleaf.collection.readers.columns import names_role
@@ -61,13 +61,12 @@ def embed_unnamed(
     is_named = one_of(pile.paths, collection.paths[known]) | shares(pile.observations, collection.observations)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(pile.usable & ~is_named))[:MOST_PHOTOS]
     sample = pile.take(np.sort(rows))
-    cache = PixelCache(sample.paths.tolist(), embedder.encoder.spec.views, embedder.store)
-    scanned = scan(sample, cache)
+    scanned = scan(sample, embedder.encoder.spec.views, embedder.store)
     # A photo of a named photo's group stays, and is only left out of the fits that leave out that group.
     related = related_sets(replace(scanned.collection, groups=np.full(len(sample), "", object)), scanned.links)
     kept = drop_seen(scanned, related, [named.fingerprints.take(known)]).usable
     return Unnamed(
-        embeddings=embed_rows(embedder, cache, kept)[kept],
+        embeddings=embed_rows(embedder, scanned.pixels, kept)[kept],
         fingerprints=TrainingFingerprints.of(scanned.thumbnails, np.flatnonzero(kept)),
         tied_to=_ties(sample.take(kept), split),
         given=len(pile),
