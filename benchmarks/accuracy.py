@@ -1,10 +1,10 @@
 """Test macro-F1 against training time, for Longleaf's recipes and the baselines.
 
-Results gather in the folder --out, and those already there are kept, so this can run in parts. Run it once more
-under the AVX2 settings of docs/figures.md for the rows without bfloat16.
+--methods takes recipes, recipe files and the names in baselines.py. Results gather in the folder --out, and those
+already there are kept, so this can run in parts. Run it once more under the AVX2 settings of docs/figures.md for the
+rows without bfloat16.
 """
 
-import argparse
 import itertools
 import json
 import time
@@ -12,15 +12,17 @@ from pathlib import Path
 
 import pandas as pd
 import torch
-from baselines import BASELINES
-from common import TASKS, longleaf, table_head, table_row, task
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
+from benchmarks import ROOT
+from benchmarks.baselines import BASELINES
+from benchmarks.common import TASKS, command, table_head, table_row, task
 from longleaf.collection import read_collection
 from longleaf.encoding.device import choose_device, has_bf16
 from longleaf.evaluation.metrics import score
 
+METHODS = ("fast", "default", "accurate", "probe224", "tune")
 FIGURES = {
     "macro_f1": "Macro-F1",
     "few": "Few-photo F1",
@@ -34,8 +36,8 @@ def run_recipe(recipe, name, seed, folder):
     cache = folder.with_name(folder.name.rpartition("-")[0] + "-cache")
     is_first = not cache.exists()
     options = ("--out", folder, "--recipe", recipe, "--seed", seed, "--overwrite")
-    training = longleaf("train", task(name, "train"), *options, cache=cache)
-    scores = longleaf("evaluate", folder, task(name, "test"), "--out", folder / "test", cache=cache).result
+    training = command("train", task(name, "train"), *options, cache=cache)
+    scores = command("evaluate", folder, task(name, "test"), "--out", folder / "test", cache=cache).result
     return scores, {"seconds": training.seconds, "peak_mb": training.peak_mb} if is_first else {}
 
 
@@ -66,33 +68,29 @@ def plot(means, path):
     figure.savefig(path, dpi=110)
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--out", type=Path, required=True, help="a folder for the results, the runs and the plot")
-methods = ["fast", "default", "accurate", *BASELINES]
-parser.add_argument("--methods", nargs="*", default=methods, help="recipes, recipe files or baselines")
-parser.add_argument("--tasks", nargs="+", default=TASKS)
-parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
-arguments = parser.parse_args()
+def main(_, out=ROOT / "benchmarks/out/accuracy", methods=METHODS, tasks=TASKS, seeds=(0, 1)):
+    device = choose_device()
+    hardware = device.type if device.type != "cpu" else "bfloat16" if has_bf16(device) else "no-bfloat16"
+    out.mkdir(parents=True, exist_ok=True)
+    for method, name, seed in itertools.product(methods, tasks, seeds):
+        if not (result := out / f"{hardware}-{Path(method).stem}-{name}-{seed}.json").exists():
+            run = run_baseline if method in BASELINES else run_recipe
+            scores, figures = run(method, name, seed, result.with_suffix(""))
+            figures |= {"macro_f1": scores["macro_f1"], "few": scores["bands"]["few"]["macro_f1"]}
+            result.write_text(json.dumps({"hardware": hardware, "task": name, "method": Path(method).stem, **figures}))
+    summarise(out)
 
-device = choose_device()
-hardware = device.type if device.type != "cpu" else "bfloat16" if has_bf16(device) else "no-bfloat16"
-arguments.out.mkdir(parents=True, exist_ok=True)
-for method, name, seed in itertools.product(arguments.methods, arguments.tasks, arguments.seeds):
-    if not (result := arguments.out / f"{hardware}-{Path(method).stem}-{name}-{seed}.json").exists():
-        run = run_baseline if method in BASELINES else run_recipe
-        scores, figures = run(method, name, seed, result.with_suffix(""))
-        figures |= {"macro_f1": scores["macro_f1"], "few": scores["bands"]["few"]["macro_f1"]}
-        result.write_text(json.dumps({"hardware": hardware, "task": name, "method": Path(method).stem, **figures}))
 
-results = pd.DataFrame(json.loads(file.read_text()) for file in arguments.out.glob("*.json"))
-results = results.reindex(columns=["hardware", "task", "method", *FIGURES]).astype(dict.fromkeys(FIGURES, float))
-grouped = results.groupby(["hardware", "task", "method"])
-means = grouped.mean().assign(seeds=grouped.size()).reset_index().sort_values(["hardware", "task", "seconds"])
-tune_seconds = means["seconds"].where(means["method"] == "tune").groupby([means["hardware"], means["task"]])
-means["share"] = means["seconds"] / tune_seconds.transform("max")
-table_head("Hardware", "Task", "Method", "Seeds", *FIGURES.values(), "Share of tune's time")
-for row in means.to_dict("records"):
-    cells = [None if pd.isna(row[name]) else row[name] for name in ("seeds", *FIGURES, "share")]
-    table_row(row["hardware"], row["task"], row["method"], *(round(c) if c and c >= 10 else c for c in cells))
-for hardware, rows in means.groupby("hardware"):
-    plot(rows, arguments.out / f"{hardware}.png")
+def summarise(out):
+    results = pd.DataFrame(json.loads(file.read_text()) for file in out.glob("*.json"))
+    results = results.reindex(columns=["hardware", "task", "method", *FIGURES]).astype(dict.fromkeys(FIGURES, float))
+    grouped = results.groupby(["hardware", "task", "method"])
+    means = grouped.mean().assign(seeds=grouped.size()).reset_index().sort_values(["hardware", "task", "seconds"])
+    tune_seconds = means["seconds"].where(means["method"] == "tune").groupby([means["hardware"], means["task"]])
+    means["share"] = means["seconds"] / tune_seconds.transform("max")
+    table_head("Hardware", "Task", "Method", "Seeds", *FIGURES.values(), "Share of tune's time")
+    for row in means.to_dict("records"):
+        cells = [None if pd.isna(row[name]) else row[name] for name in ("seeds", *FIGURES, "share")]
+        table_row(row["hardware"], row["task"], row["method"], *(round(c) if c and c >= 10 else c for c in cells))
+    for hardware, rows in means.groupby("hardware"):
+        plot(rows, out / f"{hardware}.png")

@@ -1,12 +1,10 @@
 """The exported app in Chromium on one core: its size, its speed, and whether it answers as `predict` does.
 
-It needs what the browser tests need, and Linux to hold the browser to one core.
+It needs what the browser tests need, and Linux to hold the browser to one core. Without --model, it trains `fast` on
+`wild`. --large photos are also tried at 12 megapixels.
 """
 
-import argparse
 import os
-import sys
-import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -14,15 +12,13 @@ from statistics import median
 import numpy as np
 import pandas as pd
 import psutil
-from common import ROOT, table_head, table_row, task
+from browsing import Page, chromium, hosted, runtime_folder
 from PIL import ExifTags, Image
 from sklearn.metrics import f1_score
 
 import longleaf
+from benchmarks.common import table_head, table_row, task, trained
 from longleaf.collection import read_collection
-
-sys.path.append(str(ROOT / "tests"))
-from browsing import Page, chromium, hosted, runtime_folder
 
 TURNS = {6: Image.Transpose.ROTATE_90, 3: Image.Transpose.ROTATE_180, 8: Image.Transpose.ROTATE_270}
 UNTIL_ALL_ARE_ANSWERED = """
@@ -99,38 +95,28 @@ def answers_of_the_app(page: Page, link: str, photos: list[str], large: list[str
     return pd.read_csv(page.export("csv"), keep_default_na=False).set_axis(added)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="a `fast` model of the task")
-    parser.add_argument("--task", default="wild")
-    parser.add_argument("--large", type=int, default=40, help="how many photos are also tried at 12 megapixels")
-    arguments = parser.parse_args()
-    test = read_collection(task(arguments.task, "test")).to_frame().sample(frac=1, random_state=0)
-    photos, labels, model = test["path"].tolist(), test["label"].tolist(), longleaf.load(arguments.model)
+def main(scratch, model=None, large=40):
+    test = read_collection(task("wild", "test")).to_frame().sample(frac=1, random_state=0)
+    photos, labels = test["path"].tolist(), test["label"].tolist()
+    model = longleaf.load(model or trained(task("wild", "train"), scratch))
 
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        app = longleaf.export(model, folder / "app", format="app", runtime=runtime_folder())
-        sizes = longleaf.export(model, folder / "model.onnx")["bytes"], app["model_bytes"], app["bytes"]
-        table_head("ONNX, MB", "With --int8", "The whole app")
-        table_row(*(f"{size / 1e6:.1f}" for size in sizes))
-        large = [
-            as_from_a_phone(photo, folder / f"{number}.jpg", list(TURNS)[number % 3])
-            for number, photo in enumerate(photos[: arguments.large])
-        ]
-        expected = model.predict(photos + large).set_axis(photos + large)
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-        with hosted(folder / "app") as (link, _), chromium(folder) as page:
-            answers = answers_of_the_app(page, link, photos, large, timed=arguments.large)
+    app = longleaf.export(model, scratch / "app", format="app", runtime=runtime_folder())
+    sizes = longleaf.export(model, scratch / "model.onnx")["bytes"], app["model_bytes"], app["bytes"]
+    table_head("ONNX, MB", "With --int8", "The whole app")
+    table_row(*(f"{size / 1e6:.1f}" for size in sizes))
+    enlarged = [
+        as_from_a_phone(photo, scratch / f"{number}.jpg", list(TURNS)[number % 3])
+        for number, photo in enumerate(photos[:large])
+    ]
+    expected = model.predict(photos + enlarged).set_axis(photos + enlarged)
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    with hosted(scratch / "app") as (link, _), chromium(scratch) as page:
+        answers = answers_of_the_app(page, link, photos, enlarged, timed=large)
 
     table_head("Photos", "Number", "Same label", "Same status", "Both", "Macro-F1 of predict", "Of the app")
-    for name, files in (("Test photos", photos), ("Turned, 12 megapixels", large)):
+    for name, files in (("Test photos", photos), ("Turned, 12 megapixels", enlarged)):
         same = answers.loc[files, ["label", "status"]] == expected.loc[files, ["label", "status"]]
         scores = [
             f1_score(labels[: len(files)], one.loc[files, "label"], average="macro") for one in (expected, answers)
         ]
         table_row(name, len(files), *same.mean(), same.all(axis=1).mean(), *scores)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""What the benchmarks share: where the photos are, and running the command as a user would."""
+"""What the benchmarks share: the collections, running the command as a user would, and printing tables."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -14,39 +15,47 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-ROOT = Path(__file__).resolve().parents[1]
-DATA = ROOT.parent / "shared" / "data"
+import longleaf
+from benchmarks import ROOT
+
 TASKS = ("seedlings-lt50", "plantvillage-lt100", "deepweeds", "wild")
 COLLECTIONS = ("citrus", "deepweeds", "plantvillage", "seedlings", "wild")
+RECIPES = ("fast", "default")
 TINY = ("--backbone", "test_vit", "--weights", "random", "--epochs", 1)  # leaves mainly the work around the network
+COLLECTIONS_HELP = """\
+The photos are not in this repository. DIR is ../shared/data by default, and holds samples of five public collections:
+
+  citrus/         The leaves of Rauf et al. 2019, in class folders. CC BY 4.0.
+                  https://data.mendeley.com/datasets/3f83gxmv57/2
+  deepweeds/      DeepWeeds (Olsen et al. 2019), as images/ and labels.csv. CC BY 4.0.
+                  https://github.com/AlexOlsen/DeepWeeds
+  plantvillage/   PlantVillage (Hughes and Salathé 2015), in class folders. CC BY-SA 3.0.
+                  https://github.com/spMohanty/PlantVillage-Dataset
+  seedlings/      Plant Seedlings (Giselsson et al. 2017): Kaggle's training release, at 150 px, in class folders.
+                  CC BY-SA 4.0. https://vision.eng.au.dk/plant-seedlings-dataset/
+  wild/           Plants of coastal California, as photos/ and labels.csv (path,label,genus,family,observed_on).
+                  Each photo has its own Creative Commons licence, often non-commercial. https://www.inaturalist.org
+  tasks/          TASK.train.csv and TASK.test.csv (path,label, with paths relative to the file), for the tasks
+                  seedlings, seedlings-lt50, plantvillage-lt100, deepweeds and wild."""
+
+data_folder = ROOT.parent / "shared" / "data"  # --data replaces it
+
+
+def data(*parts: str) -> Path:
+    path = data_folder.joinpath(*parts)
+    if not path.exists():
+        sys.exit(f"{path} does not exist. Name the collections' folder with --data DIR.\n\n{COLLECTIONS_HELP}")
+    return path
 
 
 def task(name: str, part: str) -> Path:
-    return DATA / "tasks" / f"{name}.{part}.csv"
-
-
-class Done(NamedTuple):
-    result: dict
-    seconds: float
-    peak_mb: int
-
-
-def longleaf(*arguments: object, cache: Path | None = None) -> Done:
-    """The JSON result of a command, and what all of it cost. Without a `cache` folder it starts from an empty one."""
-    command = [sys.executable, "-m", "longleaf", *map(str, arguments), "--json"]
-    with nullcontext(str(cache)) if cache else tempfile.TemporaryDirectory() as folder:
-        started = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"LONGLEAF_CACHE": folder}) as process:
-            output, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"longleaf {arguments[0]} failed.")
-        return Done(json.loads(output), time.perf_counter() - started, usage.ru_maxrss // 1024)
+    return data("tasks", f"{name}.{part}.csv")
 
 
 def frames(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A task's training and test photos, with whole paths."""
-    tables = (pd.read_csv(task(name, part), dtype=str) for part in ("train", "test"))
-    train, test = (table.assign(path=[str((DATA / "tasks" / p).resolve()) for p in table["path"]]) for table in tables)
+    tables, folder = (pd.read_csv(task(name, part), dtype=str) for part in ("train", "test")), data("tasks")
+    train, test = (table.assign(path=[str((folder / path).resolve()) for path in table["path"]]) for table in tables)
     return train, test
 
 
@@ -54,6 +63,42 @@ def a_quarter(labels: pd.Series, seed: int) -> list[str]:
     """A quarter of the classes, at random."""
     names = sorted(set(labels))
     return np.random.default_rng(seed).choice(names, round(len(names) / 4), replace=False).tolist()
+
+
+def trained(photos: pd.DataFrame | Path, scratch: Path, recipe: str = "fast") -> "longleaf.Run":
+    """A new run, in the place of the last one."""
+    return longleaf.train(photos, scratch / "run", recipe=recipe, overwrite=True)
+
+
+def macro_f1(run: "longleaf.Run", photos: list, labels: pd.Series) -> float:
+    """On every photo, where `evaluate` would leave out different ones for each model."""
+    from sklearn.metrics import f1_score
+
+    return f1_score(labels, longleaf.load(run).predict(photos)["label"], labels=sorted(set(labels)), average="macro")
+
+
+def by_name(*functions: Callable) -> dict[str, Callable]:
+    return {function.__name__: function for function in functions}
+
+
+class Done(NamedTuple):
+    result: dict
+    seconds: float
+    cpu_seconds: float
+    peak_mb: int
+
+
+def command(*arguments: object, cache: Path | None = None) -> Done:
+    """The JSON result of a command, and what all of it cost. Without a `cache` folder it starts from an empty one."""
+    words = [sys.executable, "-m", "longleaf", *map(str, arguments), "--json"]
+    with nullcontext(str(cache)) if cache else tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        with subprocess.Popen(words, stdout=subprocess.PIPE, env=os.environ | {"LONGLEAF_CACHE": folder}) as process:
+            output, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"longleaf {arguments[0]} failed.")
+        seconds = time.perf_counter() - started
+        return Done(json.loads(output), seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024)
 
 
 def table_head(*names: str) -> None:

@@ -1,4 +1,4 @@
-"""Plant copies and versions in each collection, and count what is found, within it and from fingerprints.
+"""How many planted copies and versions are found, within a collection and from fingerprints.
 
 With cleanvision installed (pip install cleanvision), it searches for the copies too.
 """
@@ -6,21 +6,21 @@ With cleanvision installed (pip install cleanvision), it searches for the copies
 import contextlib
 import importlib.util
 import io
-import tempfile
+import sys
 import time
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pandas as pd
-from common import COLLECTIONS, DATA, table_head, table_row
 from PIL import Image, ImageEnhance, ImageOps
 
+from benchmarks.common import COLLECTIONS, data, table_head, table_row
 from longleaf.collection import read_collection, read_photos, related_sets
 from longleaf.collection.copies.fingerprints import TrainingFingerprints, recognise
 from longleaf.collection.scan import scan
 
 PER_KIND = 60
+MOST_FALSE_COPIES = 0.01  # of PlantVillage, whose different leaves all lie on one background
 BILINEAR = Image.Resampling.BILINEAR
 rng = np.random.default_rng(7)
 
@@ -142,15 +142,17 @@ def as_it_is(collection):
     return len(collection), *in_a_set, np.bincount(links.versions).max(), f"{milliseconds:.1f}"
 
 
-if __name__ == "__main__":
+def main(scratch, collections=COLLECTIONS):
     table_head("Collection", *KINDS, "Copies, by cleanvision")
-    for name in COLLECTIONS:
-        with tempfile.TemporaryDirectory() as scratch:
-            paths = read_collection(DATA / name).to_frame()["path"].tolist()
-            planted, originals = plant(paths, Path(scratch)), np.arange(len(paths))
-            scanned = scan(read_photos([*paths, *planted["path"]]))
-            rival = found_by_cleanvision(paths, planted[planted["kind"] == "Copies"])
-            table_row(name, *shares_found(scanned, planted, originals), rival)
+    for name in collections:
+        paths = read_collection(data(name)).to_frame()["path"].tolist()
+        planted, originals = plant(paths, scratch), np.arange(len(paths))
+        scanned = scan(read_photos([*paths, *planted["path"]]))
+        rival = found_by_cleanvision(paths, planted[planted["kind"] == "Copies"])
+        table_row(name, *shares_found(scanned, planted, originals), rival)
     table_head("Collection", "Photos", "In a set of copies", "In a set of versions", "Largest set", "CPU ms a photo")
-    for name in COLLECTIONS:
-        table_row(name, *as_it_is(read_collection(DATA / name)))
+    for name in collections:
+        photos, copies, *rest = as_it_is(read_collection(data(name)))
+        table_row(name, photos, copies, *rest)
+        if name == "plantvillage" and copies > MOST_FALSE_COPIES * photos:
+            sys.exit("Different leaves on one background were taken for copies.")

@@ -8,10 +8,10 @@ import resource
 import time
 
 import numpy as np
-from common import table_head, table_row
 from scipy.fft import idctn
 from scipy.ndimage import rotate
 
+from benchmarks.common import table_head, table_row
 from longleaf.collection.copies.augmented import version_sets
 from longleaf.collection.copies.overlaps import overlap_sets
 from longleaf.collection.copies.similarity import copy_sets
@@ -37,11 +37,12 @@ def generate(photos, rng):
     return thumbnails
 
 
-table_head("Photos", "CPU seconds", "Peak MB", "Copies found", "Turned found", "Tiles found", "False sets")
-for photos in (20_000, 200_000):
-    thumbnails, rows = generate(photos, np.random.default_rng(0)), np.arange(photos)
-    started = time.process_time()
-    sets = overlap_sets(thumbnails, rows, version_sets(thumbnails, rows, copy_sets(thumbnails, rows)))
-    seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    found = np.array([sets[first::100] == sets[first + 1 :: 100] for first in (0, 2, 4)])
-    table_row(photos, f"{seconds:.1f}", peak, *found.mean(1).tolist(), photos - len(set(sets)) - found.sum())
+def main(_, photos=(20_000, 200_000)):
+    table_head("Photos", "CPU seconds", "Peak MB", "Copies found", "Turned found", "Tiles found", "False sets")
+    for count in photos:
+        thumbnails, rows = generate(count, np.random.default_rng(0)), np.arange(count)
+        started = time.process_time()
+        sets = overlap_sets(thumbnails, rows, version_sets(thumbnails, rows, copy_sets(thumbnails, rows)))
+        seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        found = np.array([sets[first::100] == sets[first + 1 :: 100] for first in (0, 2, 4)])
+        table_row(count, f"{seconds:.1f}", peak, *found.mean(1).tolist(), count - len(set(sets)) - found.sum())

@@ -3,16 +3,13 @@
 Each quarter of the species is left out of training in turn, so every species is once sought as one never learned.
 """
 
-import argparse
-import tempfile
-
 import numpy as np
-from common import frames, table_head, table_row
 
 import longleaf
-from longleaf.progress import console
+from benchmarks.common import RECIPES, frames, table_head, table_row, trained
 
-TOP, QUARTERS = 10, 4
+TOP = 10
+QUARTERS = 4
 
 
 def precision(model, test, species, **sought):
@@ -21,9 +18,7 @@ def precision(model, test, species, **sought):
     return np.mean([labels[match["path"]] == species for match in matches])
 
 
-def one_quarter(recipe, train, test, left_out, also_learned):
-    with tempfile.TemporaryDirectory() as folder:
-        model = longleaf.load(longleaf.train(train[~train["label"].isin(left_out)], folder, recipe=recipe))
+def one_quarter(model, train, test, left_out, also_learned):
     for new, learned in zip(left_out, also_learned, strict=True):
         examples = {name: train["path"][train["label"] == name].sample(3, random_state=0) for name in (new, learned)}
         yield (
@@ -34,14 +29,13 @@ def one_quarter(recipe, train, test, left_out, also_learned):
         )
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--recipes", nargs="+", default=["fast", "default"])
-arguments = parser.parse_args()
-console.quiet = True
-train, test = frames("wild")
-quarters = np.random.default_rng(0).permutation(sorted(set(train["label"]))).reshape(QUARTERS, -1)
-
-table_head("Recipe", "Never learned, 3 photos", "Never learned, 1 photo", "Learned, 3 photos", "Learned, --label")
-for recipe in arguments.recipes:
-    rows = [row for n in range(QUARTERS) for row in one_quarter(recipe, train, test, quarters[n], quarters[n - 1])]
-    table_row(recipe, *np.mean(rows, 0))
+def main(scratch, recipes=RECIPES):
+    train, test = frames("wild")
+    quarters = np.random.default_rng(0).permutation(sorted(set(train["label"]))).reshape(QUARTERS, -1)
+    table_head("Recipe", "Never learned, 3 photos", "Never learned, 1 photo", "Learned, 3 photos", "Learned, --label")
+    for recipe in recipes:
+        rows = []
+        for number, left_out in enumerate(quarters):
+            model = longleaf.load(trained(train[~train["label"].isin(left_out)], scratch, recipe))
+            rows += one_quarter(model, train, test, left_out, quarters[number - 1])
+        table_row(recipe, *np.mean(rows, 0))

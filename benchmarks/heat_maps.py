@@ -1,17 +1,15 @@
 """Does covering the hottest patches of a heat map lower the answer more than covering other patches?"""
 
-import argparse
-
 import numpy as np
-import pandas as pd
-from common import table_head, table_row, task
 from PIL import Image
 from scipy.special import logsumexp
 
 import longleaf
+from benchmarks.common import TASKS, frames, table_head, table_row, trained
 from longleaf.model.heat_maps import draw_heat_map
 
-CELLS, COVERED = 16, 38  # cells a side, and 15% of them
+CELLS = 16  # along a side
+COVERED = round(0.15 * CELLS**2)
 
 
 def covered(pixels: np.ndarray, heat: np.ndarray) -> np.ndarray:
@@ -35,15 +33,11 @@ def falls(model: longleaf.Model, path: str, rng: np.random.Generator) -> np.ndar
     return log_odds[0] - log_odds[1:]
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="+", metavar="TASK=RUN", help="a task, and a run that was trained on it")
-    parser.add_argument("--photos", type=int, default=30)
-    arguments = parser.parse_args()
+def main(scratch, tasks=TASKS, recipe="fast", photos=30):
     table_head("Task", "Hottest", "Random", "Central", "Photos where hottest beats random")
-    for name, run in (pair.split("=", 1) for pair in arguments.runs):
-        model, test, rng = longleaf.load(run, device="cpu"), task(name, "test"), np.random.default_rng(0)
-        paths = pd.read_csv(test)["path"].sample(arguments.photos, random_state=0)
-        results = np.array([falls(model, str(test.parent / path), rng) for path in paths])
+    for name in tasks:
+        (train, test), rng = frames(name), np.random.default_rng(0)
+        model = longleaf.load(trained(train, scratch, recipe), device="cpu")
+        results = np.array([falls(model, path, rng) for path in test["path"].sample(photos, random_state=0)])
         wins = (results[:, 0] > results[:, 1]).sum()
-        table_row(f"`{name}`", *(f"{fall:.1f}" for fall in results.mean(0)), f"{wins} of {len(results)}")
+        table_row(name, *(f"{fall:.1f}" for fall in results.mean(0)), f"{wins} of {len(results)}")

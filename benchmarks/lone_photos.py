@@ -1,15 +1,10 @@
-"""What a class of one or two photos costs the other classes: the worst fall in accuracy or macro recall, in points."""
-
-import argparse
-import tempfile
-from pathlib import Path
+"""What a class of one or two photos costs the others: the worst fall in accuracy or macro recall, in points."""
 
 import numpy as np
 import pandas as pd
-from common import COLLECTIONS, DATA, table_head, table_row
 
 import longleaf
-from longleaf.progress import console
+from benchmarks.common import COLLECTIONS, data, table_head, table_row, trained
 
 
 def scores(run, classes):
@@ -25,19 +20,14 @@ def worst_fall(run, photo_sets, out):
     return f"{100 * np.max(falls):.1f}"
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--collections", nargs="+", default=COLLECTIONS)
-parser.add_argument("--recipe", default="fast")
-options = parser.parse_args()
-console.quiet = True
-table_head("Collection", "Each of the ten strangest", "Each of the five plainest", "Five pairs of two classes")
-for name in options.collections:
-    with tempfile.TemporaryDirectory() as folder:
-        run = longleaf.train(DATA / name, Path(folder, "run"), recipe=options.recipe)
+def main(scratch, collections=COLLECTIONS, recipe="fast"):
+    table_head("Collection", "Each of the ten strangest", "Each of the five plainest", "Five pairs of two classes")
+    for name in collections:
+        run = trained(data(name), scratch, recipe)
         photos = pd.read_csv(run.folder / "split.csv").query("split != 'dropped'")
         member = longleaf.load(run).members[0]
         photos["distance"] = member.novelty.score(longleaf.load(run).embed(photos["path"].tolist()))
         paths = photos.sort_values("distance", ascending=False)["path"].tolist()
         pairs = [photos.groupby("label").sample(random_state=n).sample(2, random_state=n)["path"] for n in range(5)]
         choices = ([[path] for path in paths[:10]], [[path] for path in paths[-5:]], pairs)
-        table_row(name, *(worst_fall(run, photo_sets, Path(folder, "updated")) for photo_sets in choices))
+        table_row(name, *(worst_fall(run, photo_sets, scratch / "updated") for photo_sets in choices))

@@ -1,21 +1,15 @@
-"""How `update` grows with the classes. The runs are of `fast`, with generated embeddings and three photos a class."""
-
-import argparse
-import tempfile
-from pathlib import Path
+"""How `update` grows with the classes, on generated embeddings of `fast` and three photos a class."""
 
 import numpy as np
 import torch
-from common import longleaf as command
-from common import table_head, table_row
 
 import longleaf
+from benchmarks.common import command, table_head, table_row
 from longleaf.collection import Collection, Links
 from longleaf.collection.copies.fingerprints import TrainingFingerprints
 from longleaf.collection.decisions.settle import ledger_of
 from longleaf.collection.decisions.statements import photo_ids
 from longleaf.collection.splits.split import split_as
-from longleaf.progress import console
 from longleaf.storage.outputs import Outputs
 from longleaf.training.fit import start_encoder
 from longleaf.training.refit.embedded import EmbeddedPhotos
@@ -41,13 +35,9 @@ def generated_run(folder, classes, recipe, encoder):
     return write_run(Outputs(folder, "train", overwrite=True), fitted, title="")
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--classes", nargs="+", type=int, default=[100, 1000, 10000])
-options = parser.parse_args()
-console.quiet = True
-table_head("Classes", "Seconds", "Peak MB")
-for classes in options.classes:
-    with tempfile.TemporaryDirectory() as folder:
-        run = generated_run(Path(folder, "run"), classes, *start_encoder(longleaf.load_recipe("fast")))
-        done = command("update", run.folder, "--drop", "class 0", "--out", Path(folder, "updated"))
-        table_row(classes, f"{done.seconds:.1f}", done.peak_mb)
+def main(scratch, classes=(100, 1000, 10_000)):
+    table_head("Classes", "Seconds", "CPU seconds", "Peak MB")
+    for count in classes:
+        run = generated_run(scratch / "run", count, *start_encoder(longleaf.load_recipe("fast")))
+        done = command("update", run.folder, "--drop", "class 0", "--out", scratch / "updated", "--overwrite")
+        table_row(count, f"{done.seconds:.1f}", f"{done.cpu_seconds:.1f}", done.peak_mb)

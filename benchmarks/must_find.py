@@ -1,16 +1,12 @@
 """The share of the eight weeds of `deepweeds` that `--must-find` flags, and of the other photos that it clears."""
 
-import argparse
-import tempfile
-from pathlib import Path
-
 import numpy as np
-from common import frames, table_head, table_row
 
 import longleaf
-from longleaf.progress import console
+from benchmarks.common import RECIPES, frames, table_head, table_row
 
-TASK, HARMLESS = "deepweeds", "Negative"
+TASK = "deepweeds"
+HARMLESS = "Negative"
 
 
 def measure(title, model, test, weeds, recall):
@@ -25,20 +21,13 @@ def as_plants(test):
     return shuffled.assign(observation=shuffled["label"] + (shuffled.groupby("label").cumcount() // 3).astype(str))
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("runs", type=Path, nargs="?", help="a folder of runs named RECIPE-deepweeds; else they are trained")
-parser.add_argument("--recipes", nargs="+", default=["fast", "default"])
-arguments = parser.parse_args()
-console.quiet = True
-train, test = frames(TASK)
-weeds = sorted(set(train["label"]) - {HARMLESS})
+def main(scratch, recipes=RECIPES):
+    train, test = frames(TASK)
+    weeds = sorted(set(train["label"]) - {HARMLESS})
 
-table_head("Model", "Recall asked", "Weeds flagged", "Of the hardest weed", "Others cleared", "To look at")
-with tempfile.TemporaryDirectory() as scratch:
-    runs = [(arguments.runs or Path(scratch)) / f"{recipe}-{TASK}" for recipe in arguments.recipes]
-    for recipe, run in zip(arguments.recipes, runs, strict=True):
-        if not arguments.runs:
-            longleaf.train(train, run, recipe=recipe)
+    table_head("Model", "Recall asked", "Weeds flagged", "Of the hardest weed", "Others cleared", "To look at")
+    runs = [longleaf.train(train, scratch / str(number), recipe=recipe) for number, recipe in enumerate(recipes)]
+    for recipe, run in zip(recipes, runs, strict=True):
         model = longleaf.load(run)
         for recall in (0.95, 0.99):
             measure(recipe, model, test, weeds, recall)

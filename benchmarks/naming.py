@@ -3,25 +3,17 @@
 Photos are embedded once, into the cache. Every model is made by `train` or `update`, and scored on the test file.
 """
 
-import argparse
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import TASKS, a_quarter, frames, table_head, table_row
-from sklearn.metrics import f1_score
 
 import longleaf
-from longleaf.progress import console
+from benchmarks.common import TASKS, a_quarter, by_name, frames, macro_f1, table_head, table_row
 
-ROUNDS, NAMED_SHARE = 4, 0.3
-
-
-def macro_f1(run, test):
-    """On every test photo, where `evaluate` would leave out others for each model."""
-    answers = longleaf.load(run).predict(test["path"].tolist())
-    return f1_score(test["label"], answers["label"], labels=sorted(set(test["label"])), average="macro")
+ROUNDS = 4
+NAMED_SHARE = 0.3
 
 
 def first_of_each(train, count, seed):
@@ -43,15 +35,9 @@ def asking(name, scratch, recipe, seed):
     for number, count in enumerate(np.diff(sizes)):
         asked = in_review_order(run, pile).head(count)
         run, pile = longleaf.update(run, asked, scratch / f"round-{number}"), pile.drop(asked.index)
-    everything = longleaf.train(train, scratch / "all", recipe=recipe)
-    taught = longleaf.update(run, out=scratch / "taught", unlabelled=pile[["path"]])
-    runs = {
-        "At random": at_random,
-        "In review_order": run,
-        "And the rest unlabelled": taught,
-        "Every photo": everything,
-    }
-    return {title: macro_f1(run, test) for title, run in runs.items()}
+    self_trained = longleaf.update(run, out=scratch / "self_trained", unlabelled=pile[["path"]])
+    runs = {"At random": at_random, "In review_order": run, "And the rest unlabelled": self_trained}
+    return {title: macro_f1(run, test["path"].tolist(), test["label"]) for title, run in runs.items()}
 
 
 def first_hundred(name, scratch, recipe, seed):
@@ -76,8 +62,9 @@ def unlabelled(name, scratch, recipe, seed, *, with_strangers=False):
     lacking = a_quarter(train["label"], seed) if with_strangers else []
     named = first_of_each(train[~train["label"].isin(lacking)], 5, seed)
     alone = longleaf.train(named, scratch / "alone", recipe=recipe)
-    taught = longleaf.update(alone, out=scratch / "taught", unlabelled=train.drop(named.index)[["path"]])
-    before, after = (macro_f1(run, test[~test["label"].isin(lacking)]) for run in (alone, taught))
+    self_trained = longleaf.update(alone, out=scratch / "self_trained", unlabelled=train.drop(named.index)[["path"]])
+    test = test[~test["label"].isin(lacking)]
+    before, after = (macro_f1(run, test["path"].tolist(), test["label"]) for run in (alone, self_trained))
     return {"Named alone": before, "With the pile": after, "Gain": after - before}
 
 
@@ -85,25 +72,20 @@ def strangers(*arguments):
     return unlabelled(*arguments, with_strangers=True)
 
 
-PARTS = {part.__name__: part for part in (asking, first_hundred, unlabelled, strangers)}
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-parser.add_argument("--recipe", default="default")
-parser.add_argument("--tasks", nargs="+", default=TASKS)
-parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-arguments = parser.parse_args()
-console.quiet = True
+PARTS = by_name(asking, first_hundred, unlabelled, strangers)
 
-for part in arguments.parts:
-    means = []
-    for name in arguments.tasks:
-        trials = []
-        for seed in arguments.seeds:
-            with tempfile.TemporaryDirectory() as scratch:
-                trials.append(PARTS[part](name, Path(scratch), arguments.recipe, seed))
-        figures = pd.DataFrame(trials)
-        if not means:
-            table_head(part, *figures)
-        means.append(figures.mean())
-        table_row(name, *(f"{column.mean():.3f} ± {column.sem():.3f}" for _, column in figures.items()))
-    table_row("mean", *pd.DataFrame(means).mean())
+
+def main(_, parts=tuple(PARTS), recipe="default", tasks=TASKS, seeds=(0, 1, 2)):
+    for part in parts:
+        means = []
+        for name in tasks:
+            trials = []
+            for seed in seeds:
+                with tempfile.TemporaryDirectory() as scratch:
+                    trials.append(PARTS[part](name, Path(scratch), recipe, seed))
+            figures = pd.DataFrame(trials)
+            if not means:
+                table_head(part, *figures)
+            means.append(figures.mean())
+            table_row(name, *(f"{column.mean():.3f} ± {column.sem():.3f}" for _, column in figures.items()))
+        table_row("mean", *pd.DataFrame(means).mean())

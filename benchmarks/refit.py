@@ -1,24 +1,16 @@
 """What embedding once brings: `update`, repeated commands, a run's own scores, and long photos."""
 
-import argparse
 import shutil
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from common import TASKS, a_quarter, frames, table_head, table_row, task
-from common import longleaf as command
 from PIL import Image, ImageEnhance, ImageOps
-from sklearn.metrics import f1_score
 
 import longleaf
-from longleaf.progress import console
+from benchmarks.common import TASKS, a_quarter, by_name, command, frames, macro_f1, table_head, table_row, task
 from longleaf.storage.store import cache_folder
-
-
-def macro_f1(model, photos, labels):
-    return f1_score(labels, longleaf.load(model).predict(photos)["label"], labels=sorted(set(labels)), average="macro")
 
 
 def new_species(scratch, recipe):
@@ -62,15 +54,15 @@ def repeats(scratch, recipe):
     few = frames("wild")[1].groupby("label").head(2).head(4)
     few.to_csv(scratch / "few.csv", index=False)
     commands = {
-        "train": lambda data: ["train", data, "--recipe", recipe, "--out", scratch / "train"],
-        "predict": lambda data: ["predict", scratch / "model", data, "--out", scratch / "answers.csv"],
-        "evaluate": lambda data: ["evaluate", scratch / "model", data],
-        "audit": lambda data: ["audit", data, "--out", scratch / "audit"],
+        "train": lambda photos: ["train", photos, "--recipe", recipe, "--out", scratch / "train"],
+        "predict": lambda photos: ["predict", scratch / "model", photos, "--out", scratch / "answers.csv"],
+        "evaluate": lambda photos: ["evaluate", scratch / "model", photos],
+        "audit": lambda photos: ["audit", photos, "--out", scratch / "audit"],
     }
     table_head("Command", "First, seconds", "Again", "Start-up", "Again as a share, start-up aside")
     for name, arguments in commands.items():
-        cache, data = scratch / f"cache-{name}", train if name in ("train", "audit") else test
-        first, again = (command(*arguments(data), "--overwrite", cache=cache).seconds for _ in range(2))
+        cache, photos = scratch / f"cache-{name}", train if name in ("train", "audit") else test
+        first, again = (command(*arguments(photos), "--overwrite", cache=cache).seconds for _ in range(2))
         if name == "train":
             shutil.copytree(scratch / "train", scratch / "model")
         start = min(command(*arguments(scratch / "few.csv"), "--overwrite", cache=cache).seconds for _ in range(2))
@@ -111,12 +103,10 @@ def long_photos(scratch, recipe):
         table_row(name, macro_f1(run, images, test["label"]), f"{len(images) / (time.perf_counter() - began):.1f}")
 
 
-PARTS = {part.__name__: part for part in (new_species, new_setting, repeats, own_scores, long_photos)}
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-parser.add_argument("--recipe", default="default")
-options = parser.parse_args()
-console.quiet = True
-for part in options.parts:
-    with tempfile.TemporaryDirectory() as folder:
-        PARTS[part](Path(folder), options.recipe)
+PARTS = by_name(new_species, new_setting, repeats, own_scores, long_photos)
+
+
+def main(_, parts=tuple(PARTS), recipe="default"):
+    for part in parts:
+        with tempfile.TemporaryDirectory() as folder:
+            PARTS[part](Path(folder), recipe)

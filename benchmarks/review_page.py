@@ -4,7 +4,6 @@ The photos are tiny and drawn, and the backbone is never run: generated embeddin
 into the cache beforehand. A client then names screen after screen over HTTP, without a pause.
 """
 
-import argparse
 import json
 import os
 import re
@@ -17,16 +16,17 @@ from pathlib import Path
 import httpx
 import numpy as np
 import torch
-from common import table_head, table_row
 from PIL import Image
 
+from benchmarks.common import table_head, table_row
 from longleaf import load_recipe
 from longleaf.collection.photos.views import GivenPhotos
 from longleaf.encoding import EmbeddingEngine
 from longleaf.storage.store import Store
 from longleaf.training.fit import start_encoder
 
-CLASSES, SCREENS = 50, 30
+CLASSES = 50
+SCREENS = 30
 
 
 def make_pile(folder, count, recipe):
@@ -85,16 +85,12 @@ def measure(folder, paths, named, recipe):
     return f"{first:.1f}", f"{np.median(seconds):.2f}", f"{max(seconds):.2f}", int(peak_kb) // 1024
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--photos", nargs="+", type=int, default=[2000, 20_000])
-parser.add_argument("--recipe", default="default")
-arguments = parser.parse_args()
-
-table_head("Photos", "Width", "Named before", "First screen, s", "Next screen, median s", "Slowest", "Peak MB")
-for count in arguments.photos:
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["LONGLEAF_CACHE"] = scratch
-        (folder := Path(scratch, "pile")).mkdir()
-        paths, width = make_pile(folder, count, arguments.recipe)
-        for named in (0, count // 4):
-            table_row(count, width, named, *measure(folder, paths, named, arguments.recipe))
+def main(_, photos=(2000, 20_000), recipe="default"):
+    table_head("Photos", "Width", "Named before", "First screen, s", "Next screen, median s", "Slowest", "Peak MB")
+    for count in photos:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["LONGLEAF_CACHE"] = scratch
+            (folder := Path(scratch, "pile")).mkdir()
+            paths, width = make_pile(folder, count, recipe)
+            for named in (0, count // 4):
+                table_row(count, width, named, *measure(folder, paths, named, recipe))

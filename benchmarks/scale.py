@@ -1,4 +1,4 @@
-"""Time and peak memory at PlantCLEF's size and at a tenth of it, on generated photos in 10,000 long-tailed classes."""
+"""Time and peak memory at PlantCLEF's size and at a tenth of it, on generated photos in 10,000 classes."""
 
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -6,10 +6,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import TINY, longleaf, table_head, table_row
 from PIL import Image
 
-PHOTOS, CLASSES, SIDE = 434_251, 10_000, 24
+from benchmarks.common import TINY, command, table_head, table_row
+
+PHOTOS = 434_251
+CLASSES = 10_000
+SIDE = 24
 
 
 def draw_class(folder, label, count):
@@ -26,18 +29,18 @@ def draw(folder, sizes):
         list(pool.map(partial(draw_class, folder), range(len(sizes)), sizes, chunksize=50))
 
 
-if __name__ == "__main__":
+def main(_):
     table_head("Photos", "Command", "Seconds", "Peak MB")
     shares = np.arange(1, CLASSES + 1) ** -0.7
     for photos in (PHOTOS // 10, PHOTOS):
         with tempfile.TemporaryDirectory() as scratch:
-            data, test, run = (Path(scratch) / name for name in ("data", "test", "run"))
-            draw(data, 1 + np.random.default_rng(0).multinomial(photos - CLASSES, shares / shares.sum()))
+            train, test, run = (Path(scratch) / name for name in ("data", "test", "run"))
+            draw(train, 1 + np.random.default_rng(0).multinomial(photos - CLASSES, shares / shares.sum()))
             draw(test, [1] * (photos // 50))
             for arguments in (
-                ["plan", data, "--strategy", "ymuft", "--epochs", 1000],
-                ["train", data, "--out", run, *TINY, "--image-size", 32, "--set", "batch_size=256"],
+                ["plan", train, "--strategy", "ymuft", "--epochs", 1000],
+                ["train", train, "--out", run, *TINY, "--image-size", 32, "--set", "batch_size=256"],
                 ["evaluate", run, test, "--out", run / "test"],
             ):
-                done = longleaf(*arguments)
+                done = command(*arguments)
                 table_row(photos, arguments[0], round(done.seconds), done.peak_mb)

@@ -1,33 +1,26 @@
-"""Sixteen clients on loopback for a minute, with broken and oversized uploads mixed in."""
+"""Sixteen clients of `serve` on loopback for a minute, with broken and oversized uploads mixed in.
 
-import argparse
+Without --model, it trains `fast` on `seedlings-lt50`.
+"""
+
 import random
-import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import httpx
 import psutil
-from common import ROOT, table_head, table_row, task
-
-import longleaf
-from longleaf.collection import read_collection
-
-sys.path.append(str(ROOT / "tests"))
 from serving import claiming_400_megapixels, served
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("model", type=Path)
-model = parser.parse_args().model
+import longleaf
+from benchmarks.common import frames, table_head, table_row, trained
 
-answers = longleaf.load(model).predict(read_collection(task("seedlings", "test")).to_frame()["path"][::70].tolist())
-cases = [(Path(path).read_bytes(), label) for path, label in zip(answers["path"], answers["label"], strict=True)]
-cases += [(cases[0][0][:999], 422), (b"no photo", 422), (claiming_400_megapixels(), 413), (bytes(51 * 10**6), 413)]
+CLIENTS = 16
 
 
-def client(seed):
+def client(link, cases, end, seed):
     rng, tally = random.Random(seed), Counter()
     with httpx.Client(base_url=link, timeout=60, trust_env=False) as session:
         while time.monotonic() < end:
@@ -39,12 +32,18 @@ def client(seed):
     return tally
 
 
-with served(model) as (link, process), ThreadPoolExecutor(16) as clients:
-    end, megabytes = time.monotonic() + 60, []
-    tallies = clients.map(client, range(16))
-    for _ in range(6):
-        time.sleep(10)
-        megabytes.append(psutil.Process(process.pid).memory_info().rss >> 20)
-    total = sum(tallies, Counter())
-table_head("Right", "413", "422", "503", "Wrong", "The server's MB, every 10 s")
-table_row(*(total[key] for key in (200, 413, 422, 503, "wrong")), ", ".join(map(str, megabytes)))
+def main(scratch, model=None):
+    train, test = frames("seedlings-lt50")
+    model = model or trained(train, scratch).folder
+    answers = longleaf.load(model).predict(test["path"][::70].tolist())
+    cases = [(Path(row.path).read_bytes(), row.label) for row in answers.itertuples()]
+    cases += [(cases[0][0][:999], 422), (b"no photo", 422), (claiming_400_megapixels(), 413), (bytes(51 * 10**6), 413)]
+
+    with served(model) as (link, process), ThreadPoolExecutor(CLIENTS) as clients:
+        tallies, megabytes = clients.map(partial(client, link, cases, time.monotonic() + 60), range(CLIENTS)), []
+        for _ in range(6):
+            time.sleep(10)
+            megabytes.append(psutil.Process(process.pid).memory_info().rss >> 20)
+        total = sum(tallies, Counter())
+    table_head("Right", "413", "422", "503", "Wrong", "The server's MB, every 10 s")
+    table_row(*(total[key] for key in (200, 413, 422, 503, "wrong")), ", ".join(map(str, megabytes)))

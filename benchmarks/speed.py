@@ -1,6 +1,5 @@
-"""Where the time of `default` goes, what large photos add, and how `train` and `predict` compare with bare loops."""
+"""Where the time of `default` goes, what large photos add, and how tuning compares with a bare loop."""
 
-import argparse
 import cProfile
 import os
 import pstats
@@ -14,15 +13,14 @@ from pathlib import Path
 import numpy as np
 import timm
 import torch
-from baselines import DINO
-from common import DATA, TINY, table_head, table_row, task
-from common import longleaf as command
 from PIL import Image
 from timm.data import ImageDataset, create_transform
 from torch.utils.data import DataLoader
 from torch.utils.flop_counter import FlopCounterMode
 
 import longleaf
+from benchmarks.baselines import DINO
+from benchmarks.common import TINY, by_name, command, data, table_head, table_row, task
 from longleaf.collection import read_collection
 from longleaf.encoding.device import choose_device, has_bf16
 
@@ -104,7 +102,7 @@ def large_photos(scratch):
 
 def loop(scratch):
     """The same blocks tuned at the same size and batch size, on the best device at hand."""
-    device, table = choose_device(), read_collection(DATA / "citrus").to_frame()
+    device, table = choose_device(), read_collection(data("citrus")).to_frame()
     recipe = longleaf.load_recipe(backbone=DINO, validate_every="never", epochs=3 if device.type == "cpu" else 30)
     loops = {
         "plain timm": lambda loss: plain_timm_loop(recipe, loss, device),
@@ -128,7 +126,7 @@ def noting_loss(batches, logits, targets, prior=None):
 def plain_timm_loop(recipe, loss, device):
     """Unlike the baseline `tune`, this decodes and augments each photo at each use, as timm's loaders do."""
     side = round(recipe.image_size * recipe.tuning_scale)
-    photos = ImageDataset(str(DATA / "citrus"), transform=create_transform(side, is_training=True))
+    photos = ImageDataset(str(data("citrus")), transform=create_transform(side, is_training=True))
     loader = DataLoader(photos, recipe.batch_size, shuffle=True, num_workers=min(4, os.cpu_count() - 1))
     classes = len(photos.reader.class_to_idx)
     network = timm.create_model(recipe.backbone, pretrained=True, img_size=side, num_classes=classes)
@@ -142,10 +140,11 @@ def plain_timm_loop(recipe, loss, device):
             optimiser.step()
 
 
-PARTS = {part.__name__: part for part in (stages, large_photos, loop)}
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-for part in parser.parse_args().parts:
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["LONGLEAF_CACHE"] = folder
-        PARTS[part](Path(folder))
+PARTS = by_name(stages, large_photos, loop)
+
+
+def main(_, parts=tuple(PARTS)):
+    for part in parts:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["LONGLEAF_CACHE"] = folder
+            PARTS[part](Path(folder))
