@@ -18,7 +18,7 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parents[1]
-SHARED, FORMATS = ROOT.parent / "shared", ROOT / "tests" / "formats"
+FORMATS = ROOT / "tests" / "formats"
 FORMAT_1 = FORMATS / "format-1.safetensors"
 COLOURS = [(220, 30, 30), (30, 200, 30), (40, 60, 230), (230, 220, 30), (200, 40, 200)]
 TINY = {"backbone": "test_vit", "weights": "random", "image_size": 32}
@@ -77,13 +77,6 @@ def command_json(*arguments, **options):
 def same_weights(first, second):
     one, other = (load_file(Path(run) / "model.safetensors") for run in (first, second))
     return all(np.array_equal(one[name], other[name], equal_nan=True) for name in one)
-
-
-def shared(*parts):
-    path = SHARED.joinpath(*parts)
-    if not path.exists():
-        pytest.skip(f"needs ../shared/{'/'.join(parts)}, which is not part of the repository")
-    return path
 
 
 def lacking(what):

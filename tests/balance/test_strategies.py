@@ -1,9 +1,7 @@
-import json
 from fractions import Fraction
 
 import numpy as np
 import pytest
-from conftest import shared
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils.data import DataLoader
@@ -111,15 +109,65 @@ def test_too_small_a_budget_names_the_smallest_that_serves():
     assert ymuft(labels, epochs=6, repeats=4).details["periods"] == 1
 
 
-@pytest.mark.parametrize("name", ["plant-seedlings", "plantvillage-small", "plantvillage-large"])
+# Tables 2 to 4 of the YMufT paper (doi:10.3390/app11083331). The counts are by class, in alphabetical order.
+PAPER = {
+    "plant-seedlings": {
+        "all_counts": [309, 452, 335, 713, 253, 538, 762, 257, 607, 274, 576, 463],
+        "train_counts": [247, 362, 268, 570, 202, 430, 610, 206, 486, 219, 461, 370],
+        "fold_sizes": [3018, 1216, 720, 372, 300, 1448],
+        "balance_error": 0.092, "relative_entropy": 0.0998,
+        "epochs": 100, "excess_ratio": 0.5, "repeats": 4,
+        "folds": 6, "photos_per_period": 28296, "periods": 5, "validations": 90,
+    },
+    "plantvillage-small": {
+        "all_counts": [
+            630, 621, 275, 1645, 1143, 1502, 1052, 854, 513, 1192, 985, 1162, 1180, 1383, 1076, 423, 5507, 2297, 360,
+            997, 1478, 1000, 1000, 152, 371, 5090, 1835, 1109, 456, 2127, 1000, 1908, 952, 1771, 1676, 1404, 5357, 373,
+            1591,
+        ],
+        "train_counts": [
+            504, 497, 220, 1316, 914, 1202, 842, 683, 410, 954, 788, 930, 944, 1106, 861, 338, 4406, 1838, 288, 798,
+            1182, 800, 800, 122, 297, 4072, 1468, 887, 365, 1702, 800, 1526, 762, 1417, 1341, 1123, 4286, 298, 1273,
+        ],
+        "fold_sizes": [
+            4758, 3822, 3031, 1560, 1053, 1755, 3659, 9809, 1468, 2360, 1014, 1053, 624, 546, 390, 8643, 780, 2769,
+            1677, 975, 2964, 1989, 2262, 6810, 5290, 38846,
+        ],
+        "balance_error": 0.0966, "relative_entropy": 0.415,
+        "epochs": 50, "excess_ratio": 0.5, "repeats": 3,
+        "folds": 26, "photos_per_period": 329721, "periods": 3, "validations": 156,
+    },
+    "plantvillage-large": {
+        "all_counts": [
+            1000, 1000, 1000, 1645, 1143, 1502, 1052, 1000, 1000, 1192, 1000, 1162, 1180, 1383, 1076, 1000, 5507, 2297,
+            1000, 1000, 1478, 1000, 1000, 1000, 1000, 5090, 1835, 1109, 1000, 2127, 1000, 1908, 1000, 1771, 1676, 1404,
+            5357, 1000, 1591,
+        ],
+        "train_counts": [
+            600, 600, 600, 987, 685, 902, 632, 600, 600, 716, 600, 698, 708, 829, 646, 600, 3305, 1379, 600, 600, 886,
+            600, 600, 600, 600, 3054, 1101, 665, 600, 1277, 600, 1144, 600, 1063, 1006, 842, 3215, 600, 955,
+        ],
+        "fold_sizes": [28139, 624, 2067, 1248, 741, 2223, 1482, 1677, 5187, 3978, 32758],
+        "balance_error": 0.0733, "relative_entropy": 0.2597,
+        "epochs": 50, "excess_ratio": 0.5, "repeats": 1,
+        "folds": 11, "photos_per_period": 80124, "periods": 6, "validations": 231,
+    },
+}  # fmt: skip
+
+
+def by_class(counts):
+    return {f"class {number:02}": count for number, count in enumerate(counts)}
+
+
+@pytest.mark.parametrize("name", PAPER)
 def test_plan_gives_the_papers_tables(name):
-    paper = json.loads(shared("reference", "ymuft-tables.json").read_text())[name]
-    whole = longleaf.plan(counts=paper["all_counts"])
+    paper = PAPER[name]
+    whole = longleaf.plan(counts=by_class(paper["all_counts"]))
     # The paper misprints the seedlings' 0.0919 as 0.0920, and cuts an entropy of 0.41508 short.
     assert round(whole["balance_error"], 4) == (0.0919 if name == "plant-seedlings" else paper["balance_error"])
     assert whole["relative_entropy"] == pytest.approx(paper["relative_entropy"], abs=1e-4)
     settings = {key: paper[key] for key in ("epochs", "excess_ratio", "repeats")}
-    plan = longleaf.plan(counts=paper["train_counts"], strategy="ymuft", **settings)
+    plan = longleaf.plan(counts=by_class(paper["train_counts"]), strategy="ymuft", **settings)
     assert plan["fold_sizes"] == paper["fold_sizes"]
     assert len(plan["fold_sizes"]) == paper["folds"]
     assert (plan["periods"], plan["passes"]) == (paper["periods"], paper["validations"])

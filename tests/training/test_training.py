@@ -16,7 +16,6 @@ from conftest import (
     draw_folders,
     pretrained,
     same_weights,
-    shared,
 )
 from PIL import ImageOps
 from safetensors.torch import save_file
@@ -25,6 +24,7 @@ import longleaf
 from longleaf.encoding.backbones.build import create_backbone
 from longleaf.estimators import losses
 from longleaf.training.tuning import augment
+from longleaf.workflows.demo import draw_collection
 
 
 def test_a_run_folder(run):
@@ -177,10 +177,14 @@ def test_photos_that_chose_the_checkpoint_are_never_scored(photos, tmp_path):
     assert longleaf.evaluate(run, photos)["photos"] == run.metrics["split_sizes"]["test"]
 
 
-def test_ymuft_trains_on_real_photos(tmp_path):
-    citrus = shared("data", "citrus")
+def test_ymuft_tunes_a_pretrained_network_on_imbalanced_leaves(tmp_path):
     pretrained(SMALL, 56)
-    run = longleaf.train(citrus, tmp_path, backbone=SMALL, strategy="ymuft", image_size=56, epochs=3)
+    for name, leaf in draw_collection().items():
+        (tmp_path / "leaves" / name).parent.mkdir(parents=True, exist_ok=True)
+        leaf.save(tmp_path / "leaves" / name)
+    run = longleaf.train(
+        tmp_path / "leaves", tmp_path / "run", backbone=SMALL, strategy="ymuft", image_size=56, epochs=3
+    )
     assert run.metrics["schedule"]["periods"] == 1
     assert run.metrics["macro_f1"] > 0.6
 

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import draw, shared
+from conftest import draw
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
@@ -53,10 +53,14 @@ def test_edited_copies_are_found_in_a_collection_and_from_fingerprints(tmp_path)
         assert matches.copies.tolist() == [[40 + number, number] for number in range(14)]
 
 
-def test_different_leaves_on_one_background_are_not_copies():
-    table = read_photos(shared("data", "plantvillage", "Tomato_healthy"))
-    copies = pd.Series(scan(table).links.copies)
-    assert copies.duplicated(keep=False).mean() <= 0.01
+def test_different_leaves_on_one_background_are_not_copies(tmp_path):
+    """As in a laboratory, each lies in the middle of one card. `python -m benchmarks copies` checks real ones."""
+    rng = np.random.default_rng(0)
+    for number in range(60):
+        pixels = np.array(draw_leaf(SPECIES["Oval leaf"], rng))
+        pixels[pixels[..., 1] < pixels[..., 0]] = (170, 160, 175)  # the soil is redder than any leaf
+        Image.fromarray(pixels).save(tmp_path / f"{number}.jpg", quality=90)
+    assert len(set(scan(read_photos(tmp_path)).links.copies)) >= 58  # two drawn ovals can all but coincide
 
 
 def test_one_shape_in_another_colour_is_no_copy(tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
-from conftest import pairs, shared, touch
+from conftest import pairs, put, touch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -133,12 +133,12 @@ def test_plantclef_table_and_xml(tmp_path):
     assert read_collection(tmp_path / "data").observations[0] == "9"
 
 
-def test_deepweeds_by_its_table_or_its_folder():
-    for source in (shared("data", "deepweeds"), shared("data", "deepweeds", "labels.csv")):
-        table = read_collection(source)
-        table = table.take(table.usable)
-        assert len(table) == 1856
-        assert "Chinee apple" in set(table.labels)
+def test_deepweeds_by_its_table_or_its_folder(tmp_path):
+    rows = [("20160928-141135-0.jpg", 0, "Chinee apple"), ("20170207-154924-0.jpg", 8, "Negative")]
+    touch(tmp_path, *(f"images/{name}" for name, *_ in rows))
+    labels = put(tmp_path / "labels.csv", "Filename,Label,Species", *(",".join(map(str, row)) for row in rows))
+    for source in (tmp_path, labels):
+        assert pairs(read_collection(source)) == [(name, species) for name, _, species in rows]
 
 
 def test_workbooks_and_data_frames(read, tmp_path):
