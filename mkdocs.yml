@@ -2,7 +2,7 @@ site_name: Longleaf
 site_description: Plant photo classifiers that are good on the rare species, with an honest report
 
 nav:
-  - index.md
+  - Home: index.md
   - Guides:
       - guides/install.md
       - guides/first-model.md
@@ -41,6 +41,8 @@ theme:
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default, primary: teal}
     - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: teal}
+
+extra_css: [style.css]
 
 markdown_extensions:
   - pymdownx.highlight
