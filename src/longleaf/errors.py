@@ -25,6 +25,7 @@ def listed(names: Iterable[object], most: int = 8) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """As in "1 photo" and "2 classes"."""
     plural = "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{'' if number == 1 else plural}"
 
@@ -35,6 +36,7 @@ def first_line(error: BaseException) -> str:
 
 
 def need_extra(extra: str, *modules: str) -> None:
+    """Refuse to go on if any of the modules is missing, and name the extra that installs them."""
     if missing := [name for name in modules if importlib.util.find_spec(name) is None]:
         raise InputError(f'This needs {listed(missing)}. In the Longleaf checkout, run: pip install ".[{extra}]"')
 

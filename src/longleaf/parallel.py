@@ -1,4 +1,4 @@
-"""An ordered parallel map that works only a bounded way ahead of its reader."""
+"""Mapping a function over items on several threads."""
 
 import os
 from collections import deque
@@ -22,6 +22,7 @@ WORKERS = min(16, usable_cpus())
 def map_ahead(
     function: Callable[[Item], Result], items: Iterable[Item], *, ahead: int = 64, workers: int = WORKERS
 ) -> Iterator[Result]:
+    """Like `Executor.map`, but at most `ahead` results wait for the reader, so that memory stays bounded."""
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Result]] = deque()
     try:

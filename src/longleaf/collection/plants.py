@@ -1,4 +1,7 @@
-"""Which photos show one plant. People number their plants from 1 again in each plot, on each day and in each table."""
+"""Telling which photos show one plant.
+
+People number their plants from 1 again in each plot, on each day and in each table, so a number alone does not say.
+"""
 
 import itertools
 import re
@@ -24,7 +27,7 @@ _PART_OF_A_TRIAL = re.compile(
 
 
 def is_plant_number(observation: str) -> bool:
-    """Whether it is short enough to be used again elsewhere, as no id of a database or of the app is.
+    """Whether an observation is a short number that others may reuse, unlike an id from a database or the app.
 
     >>> [is_plant_number(name) for name in ("7", "P-12", "plant 3b", "4021873345", "wznlr-plant-3")]
     [True, True, True, False, False]
@@ -49,7 +52,7 @@ def plant_names(table: Collection) -> np.ndarray:
 
 
 def _dividers(table: Collection) -> Iterator[list[str]]:
-    """The columns in which the photos of one plant agree."""
+    """The columns, such as plot or block, that tell apart two plants with the same number."""
     for header, cells in table.columns(positions=True).items():
         key = plain_key(re.sub(r"^\d+_|.*/", "", header))  # without a form's number or group
         if header in table.position_columns:
@@ -64,7 +67,7 @@ def _dividers(table: Collection) -> Iterator[list[str]]:
 
 
 def _visits(table: Collection, rows: list[int]) -> list[list[int]]:
-    """The rows of each day, by the table or else by the photos' own clock."""
+    """Group rows by their day, from the table or else from the photos' own clock."""
     if len(rows) == 1:
         return [rows]
     times = _filled(_time(table, row) for row in rows)
@@ -86,12 +89,12 @@ def _time(table: Collection, row: int) -> str:
 
 
 def _within_an_hour(earlier: str, later: str) -> bool:
-    """Such photos are of one visit, even across midnight."""
+    """Whether two photos are so close that they are of one visit, even across midnight."""
     return "T" in earlier and "T" in later and abs(clock(later) - clock(earlier)) < timedelta(hours=1)
 
 
 def _filled(cells: Iterable[str]) -> np.ndarray:
-    """A blank takes the value above it, or else the first: people write a plant's plot and day only once."""
+    """Fill each blank with the value above, or else the first: people write a plant's plot and day only once."""
     values = text_array(cells)
     last = next(filter(None, values), "")
     for row, value in enumerate(values):

@@ -1,8 +1,8 @@
 """The typed table that every collection becomes, with a row for each photo."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +17,7 @@ MOST_PHOTOS = 5_000_000
 HELD_OUT = ("val", "test")
 RANKS = ("genus", "family")
 Taxonomy = dict[str, dict[str, str]]  # by rank, then by class; a rank or class that nothing names is missing
-_TEXT = ("labels", "spellings", "observations", "groups", "sites", "splits", "reasons", "genus", "family", "taken_at")
-# What each array holds where the collection says nothing.
-_BLANKS: dict[str, Any] = {
-    **dict.fromkeys(("paths", *_TEXT, "recorded_at", "numbered_in", "checked_labels"), ""),
-    "latitude": np.nan,
-    "longitude": np.nan,
-    "held_by_longleaf": False,
-    "source_numbers": 0,
-    "lines": 0,
-}
+_NUMBER_BLANKS = {"latitude": np.nan, "longitude": np.nan, "held_by_longleaf": False, "source_numbers": 0, "lines": 0}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,18 +47,14 @@ class Collection:
     latitude: np.ndarray  # degrees, or NaN
     longitude: np.ndarray
     own_columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # the table's other columns, by their headers
-    position_columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # those with positions left in
+    position_columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # own columns that hold positions, whole
     plot_columns: tuple[str, ...] = ()  # the own columns that name a site or plot
     site_column: str = ""  # the header that `sites` came from
     remarks: tuple[str, ...] = ()  # sentences for the summary
     sources: tuple[Path, ...] = ()  # the table files that it was read from
 
     def __post_init__(self) -> None:
-        for array in (
-            *(getattr(self, name) for name in _BLANKS),
-            *self.own_columns.values(),
-            *self.position_columns.values(),
-        ):
+        for array in (*self._arrays().values(), *self.own_columns.values(), *self.position_columns.values()):
             if len(array) != len(self.paths):
                 raise ValueError(f"A collection of {len(self.paths)} photos cannot hold {len(array)} values.")
             array.flags.writeable = False
@@ -90,15 +77,13 @@ class Collection:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Collection"]) -> "Collection":
-        """One after another."""
+        """The rows of all parts, one after another. An own column that a part lacks is empty there."""
         check_size(sum(map(len, parts)))
         arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _BLANKS}
         return cls(
             **arrays,
-            own_columns=_stacked(parts, (name for part in parts for name in part.own_columns), positions=False),
-            position_columns=_stacked(
-                parts, (name for part in parts for name in part.position_columns), positions=True
-            ),
+            own_columns=_stacked(parts, positions=False),
+            position_columns=_stacked(parts, positions=True),
             plot_columns=tuple(dict.fromkeys(header for part in parts for header in part.plot_columns)),
             site_column=next((part.site_column for part in parts if part.site_column), ""),
             remarks=tuple(dict.fromkeys(remark for part in parts for remark in part.remarks)),
@@ -110,7 +95,7 @@ class Collection:
 
     def take(self, rows: np.ndarray | Sequence[int]) -> "Collection":
         """Only some rows, given as a mask or as numbers. They are numbered afresh."""
-        arrays = {name: getattr(self, name)[rows] for name in _BLANKS}
+        arrays = {name: array[rows] for name, array in self._arrays().items()}
         own = {name: cells[rows] for name, cells in self.own_columns.items()}
         placed = {name: cells[rows] for name, cells in self.position_columns.items()}
         return replace(self, **arrays, own_columns=own, position_columns=placed)
@@ -134,11 +119,15 @@ class Collection:
         return replace(self, labels=text_array(names.get(label, label) for label in self.labels))
 
     def with_labels(self, labels: np.ndarray) -> "Collection":
-        """With these labels, as if they had been read."""
+        """With other labels, which also count as their spellings."""
         return replace(self, labels=labels, spellings=labels)
 
     def with_remarks(self, remarks: Iterable[str]) -> "Collection":
         return replace(self, remarks=tuple(dict.fromkeys((*self.remarks, *remarks))))
+
+    def with_remark(self, remark: str, *, when: object) -> "Collection":
+        """With one more remark, if `when` is true."""
+        return self.with_remarks([remark]) if when else self
 
     @property
     def usable(self) -> np.ndarray:
@@ -168,6 +157,7 @@ class Collection:
         return np.fromiter((place.get(label, -1) for label in self.labels), np.int64, len(self))
 
     def skipped(self) -> list[dict[str, str]]:
+        """The path, label and reason of each dropped row."""
         rows = np.flatnonzero(~self.usable)
         return [{"path": self.paths[row], "label": self.labels[row], "reason": self.reasons[row]} for row in rows]
 
@@ -177,7 +167,7 @@ class Collection:
         return "; ".join(f"{count:,} × {reason}" for reason, count in tally.most_common(4))
 
     def merged_names(self) -> dict[str, str]:
-        """Each spelling that was read as another spelling's class."""
+        """Each spelling that was merged into a class that is spelled otherwise, with that class."""
         pairs = dict.fromkeys(zip(self.spellings, self.labels, strict=True))
         ways = Counter(label for _, label in pairs)
         return {spelling: label for spelling, label in pairs if ways[label] > 1 and spelling != label}
@@ -187,10 +177,8 @@ class Collection:
         taxonomy: Taxonomy = {}
         for rank in RANKS:
             written = getattr(self, rank)[self.usable]
-            pairs = Counter(
-                zip(self.labels[self.usable], map(usual_spellings(written).__getitem__, written), strict=True)
-            )
-            for (label, name), _ in pairs.most_common():
+            names = map(usual_spellings(written).__getitem__, written)
+            for (label, name), _ in Counter(zip(self.labels[self.usable], names, strict=True)).most_common():
                 if not is_placeholder(name):
                     taxonomy.setdefault(rank, {}).setdefault(label, name)
         return taxonomy
@@ -198,6 +186,13 @@ class Collection:
     def to_frame(self) -> pd.DataFrame:
         """The paths and labels of the usable photos, indexed by row."""
         return pd.DataFrame({"path": self.paths, "label": self.labels}, dtype=object)[self.usable]
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _BLANKS}
+
+
+# Each array of a collection, and what it holds where nothing is known.
+_BLANKS = {one.name: _NUMBER_BLANKS.get(one.name, "") for one in fields(Collection) if one.type is np.ndarray}
 
 
 def check_size(photos: int, table: Path | None = None) -> None:
@@ -210,16 +205,24 @@ def text_array(values: Iterable[str]) -> np.ndarray:
     return np.fromiter(values, object)
 
 
-def one_of(values: np.ndarray, names: Iterable[str]) -> np.ndarray:
-    """`np.isin` for text, which would compare every value with every name."""
+def mask_of(values: Sequence[Any] | np.ndarray, test: Callable[[Any], object]) -> np.ndarray:
+    """A mask of the values that pass a test, which is run once for each distinct value."""
+    return one_of(values, filter(test, set(values)))
+
+
+def one_of(values: Sequence[Any] | np.ndarray, names: Iterable[str]) -> np.ndarray:
+    """A mask of the values that are among `names`. On text, `np.isin` would compare every value with every name."""
     return np.fromiter(map(set(names).__contains__, values), bool, len(values))
 
 
-def _stacked(parts: Sequence[Collection], headers: Iterable[str], *, positions: bool) -> dict[str, np.ndarray]:
+def _stacked(parts: Sequence[Collection], *, positions: bool) -> dict[str, np.ndarray]:
+    """The own columns of all parts or, with `positions`, their position columns."""
+
     def cells(part: Collection, header: str) -> np.ndarray:
         columns = part.columns(positions=positions)
         return columns[header] if header in columns else np.full(len(part), "", object)
 
+    headers = (header for part in parts for header in (part.position_columns if positions else part.own_columns))
     return {header: np.concatenate([cells(part, header) for part in parts]) for header in dict.fromkeys(headers)}
 
 

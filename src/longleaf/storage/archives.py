@@ -29,8 +29,43 @@ _ZIP_IN_PATH = re.compile(r"\.zip(?=[/\\])", re.IGNORECASE)
 _UNPACK_IT = "Unpack it yourself, and give the folder."
 
 
+def is_file(path: str | Path) -> bool:
+    archive, name = _inside(path)
+    return name in archive.files if archive else os.path.isfile(path)
+
+
+def is_folder(path: str | Path) -> bool:
+    """Whether it is a folder, on disk or in a ZIP file. The ZIP file itself is none."""
+    archive, name = _inside(path)
+    return name in archive.folders if archive else os.path.isdir(path)
+
+
+def folder_entries(folder: str | Path) -> dict[str, bool]:
+    """The names in a folder or at the top of a ZIP file, and whether each is a folder."""
+    archive, name = _inside(os.path.join(folder, ""))
+    if archive:
+        return archive.folders.get(name, {})
+    return {entry.name: os.path.isdir(entry.path) for entry in os.scandir(folder)}
+
+
+def file_size(path: str | Path) -> int:
+    archive, name = _inside(path)
+    return archive.entry(name).file_size if archive else os.stat(path).st_size
+
+
+@contextmanager
+def open_file(path: str | Path) -> Iterator[IO[bytes]]:
+    """Open a file for reading. Damage to a ZIP file raises `OSError`, like damage to a disk."""
+    archive, name = _inside(path)
+    try:
+        with archive.zipped.open(archive.entry(name)) if archive else open(path, "rb") as file:
+            yield file
+    except _DAMAGE as error:
+        raise OSError(errno.EIO, "the file is damaged") from error
+
+
 class _Archive:
-    """Its `files` and `folders` go by their paths from the top. Links are left out."""
+    """An open ZIP file, with an index of its `files` and `folders` by their paths. Links are left out."""
 
     def __init__(self, path: str) -> None:
         self.zipped = _opened(path)
@@ -58,41 +93,6 @@ class _Archive:
         return self.files[name]
 
 
-def is_file(path: str | Path) -> bool:
-    archive, name = _inside(path)
-    return name in archive.files if archive else os.path.isfile(path)
-
-
-def is_folder(path: str | Path) -> bool:
-    """A ZIP file is none, but the folders in it are."""
-    archive, name = _inside(path)
-    return name in archive.folders if archive else os.path.isdir(path)
-
-
-def folder_entries(folder: str | Path) -> dict[str, bool]:
-    """The names in a folder or at the top of a ZIP file, and whether each is a folder."""
-    archive, name = _inside(os.path.join(folder, ""))
-    if archive:
-        return archive.folders.get(name, {})
-    return {entry.name: os.path.isdir(entry.path) for entry in os.scandir(folder)}
-
-
-def file_size(path: str | Path) -> int:
-    archive, name = _inside(path)
-    return archive.entry(name).file_size if archive else os.stat(path).st_size
-
-
-@contextmanager
-def open_file(path: str | Path) -> Iterator[IO[bytes]]:
-    """For reading. Damage to a ZIP file is an `OSError`, like damage to a disk."""
-    archive, name = _inside(path)
-    try:
-        with archive.zipped.open(archive.entry(name)) if archive else open(path, "rb") as file:
-            yield file
-    except _DAMAGE as error:
-        raise OSError(errno.EIO, "the file is damaged") from error
-
-
 def _inside(path: str | Path) -> tuple[_Archive | None, str]:
     """The ZIP file that a path leads through, if any, and the rest of the path."""
     text = os.fspath(path)
@@ -106,7 +106,7 @@ def _inside(path: str | Path) -> tuple[_Archive | None, str]:
 
 @lru_cache(maxsize=64)
 def _archive(path: str, _changed: int, _size: int) -> _Archive:
-    """A file that was replaced meanwhile is opened anew."""
+    """The time and size are only part of the cache's key, so that a replaced file is opened anew."""
     return _Archive(path)
 
 

@@ -12,7 +12,7 @@ from longleaf.parallel import map_ahead
 
 
 def checksum(tensors: Mapping[str, Tensor], texts: Mapping[str, str]) -> str:
-    """It tells damage and different weights apart. It is no signature: anyone can work it out anew."""
+    """A digest that shows damage or different weights. It is no signature: anyone can work it out anew."""
     pairs = zip(tensors.items(), map_ahead(_crc, tensors.values()), strict=True)
     described = {name: [str(tensor.dtype), *tensor.shape, crc] for (name, tensor), crc in pairs}
     return hashlib.sha256(json.dumps([described, dict(texts)], sort_keys=True).encode()).hexdigest()[:32]

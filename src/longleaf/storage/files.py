@@ -1,4 +1,4 @@
-"""Reading text, and writing files so that nothing is lost or left half written."""
+"""Reading a user's files within a size limit, and writing files atomically."""
 
 import codecs
 import json
@@ -19,6 +19,7 @@ PathLike = str | os.PathLike[str]
 
 
 def existing(source: PathLike) -> Path:
+    """The absolute path of a file or folder that must exist. A link to a file keeps its own name."""
     path = Path(os.path.expanduser(source))
     if not os.fspath(source) or not (os.path.exists(path) or is_file(path) or is_folder(path)):
         raise InputError(f"'{source}' does not exist.")
@@ -26,13 +27,13 @@ def existing(source: PathLike) -> Path:
 
 
 def shell_words(*words: PathLike) -> str:
-    """As they must be typed into this system's terminal."""
+    """The words of a command, quoted for this system's terminal."""
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(os.fspath(word) for word in words)
 
 
 @contextmanager
 def opened(path: Path, *, most_mb: int) -> Iterator[IO[bytes]]:
-    """A user's file, for reading."""
+    """Open a file for reading. One that is too large or unreadable raises `InputError`."""
     try:
         if file_size(path) > most_mb * 2**20:
             raise InputError(f"{path} is larger than the limit of {most_mb:,} MB.")
@@ -48,6 +49,7 @@ def read_bytes(path: Path, *, most_mb: int) -> bytes:
 
 
 def read_text(path: Path, *, most_mb: int) -> str:
+    """The text of a file in any usual encoding."""
     import ftfy  # slow to import, and many commands read no text
 
     try:

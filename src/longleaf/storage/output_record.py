@@ -1,7 +1,7 @@
-"""Telling Longleaf's own output from a user's files, in a folder's listing.
+"""A folder's record of the files that Longleaf wrote there, and its lock.
 
-Lines are only ever appended, each in one write, so commands that share a folder need no lock. A line that is lost
-or torn costs no more than a refusal to replace its file.
+The record tells Longleaf's output from a user's files. Its lines are only ever appended, each in one write, so commands
+that share a folder need no lock for it. A line that is lost or torn costs no more than a refusal to replace its file.
 """
 
 import hashlib
@@ -19,10 +19,12 @@ from longleaf.errors import InputError
 from longleaf.storage.files import PathLike, read_text
 
 RECORD_FILE = ".longleaf-outputs"
+LOCK_FILE = ".longleaf-lock"
 # In a `--sort-into` folder. It is not hidden, so that it goes along into copies and ZIP files.
 GUESSES_FILE = "longleaf-guesses.txt"
 _RUN = {"model.safetensors", "recipe.toml", "split.csv", "metrics.json", "report.html"}
-# Output with no record, from 0.2.0 or copied without its hidden files: names that occur together, and what they bring.
+# Output with no record, from 0.2.0 or copied without its hidden files, is known by names that occur together.
+# The second set of each pair is output too, where it stands beside the first.
 _TELL_TALES: tuple[tuple[set[str], set[str]], ...] = (
     (_RUN, {"answers.json"}),
     (_RUN | {"drawn-leaves", "new-leaves"}, {"answers.csv"}),
@@ -33,10 +35,11 @@ _TELL_TALES: tuple[tuple[set[str], set[str]], ...] = (
 )
 _HEAT_MAP_LIST = "explanations.csv"
 _HEAT_MAP = re.compile(r"\d{4,}-[\w-]*\.png")
-LOCK_FILE = ".longleaf-lock"
 
 
 class Entry(NamedTuple):
+    """One line of the record: a file as a command wrote it."""
+
     command: str
     name: str  # from the record's folder, with forward slashes
     digest: str
@@ -81,7 +84,7 @@ def own_outputs(folder: PathLike, names: Collection[str]) -> set[str]:
 
 
 def guessed_folders(folder: Path) -> list[str]:
-    """The names that its `GUESSES_FILE` lists, under a line of explanation."""
+    """The subfolders that a `--sort-into` folder's `GUESSES_FILE` lists, under its line of explanation."""
     return re.split(r"\r?\n", read_text(folder / GUESSES_FILE, most_mb=64).strip())[1:]
 
 
@@ -110,7 +113,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def tidied(folder: Path) -> Iterator[None]:
-    """Take away the folders on the way to `folder` that the block made and left with no result in them."""
+    """After the block, remove `folder` and its parents again if the block made them and left no result there."""
     new = [place for place in (folder, *folder.parents) if not os.path.exists(place)]
     try:
         yield

@@ -16,7 +16,8 @@ from longleaf.progress import remark
 from longleaf.storage.files import flush_to_disk, partial_file
 from longleaf.storage.output_record import Entry, add_to_record, file_digest, own_outputs, read_record, tidied
 
-_INCOMING, _COMPLETE = ".longleaf-incoming", ".longleaf-complete"
+_INCOMING = ".longleaf-incoming"  # the folder in which files that are written `together` wait for the others
+_COMPLETE = ".longleaf-complete"  # its name once all are there
 
 
 class KeptAs(TypedDict):
@@ -30,12 +31,12 @@ class Outputs:
 
     def __init__(self, folder: Path, command: str, *, overwrite: bool) -> None:
         self.folder, self._command, self._overwrite = folder, command, overwrite
-        self.kept_as: dict[str, str] = {}  # where a result went that could not take its own name
+        self.kept_as: dict[str, str] = {}  # as in `KeptAs`
         self._replaceable: dict[str, str] = {}  # the digests of the reserved files that exist
-        self._waiting: Path | None = None  # the folder in which files wait for the others
+        self._waiting: Path | None = None  # `_INCOMING`, during `together`
 
     def reserve(self, names: Iterable[str], *, inputs: Iterable[object] = ()) -> None:
-        """Refuse the names that may not or cannot be written. Of the `inputs`, only paths count."""
+        """Check that each name may and can be written, and is none of the paths among `inputs`."""
         try:
             nearest = next(place for place in (self.folder, *self.folder.absolute().parents) if place.exists())
             tempfile.TemporaryFile(dir=nearest).close()
@@ -93,7 +94,7 @@ class Outputs:
             finish_replacing(self.folder)
 
     def discard(self, name: str) -> None:
-        """Remove a reserved file that would now mislead, unless it has changed since."""
+        """Remove a reserved file that would mislead, unless it has changed since."""
         with suppress(OSError):
             if self._is_as_reserved(name):
                 (self.folder / name).unlink()
@@ -126,15 +127,6 @@ class Outputs:
         return spare
 
 
-def finish_replacing(folder: Path) -> None:
-    """Move the files that were written `together` into place, also after a command that was killed while it did so."""
-    with suppress(FileNotFoundError, NotADirectoryError):
-        for name in os.listdir(folder / _COMPLETE):
-            with suppress(FileNotFoundError):  # another command may be doing the same
-                (folder / _COMPLETE / name).replace(folder / name)
-        (folder / _COMPLETE).rmdir()
-
-
 @contextmanager
 def writing_to(
     folder: Path, names: Iterable[str], *, command: str, overwrite: bool = False, inputs: Iterable[object] = ()
@@ -146,6 +138,15 @@ def writing_to(
         yield outputs
 
 
+def finish_replacing(folder: Path) -> None:
+    """Move the files that were written `together` into place, also after a command that was killed while it did so."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        for name in os.listdir(folder / _COMPLETE):
+            with suppress(FileNotFoundError):  # another command may be doing the same
+                (folder / _COMPLETE / name).replace(folder / name)
+        (folder / _COMPLETE).rmdir()
+
+
 def _exists(path: Path, nearest_folder: Path) -> bool:
     with suppress(FileNotFoundError):
         (nearest_folder / path.name).stat()  # a name that the system refuses fails here, not after the work
@@ -153,12 +154,13 @@ def _exists(path: Path, nearest_folder: Path) -> bool:
 
 
 def _identities(inputs: Iterable[object]) -> set[tuple[int, int | str]]:
-    """The same for a file under any spelling of its path, and through links. A network drive may number all files 0."""
+    """Keys that are the same for a file under any spelling of its path, and through links."""
     identities: set[tuple[int, int | str]] = set()
     for source in inputs:
         if isinstance(source, str | os.PathLike):
             with suppress(OSError, ValueError):
                 facts = os.stat(path := os.path.expanduser(source))
+                # A network drive may number all files 0.
                 identities.add((facts.st_dev, facts.st_ino or os.path.normcase(os.path.realpath(path))))
     return identities
 

@@ -214,7 +214,7 @@ def test_a_table_past_the_limit_is_refused_before_its_rows_are_read(tmp_path, mo
         frame.to_json(file, orient="records", lines=name == "t.jsonl")
     else:
         (frame.to_csv if name == "t.csv" else frame.to_excel)(file, index=False)
-    monkeypatch.setattr("longleaf.collection.readers.text_tables._CHUNK", 64)
+    monkeypatch.setattr("longleaf.collection.readers.sheet_formats._CHUNK", 64)
     monkeypatch.setattr("longleaf.collection.table.MOST_PHOTOS", 7)
     assert len(read_collection(file)) == 7
     monkeypatch.setattr("longleaf.collection.table.MOST_PHOTOS", 6)

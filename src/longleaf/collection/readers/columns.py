@@ -1,18 +1,17 @@
-"""Which column of a table is which."""
+"""Finding the column of a table that plays a *role*, such as the path or the label, by its header and its cells."""
 
 import itertools
 import re
 from dataclasses import dataclass
 
-from longleaf.collection.readers.cells import plain_key
-from longleaf.collection.readers.locate import local_path
+from longleaf.collection.readers.cells import local_path, plain_key
 from longleaf.collection.readers.sheets import Sheet
 from longleaf.collection.readers.walk import is_photo_name
 from longleaf.errors import InputError, listed
 from longleaf.storage.files import PathLike
 
 _SITE_NOUNS = ("site", "farm", "field", "orchard", "plot", "quadrat", "transect", "location", "locality")
-# The usual names of each column, best first. Names on one level are equally good, so two of them are ambiguous.
+# The usual headers for each role, best first. Names on one level are equally good, so two of them are ambiguous.
 _USUAL = {
     "path": [
         "path",
@@ -36,7 +35,7 @@ _USUAL = {
     "family": ["family taxonfamilyname"],
     "count": ["count counts", "n photos images number size total", "share prior proportion frequency percent weight"],
 }
-# Columns that are only guessed at. They never make a row the header, and two of them are no error.
+# Roles that are only guessed at. They never make a row the header, and two of them are no error.
 _GUESSED = {
     "site": [
         " ".join(
@@ -63,19 +62,18 @@ _LEVELS = {role: [level.split() for level in levels] for role, levels in (_USUAL
 _ALL_NAMES = {role: {name for level in levels for name in level} for role, levels in _LEVELS.items()}
 _NAMES_OF_CLASSES = ["species", "speciesname", "scientificname", "classname"]
 _DARWIN_CORE = {"gbifid", "occurrenceid", "basisofrecord", "acceptedscientificname", "taxonrank", "kingdom", "phylum"}
-_DARWIN_CORE_LABELS = [["label"], ["species"], ["acceptedscientificname"], ["scientificname"], ["vernacularname"]]
-# Headers of photo names that are no further photo of the plant.
+_DARWIN_CORE_LABELS = ["label", "species", "acceptedscientificname", "scientificname", "vernacularname"]
 _OTHER_PICTURES = re.compile("mask|label|annot|depth|thumb|preview|original|source(?!file)|^old|signature")
 _ENDINGS_OF_THE_RANK_CLASS = ("opsida", "phyceae", "mycetes")
 
 
 class MissingColumn(InputError):
-    """The table is sound, but is no table of photos or of their labels."""
+    """The table can be read, but lacks a column of photos or of labels."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Columns:
-    """What to read from a table where the usual names don't settle it. An empty name turns a column off."""
+    """Which columns or folder level to read, where the usual names do not settle it. `""` turns a column off."""
 
     path_column: str | None = None
     label_column: str | None = None
@@ -97,30 +95,21 @@ class Columns:
         )
 
     def find(self, sheet: Sheet, role: str) -> int | None:
-        chosen = self._chosen(role)
-        if chosen == "":
-            return None
-        if role == "path" and not chosen and (with_files := _with_file_names(sheet)) is not None:
+        """The column that the user named for a role, or else the one with the best of its usual names, if any."""
+        if (chosen := self._chosen(role)) is not None:
+            return self._named(sheet, role, plain_key(chosen)) if chosen else None
+        if role == "path" and (with_files := _with_file_names(sheet)) is not None:
             return with_files
-        keys = list(map(plain_key, sheet.header)) if plain_key(chosen or "") not in sheet.keys else sheet.keys
-        for level in [[plain_key(chosen)]] if chosen else _levels(sheet, role):
-            found = [column for column, key in enumerate(keys if chosen else sheet.keys) if key in level]
-            if role == "group" and not chosen and plain_key(self.label_column or "") in level:
-                return None
-            if len(found) > 1 and any(len({row[column] for column in found}) > 1 for row in sheet.rows):
-                names = listed(sheet.header[column] for column in found)
-                raise InputError(
-                    f"{sheet.source}: more than one column could be the {role}: {names}. {self._remedy(role)}"
-                )
-            if found:
-                return _named_label(sheet, found[0]) if role == "label" and not chosen else found[0]
-        if chosen:
-            raise self.missing(sheet, role)
+        if role == "group" and names_role(self.label_column or "", "group"):
+            return None
+        for level in _label_levels(sheet) if role == "label" else _LEVELS[role]:
+            if found := [column for column, key in enumerate(sheet.keys) if key in level]:
+                column = self._only(sheet, role, found)
+                return _names_for_numbers(sheet, column) if role == "label" else column
         return None
 
     def require(self, sheet: Sheet, role: str) -> int:
-        column = self.find(sheet, role)
-        if column is None:
+        if (column := self.find(sheet, role)) is None:
             raise self.missing(sheet, role)
         return column
 
@@ -130,6 +119,20 @@ class Columns:
             f"{sheet.source} has no '{self._chosen(role) or role}' column, only {names}. {self._remedy(role)}"
         )
 
+    def _named(self, sheet: Sheet, role: str, name: str) -> int:
+        """A form's question may be named with or without its group."""
+        keys = sheet.keys if name in sheet.keys else list(map(plain_key, sheet.header))
+        if name not in keys:
+            raise self.missing(sheet, role)
+        return self._only(sheet, role, [column for column, key in enumerate(keys) if key == name])
+
+    def _only(self, sheet: Sheet, role: str, found: list[int]) -> int:
+        """The first of equally good columns, which must all hold the same."""
+        if len(found) > 1 and any(len({row[column] for column in found}) > 1 for row in sheet.rows):
+            names = listed(sheet.header[column] for column in found)
+            raise InputError(f"{sheet.source}: more than one column could be the {role}: {names}. {self._remedy(role)}")
+        return found[0]
+
     def _remedy(self, role: str) -> str:
         option = f", or name it with --{role}-column" if hasattr(self, f"{role}_column") else ""
         return f"Head just one column '{role}'{option}."
@@ -138,8 +141,9 @@ class Columns:
         return getattr(self, f"{role}_column", None)
 
 
-def names_role(cell: str, role: str) -> bool:
-    return plain_key(cell) in _ALL_NAMES[role]
+def names_role(header: str, role: str) -> bool:
+    """Whether a header is one of the role's usual names."""
+    return plain_key(header) in _ALL_NAMES[role]
 
 
 def columns_named(sheet: Sheet, role: str) -> list[int]:
@@ -147,39 +151,38 @@ def columns_named(sheet: Sheet, role: str) -> list[int]:
     return [column for level in _LEVELS[role] for column, key in enumerate(sheet.keys) if key in level]
 
 
-def _levels(sheet: Sheet, role: str) -> list[list[str]]:
-    if role != "label":
-        return _LEVELS[role]
-    # Darwin Core has several names for the species, and its `class` is a rank.
-    classes = {row[column].lower() for column, key in enumerate(sheet.keys) if key == "class" for row in sheet.rows}
-    is_rank = any(name.endswith(_ENDINGS_OF_THE_RANK_CLASS) for name in classes)
-    if is_rank or _DARWIN_CORE.intersection(sheet.keys):
-        filled = {key for column, key in enumerate(sheet.keys) if key in _ALL_NAMES[role] and any(sheet.cells(column))}
-        others = [[name for name in level if name != "class"] for level in _LEVELS[role]]
-        if filled.intersection(("disease", "category", "classid")):  # these may be what the table is about
-            return [*others, ["class"]]
-        return [*(level for level in _DARWIN_CORE_LABELS if level[0] in filled), *others, ["class"]]
-    return _LEVELS[role]
-
-
 def holds_files(sheet: Sheet, column: int) -> bool:
-    """Whether most cells name a photo here: an export has ids and web addresses beside such a column."""
+    """Whether most cells are names of local photos, and not the ids or web addresses that exports put beside them."""
     values = [local_path(cell) for cell in itertools.islice(filter(None, (row[column] for row in sheet.rows)), 1000)]
     return sum(is_photo_name(value) and "://" not in value for value in values) > len(values) / 2
 
 
+def is_other_picture(sheet: Sheet, column: int) -> bool:
+    """Whether its header speaks of a mask, a thumbnail or the like, which is no further photo of the plant."""
+    return bool(_OTHER_PICTURES.search(sheet.keys[column]))
+
+
 def _with_file_names(sheet: Sheet) -> int | None:
-    """The likeliest column of photo names. Beside a column `path`, which may hold ids, it takes a usual name."""
+    """The likeliest column of photo names. Only a usual name can outrank a column `path`, which may hold ids."""
     others = [] if "path" in sheet.keys else sorted(range(len(sheet.keys)), key=lambda i: is_other_picture(sheet, i))
     return next((column for column in (*columns_named(sheet, "path"), *others) if holds_files(sheet, column)), None)
 
 
-def is_other_picture(sheet: Sheet, column: int) -> bool:
-    return bool(_OTHER_PICTURES.search(sheet.keys[column]))
+def _label_levels(sheet: Sheet) -> list[list[str]]:
+    """The usual names of the label. Darwin Core has several for the species, and its `class` is a taxonomic rank."""
+    classes = {row[column].lower() for column, key in enumerate(sheet.keys) if key == "class" for row in sheet.rows}
+    is_rank = any(name.endswith(_ENDINGS_OF_THE_RANK_CLASS) for name in classes)
+    if not is_rank and _DARWIN_CORE.isdisjoint(sheet.keys):
+        return _LEVELS["label"]
+    filled = {sheet.keys[column] for column in columns_named(sheet, "label") if any(sheet.cells(column))}
+    class_last = [*([name for name in level if name != "class"] for level in _LEVELS["label"]), ["class"]]
+    if filled.intersection(("disease", "category", "classid")):  # these may be what the table is about
+        return class_last
+    return [[name] for name in _DARWIN_CORE_LABELS if name in filled] + class_last
 
 
-def _named_label(sheet: Sheet, label: int) -> int:
-    """Where `label` only numbers the classes that another column names, as in DeepWeeds, take the names."""
+def _names_for_numbers(sheet: Sheet, label: int) -> int:
+    """Where `label` only numbers the classes that another column names, as in DeepWeeds, take that column instead."""
     if sheet.keys[label] == "label" and all(row[label].isdecimal() for row in sheet.rows if row[label]):
         for column in (i for i, key in enumerate(sheet.keys) if key in _NAMES_OF_CLASSES):
             pairs = {(row[label], row[column]) for row in sheet.rows if row[label]}

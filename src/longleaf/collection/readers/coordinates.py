@@ -1,4 +1,4 @@
-"""One angle or one point, as people and programs write it."""
+"""Parsing one latitude or longitude, or a text that holds both, as people and programs write them."""
 
 import math
 import re
@@ -6,6 +6,7 @@ from contextlib import suppress
 
 _NUMBER = r"(\d{1,3}(?:[.,]\d+)?(?:E[+-]\d\d?)?)"
 _PLAIN_SIGNS = str.maketrans("−－．，", "--.,")
+_SPELLED_OUT = re.compile(r"(?<![A-Z])(?:DEG|NORTH|SOUTH|EAST|WEST)\b")
 _ANGLE = re.compile(
     rf"([NSEW+-]?)\s*{_NUMBER}(?:(?:\s*[°º:]\s*|\s+){_NUMBER}(?:(?:\s*['′’:]\s*|\s+){_NUMBER})?)?[\s°º'′’\"″”]*([NSEW]?)"
 )
@@ -35,7 +36,7 @@ NOWHERE = (math.nan, math.nan)
 
 
 def degrees(cell: str, sides: str) -> float:
-    """North or east, as `sides` is NS or EW. NaN if it is unclear.
+    """Degrees north if `sides` is NS, or east if it is EW. NaN if the cell is unclear.
 
     >>> degrees("52,5", "NS"), degrees("1°30'W", "EW"), degrees("-5 N", "NS")
     (52.5, -1.5, nan)
@@ -58,8 +59,8 @@ def degrees(cell: str, sides: str) -> float:
 def point(cell: str, *, least_decimals: int = 4) -> tuple[float, float] | None:
     """The latitude and longitude in a text; `NOWHERE` for a position that cannot be read; None if it holds none.
 
-    Two bare numbers are a position only with `least_decimals`, since they may be measurements. Few of those are
-    negative, so then half as many do.
+    Two bare numbers are a position only with `least_decimals`, since they may be measurements. Measurements are
+    seldom negative, so a pair with a minus sign needs only half as many.
 
     >>> point("by the gate, 51.5123, -1.2345"), point("POINT (-1.5 52)"), point("12.5, 30.25")
     ((51.5123, -1.2345), (52.0, -1.5), None)
@@ -71,8 +72,8 @@ def point(cell: str, *, least_decimals: int = 4) -> tuple[float, float] | None:
     north, east = (name.search(text) for name in _NAMED)
     if north and east and not _WITH_SIDE.search(text):
         return _point(north[1], east[1])
-    for found in (found for pattern in _WITH_SIDES if (found := pattern.search(text))):
-        if re.search(r"[.,°º]\s*\d", found[1]):  # N1 E2 is a cell of a grid
+    for pattern in _WITH_SIDES:
+        if (found := pattern.search(text)) and re.search(r"[.,°º]\s*\d", found[1]):  # N1 E2 is a cell of a grid
             return _point(found[1], found[2])
     for pair in _PAIR.finditer(text):
         numbers = [float(number.replace(",", ".")) for number in pair.groups()]
@@ -88,7 +89,6 @@ def _point(north: str, east: str) -> tuple[float, float]:
 
 
 def _plain(text: str) -> str:
+    """In capitals, with letters for the hemispheres and the sign for degrees."""
     text = text.upper().translate(_PLAIN_SIGNS).strip()
-    return re.sub(
-        r"(?<![A-Z])(?:DEG|(N)ORTH|(S)OUTH|(E)AST|(W)EST)\b", lambda word: "".join(word.groups("")) or "°", text
-    )
+    return _SPELLED_OUT.sub(lambda word: "°" if word[0] == "DEG" else word[0][0], text)

@@ -1,4 +1,4 @@
-"""Dates as people spell them, as ISO 8601."""
+"""Reading a column of dates, however people and programs spell them, as ISO 8601."""
 
 import re
 from contextlib import suppress
@@ -17,7 +17,7 @@ _SPREADSHEET_DAY_0 = datetime(1899, 12, 30)
 
 
 def read_dates(cells: list[str], *, in_utc: bool = False) -> tuple[list[str], list[str]]:
-    """Each cell as a date, or a date and the time on the local clock; and the cells that are unclear, left empty.
+    """Each cell's date, with any time on the local clock, and a list of the unclear cells, whose date is empty.
 
     Whether the day or the month comes first is taken from the dates that can be read in only one way.
     A time in UTC, by its own word or by `in_utc`, is no local time, and ends in Z.
@@ -66,6 +66,7 @@ def _readings(cell: str) -> dict[str, str]:
 
 
 def _valid(orders: dict[str, tuple[str, str, str]], time: str) -> dict[str, str]:
+    """The date under each order whose year, month and day exist."""
     found = {}
     for order, (year, month, day) in orders.items():
         century = "" if len(year) == 4 else "20" if int(year) <= datetime.now().year % 100 else "19"

@@ -1,4 +1,4 @@
-"""The one label of each row: from a column of names, or from a column for each class."""
+"""Reading the one label of each row, from a column of names or from one-hot columns, whose cells are *flags*."""
 
 import re
 from collections import Counter
@@ -27,6 +27,7 @@ class Labels(NamedTuple):
 
 
 def read_labels(sheet: Sheet, columns: Columns, path: int) -> Labels:
+    """`path` is the column of photos. A row that has several labels is refused."""
     column = columns.find(sheet, "label")
     if columns.label_column is None and (column is None or _may_be_a_class(sheet, column)):
         flags = _flag_columns(sheet, path)
@@ -45,7 +46,7 @@ def read_labels(sheet: Sheet, columns: Columns, path: int) -> Labels:
 
 
 def refuse_a_row_a_label(collection: Collection, source: str) -> None:
-    """A few files under two labels are mistakes, which cleaning deals with. Many are a table of another kind."""
+    """Refuse a table that lists many photos under several labels. A few are mistakes, which cleaning deals with."""
     usable = collection.usable
     pairs = dict.fromkeys(zip(collection.paths[usable], collection.labels[usable], strict=True))
     labels = Counter(path for path, _ in pairs)
@@ -59,7 +60,7 @@ def refuse_a_row_a_label(collection: Collection, source: str) -> None:
 
 
 def _may_be_a_class(sheet: Sheet, column: int) -> bool:
-    """One of the classes may have the name of a label column, such as `disease`."""
+    """Whether a column that is headed like labels holds flags, as for a class that is called `disease`."""
     return sheet.keys[column] != "label" and all(_flag(row[column]) is not None for row in sheet.rows)
 
 
@@ -79,6 +80,7 @@ def _flag_columns(sheet: Sheet, path: int) -> list[int]:
 
 @lru_cache(maxsize=256)
 def _flag(cell: str) -> bool | None:
+    """Whether a cell is marked, or None if it is no flag."""
     try:
         return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
     except ValueError:
@@ -101,42 +103,39 @@ def _from_flags(sheet: Sheet, flags: list[int], path: int) -> Labels:
         if not row[path] or row[path].lower() == "total":
             names.append("")
             continue
-        for column in (column for column in classes if _flag(row[column]) is None):
-            raise InputError(f"{sheet.where(number)}: '{row[column]}' under '{sheet.header[column]}' is not 1 or 0.")
+        for column in classes:
+            if _flag(row[column]) is None:
+                raise sheet.error(number, f"'{row[column]}' under '{sheet.header[column]}' is not 1 or 0.")
         marked = [sheet.header[column] for column in _marks(row, classes)]
         if len(marked) > 1:
-            raise InputError(
-                f"{sheet.where(number)}: the table is multi-label, and this photo has several labels: "
-                f"{listed(marked)}. {_ONE_CLASS} Mark one on each row, give the combination a column of its own, "
-                "or learn a single column with --label-column."
-            )
+            advice = "Mark one on each row, give the combination a column of its own, or learn a single column with"
+            raise _several_labels(sheet, number, marked, f"{advice} --label-column.")
         names.append(marked[0] if marked else "")
     return Labels(names, flags, ("The table has a column for each class, and a photo's label is the one marked.",))
 
 
 def _one_name(cell: str, sheet: Sheet, cells: list[str]) -> str:
-    """Label Studio and pandas write a list into a cell."""
+    """The label in one of a column's `cells`, which Label Studio and pandas may write as a list."""
     if not (written := _LIST.fullmatch(cell)):
         return "" if says_no_label(cell) else cell
     names = ["".join(parts) for parts in re.findall(r'"([^"]*)"|\'([^\']*)\'|(\d+)', written[1])]
     if len(names) > 1:
-        raise InputError(
-            f"{sheet.where(cells.index(cell))}: the table is multi-label, and this photo has several labels: "
-            f"{listed(names)}. {_ONE_CLASS} Keep one, or give the combination a name of its own."
-        )
+        raise _several_labels(sheet, cells.index(cell), names, "Keep one, or give the combination a name of its own.")
     return names[0] if names else ""
 
 
 def _refuse_joined_names(sheet: Sheet, column: int) -> None:
-    """A cell holds several labels if its parts are labels of other rows."""
-    cells = sheet.cells(column)
+    """Refuse a cell that holds several labels, which shows in that its parts are the labels of other rows."""
+    cells, header = sheet.cells(column), sheet.header[column]
     alone = set(map(name_key, set(cells)))
     for cell in dict.fromkeys(cells):
         for separator, enough in ((r"[|;]", any), (",", all), (r"\s+", all)):
             parts = [part.strip() for part in re.split(separator, cell) if part.strip()]
             if len(set(parts)) > 1 and enough(name_key(part) in alone for part in parts):
-                raise InputError(
-                    f"{sheet.where(cells.index(cell))}: the table is multi-label, and this photo has several labels: "
-                    f"{listed(parts)}. {_ONE_CLASS} Keep one on each row, or add "
-                    f'--label-column "{sheet.header[column]}" to learn each combination as a class.'
-                )
+                advice = f'Keep one on each row, or add --label-column "{header}" to learn each combination as a class.'
+                raise _several_labels(sheet, cells.index(cell), parts, advice)
+
+
+def _several_labels(sheet: Sheet, row: int, names: list[str], advice: str) -> InputError:
+    problem = f"the table is multi-label, and this photo has several labels: {listed(names)}."
+    return sheet.error(row, f"{problem} {_ONE_CLASS} {advice}")

@@ -1,4 +1,4 @@
-"""Longleaf's own answers, read back: what the model said is no label, and what a person decided is."""
+"""Reading back a table of Longleaf's own answers. Only the rows that a person changed or checked give labels."""
 
 import re
 
@@ -8,12 +8,12 @@ from longleaf.collection.class_names import name_key, original_names
 from longleaf.collection.readers.cells import is_placeholder, says_no_label, split_names, unescape
 from longleaf.collection.readers.columns import columns_named, names_role
 from longleaf.collection.readers.sheets import Sheet
-from longleaf.collection.table import Collection, text_array
+from longleaf.collection.table import Collection, mask_of, one_of, text_array
 from longleaf.errors import counted, listed
 
 UNCHECKED = "the model's own answer, which nobody has checked"
 HOW_TO_CHECK = "Correct the wrong labels, and write yes in a column 'checked' beside the right ones."
-GIVEN_LABEL = "given_label"  # under which answers pass on a person's names
+GIVEN_LABEL = "given_label"  # the column in which answers pass on the labels of their input
 _STATUSES = {"ok", "unsure", "unknown", "unreadable", "unanswered"}
 _DECIDED = {"checked", "confirmed", "corrected", "verified", "reviewed"}
 _YES = {
@@ -37,67 +37,68 @@ _OF_THE_MODEL = re.compile(
 _ONLY_IN_ANSWERS = {"strangeness", "revieworder", "photolabel", "surerank", "surename", "probability2", "embedding0"}
 _ALSO_IN_OTHER_TABLES = {"probability", "candidates", "label2"}
 _IN_EVERY_ANSWER = ("probability", "candidates", "strangeness")
-_FROM_THE_APP = re.compile(r"photos/[a-z]{5}-.*")
-_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
+_PATH_IN_ANSWERS = re.compile(r"[/\\]|[A-Za-z]:|photos/[a-z]{5}-.*$")  # absolute, or from the phone app
 _USUAL_CELLS = {"problem": {""}, "flagged": {"true", "false", "TRUE", "FALSE", "True", "False"}}
 
 
 def holds_answers(sheet: Sheet, *, on_record: bool = False) -> bool:
-    """One sure sign is enough, or two weak ones: a person may delete columns, or have a `status` of their own.
+    """Whether a table holds a model's answers, though a person may have deleted columns or have their own `status`.
 
-    `on_record` says that Longleaf once wrote answers to a file of this name.
+    One sure sign is enough, or two weak ones. `on_record`, that Longleaf once wrote answers to this file, is weak.
     """
-    statuses = {cell.lower() for cell in set(_cells(sheet, "status"))} - {"", *_DECIDED}
-    has_probabilities = any(f"p_{label}" in sheet.header for label in set(_cells(sheet, "label")))
+    statuses = {cell.lower() for cell in set(sheet.cells("status"))} - {"", *_DECIDED}
+    has_probabilities = any(f"p_{label}" in sheet.header for label in set(sheet.cells("label")))
     if _ONLY_IN_ANSWERS.intersection(sheet.keys) or "unsure" in statuses or has_probabilities:
         return True
     signs = len(_ALSO_IN_OTHER_TABLES.intersection(sheet.keys)) + on_record
-    signs += sum(key in sheet.keys and set(_cells(sheet, key)) <= cells for key, cells in _USUAL_CELLS.items())
+    signs += sum(key in sheet.keys and set(sheet.cells(key)) <= cells for key, cells in _USUAL_CELLS.items())
     if statuses & _STATUSES and (signs or statuses <= _STATUSES):
         signs += 1 + bool({"checked", "picture"}.intersection(sheet.keys))
-    return signs > 1 or (signs == 1 and _has_paths_of_answers(sheet))
-
-
-def _has_paths_of_answers(sheet: Sheet) -> bool:
-    paths = _cells(sheet, "path")
-    return 2 * sum(bool(_ABSOLUTE.match(path) or _FROM_THE_APP.fullmatch(path)) for path in paths) > len(paths)
+    if signs != 1:
+        return signs > 1
+    return 2 * sum(bool(_PATH_IN_ANSWERS.match(path)) for path in sheet.cells("path")) > len(sheet.rows)
 
 
 def model_columns(sheet: Sheet) -> list[int]:
-    return [
-        column for column, name in enumerate(sheet.header) if _OF_THE_MODEL.fullmatch(name.lower().replace(" ", "_"))
-    ]
+    """The columns of a table of answers that the model filled."""
+    headers = (name.lower().replace(" ", "_") for name in sheet.header)
+    return [column for column, header in enumerate(headers) if _OF_THE_MODEL.fullmatch(header)]
 
 
 def speaks_for_an_answer(header: str) -> bool:
-    """Whether such a column beside the answers would be read as the model's, or as a person's check of its label."""
+    """Whether a column of this name among the answers would be read back as the model's, or as a person's check."""
     is_the_models = _OF_THE_MODEL.fullmatch(header.lower()) and not header.lower().startswith(("p_", "picture"))
     return bool(is_the_models) or names_role(header, "checked") or names_role(header, "checked_by")
 
 
-def without_unchecked(collection: Collection, sheet: Sheet) -> Collection:
-    """Drop the model's word, from a collection with the rows of `sheet` and the labels of its column `label`."""
-    checked, unclear = _checked(sheet)
-    labels, changed = _labels_and_changes(collection.labels, _cells(sheet, "candidates"))
-    unchecked = ~(checked | changed | _unanswered(sheet))
-    collection = collection.drop(unchecked, UNCHECKED)
-
-    remarks = [f"It is unclear whether {listed(unclear, 4)} means checked. Write yes or no."] if unclear else []
-    if unchecked.any():
-        decided = counted(int((~unchecked & (collection.labels != "")).sum()), "row")
-        remarks.append(
-            f"{sheet.source} holds Longleaf's own answers, which are not labels. Used: {decided} that a person "
-            f"changed or checked. Left out: {unchecked.sum():,}. {HOW_TO_CHECK}"
-        )
-    return collection.with_labels(np.where(unchecked, "", labels)).with_remarks(remarks)
+def without_guesses(collection: Collection, sheet: Sheet, label_column: int) -> Collection:
+    """Drop the rows whose label is only the model's guess. A column of the user's own holds none."""
+    if sheet.keys[label_column] == "label":
+        return _without_unchecked(collection, sheet)
+    return collection.drop(collection.usable, UNCHECKED) if label_column in model_columns(sheet) else collection
 
 
 def checked_labels(collection: Collection, sheet: Sheet) -> np.ndarray:
     """By row, the name that a person gave or checked, in these answers or in the table that they were made from."""
-    written = text_array("" if says_no_label(cell) else cell for cell in _cells(sheet, "label"))
-    labels = without_unchecked(collection.with_labels(written), sheet).labels
+    written = text_array("" if says_no_label(cell) else cell for cell in sheet.cells("label"))
     earlier = sheet.cells(sheet.header.index(GIVEN_LABEL) if GIVEN_LABEL in sheet.header else None)
+    labels = _without_unchecked(collection.with_labels(written), sheet).labels
     return np.where(labels == "", text_array("" if says_no_label(cell) else cell for cell in earlier), labels)
+
+
+def _without_unchecked(collection: Collection, sheet: Sheet) -> Collection:
+    """Keep what a person decided, of a collection with the rows of `sheet` and the labels of its column `label`."""
+    checked, unclear = _checked(sheet)
+    labels, changed = _labels_and_changes(collection.labels, sheet.cells("candidates"))
+    unchecked = ~(checked | changed | _unanswered(sheet))
+    decided = counted(int((~unchecked & (collection.labels != "")).sum()), "row")
+    summary = (
+        f"{sheet.source} holds Longleaf's own answers, which are not labels. Used: {decided} that a person "
+        f"changed or checked. Left out: {unchecked.sum():,}. {HOW_TO_CHECK}"
+    )
+    doubt = f"It is unclear whether {listed(unclear, 4)} means checked. Write yes or no."
+    collection = collection.drop(unchecked, UNCHECKED).with_labels(np.where(unchecked, "", labels))
+    return collection.with_remark(doubt, when=unclear).with_remark(summary, when=unchecked.any())
 
 
 def _labels_and_changes(labels: np.ndarray, candidates: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -118,9 +119,9 @@ def _labels_and_changes(labels: np.ndarray, candidates: list[str]) -> tuple[np.n
 
 def _unanswered(sheet: Sheet) -> np.ndarray:
     """A mask of the rows that were added by hand, or whose photo the model could not read."""
-    statuses = text_array(cell.lower() for cell in _cells(sheet, "status"))
-    filled = np.array([text_array(_cells(sheet, key)) != "" for key in _IN_EVERY_ANSWER]).any(0)
-    unread = (statuses == "unreadable") | (statuses == "unanswered")
+    statuses = text_array(cell.lower() for cell in sheet.cells("status"))
+    filled = np.array([text_array(sheet.cells(key)) != "" for key in _IN_EVERY_ANSWER]).any(0)
+    unread = one_of(statuses, ("unreadable", "unanswered"))
     answered = filled | (~unread & (statuses != ""))
     # Where those columns were deleted or emptied, a blank says nothing.
     return ~answered if answered.any() else unread
@@ -128,13 +129,13 @@ def _unanswered(sheet: Sheet) -> np.ndarray:
 
 def _checked(sheet: Sheet) -> tuple[np.ndarray, list[str]]:
     """A mask of the rows marked as checked, and the marks that say neither yes nor no."""
-    signed = np.array([cell.lower() in _DECIDED for cell in _cells(sheet, "status")], bool)
+    signed = mask_of(sheet.cells("status"), lambda cell: cell.lower() in _DECIDED)
     for column in columns_named(sheet, "checked_by"):
-        signed |= np.array([not _says_no(cell) for cell in sheet.cells(column)], bool)
+        signed |= ~mask_of(sheet.cells(column), _says_no)
     checked, unclear = np.zeros(len(sheet.rows), bool), []
     for cells in map(sheet.cells, columns_named(sheet, "checked")):
-        checked |= np.array([_says_yes(cell) for cell in cells], bool)
-        signed &= np.array([not cell for cell in cells], bool)  # whoever wrote BAD has not approved
+        checked |= mask_of(cells, _says_yes)
+        signed &= ~mask_of(cells, bool)  # whoever wrote BAD has not approved
         unclear += [cell for cell in dict.fromkeys(cells) if not _says_yes(cell) and not _says_no(cell)]
     return checked | signed, unclear
 
@@ -145,7 +146,3 @@ def _says_no(cell: str) -> bool:
 
 def _says_yes(cell: str) -> bool:
     return cell.lower() in _YES or (not _says_no(cell) and bool(_INITIALS_OR_DATE.fullmatch(cell)))
-
-
-def _cells(sheet: Sheet, key: str) -> list[str]:
-    return sheet.cells(sheet.keys.index(key) if key in sheet.keys else None)

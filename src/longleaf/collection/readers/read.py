@@ -1,4 +1,4 @@
-"""The door: folders, tables, ZIP files and data frames all become one photo table here."""
+"""Reading folders, tables, ZIP files and data frames, one or several, as one collection."""
 
 import os
 from collections.abc import Iterable
@@ -9,24 +9,16 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from longleaf.collection.class_names import (
-    looks_like_a_date,
-    name_key,
-    original_names,
-    remarks_on_names,
-    tidy_name,
-    usual_spellings,
-)
+from longleaf.collection import class_names
 from longleaf.collection.photos.capture import remarks_on_frames
 from longleaf.collection.plants import NUMBERED_IN
 from longleaf.collection.readers.columns import Columns
-from longleaf.collection.readers.folders import folder_photos
-from longleaf.collection.readers.layouts import archive_table, is_table, read_folder
+from longleaf.collection.readers.folders import archive_photos, folder_photos, read_folder
 from longleaf.collection.readers.locate import Locator
 from longleaf.collection.readers.own_answers import HOW_TO_CHECK, UNCHECKED
 from longleaf.collection.readers.rows import read_table, sheet_collection
 from longleaf.collection.readers.sheets import frame_sheet
-from longleaf.collection.readers.walk import is_archive
+from longleaf.collection.readers.walk import is_archive, is_table
 from longleaf.collection.table import Collection
 from longleaf.errors import InputError, counted
 from longleaf.storage.archives import is_folder
@@ -38,13 +30,19 @@ Data: TypeAlias = PathLike | pd.DataFrame
 def read_collection(
     data: Data | Iterable[Data], columns: Columns | None = None, *, test: Data | None = None, merge_names: bool = True
 ) -> Collection:
-    """Read labelled photos from one source, or from several as one collection.
+    """Read labelled photos from one source or several. Where several list one file, the last gives its label.
 
-    With `merge_names`, labels that differ only in case or spacing are one class. Where several sources list one
-    file, the last gives its label.
+    `test` is another source, which takes the place of any test split in `data`. With `merge_names`, labels that differ
+    only in case or spacing are one class.
     """
     sources, columns = as_sources(data), columns or Columns()
-    collection = _read_sources(sources, columns)
+    if not sources:
+        raise InputError("No folder or table was given.")
+    collection = _read_labelled(sources[0], columns, may_be_unchecked=len(sources) > 1)
+    for source in sources[1:]:
+        collection = _followed_by(collection, _read_labelled(source, columns, may_be_unchecked=True))
+    if not collection.usable.any():
+        raise no_labelled_photos(", ".join(map(describe, sources)), collection)
     if test is not None:
         collection = collection.drop(collection.in_split("test"), "another collection is the test split")
         outside = _read_labelled(test, replace(columns, root=None))
@@ -55,30 +53,31 @@ def read_collection(
 
 
 def read_each(sources: list[Data], columns: Columns, *, merge_names: bool) -> Collection:
-    """Every row of every source, for the ledger to settle. `source_numbers` are places in `sources`.
+    """Read every row of every source, for the ledger to settle. `source_numbers` are places in `sources`.
 
     A source may hold no usable photo, since it may only withdraw some, or name files that are gone.
     """
-    parts = (_read_source(source, columns) for source in sources)
-    numbered = [replace(part, source_numbers=np.full(len(part), number)) for number, part in enumerate(parts)]
-    collection = Collection.concatenate(numbered)
+    parts = [_numbered(_read_source(source, columns), number) for number, source in enumerate(sources)]
+    collection = Collection.concatenate(parts)
     _check_options_apply(sources, columns, collection)
     return _with_class_names(collection, merge_names)
 
 
 def read_photos(sources: Data | Iterable[Data], columns: Columns | None = None) -> Collection:
-    """Read photos that need no labels, from files, folders, tables and ZIP files."""
+    """Read photos that need no labels, from photo files, folders, tables, ZIP files and data frames."""
     given, parts, files = as_sources(sources), [], []
     for number, source in enumerate(given):
         part = _read_unlabelled(source, columns or Columns())
-        if isinstance(part, Path):  # there may be millions, which are one part
+        if isinstance(part, Path):  # there may be millions, so those in a row become one part
             files.append(str(part))
         else:
-            parts += [Collection.of(files), replace(part, source_numbers=np.full(len(part), number))]
+            parts += [Collection.of(files), _numbered(part, number)]
             files = []
-    photos = _naming_the_tables(Collection.concatenate([*parts, Collection.of(files)]))
+    photos = Collection.concatenate([*parts, Collection.of(files)])
     if not len(photos):
         raise InputError(f"No photos in {', '.join(map(describe, given)) or 'the empty list'}.")
+    if len(set(photos.numbered_in) - {""}) > 1:  # the answers must say which table's plant 1 a row shows
+        return replace(photos, own_columns={**photos.own_columns, NUMBERED_IN: photos.numbered_in})
     return photos
 
 
@@ -87,48 +86,28 @@ def as_sources(sources: Data | Iterable[Data]) -> list[Data]:
 
 
 def short_name(data: Data | Iterable[Data]) -> str:
+    """The sources' names without their folders, for a title."""
     names = ("Photo collection" if isinstance(one, pd.DataFrame) else existing(one).name for one in as_sources(data))
     return " + ".join(dict.fromkeys(names))
 
 
 def describe(data: Data) -> str:
+    """A source as messages name it."""
     return "the data frame" if isinstance(data, pd.DataFrame) else str(data)
 
 
-def _read_sources(sources: list[Data], columns: Columns) -> Collection:
-    if not sources:
-        raise InputError("No folder or table was given.")
-    collection = _read_labelled(sources[0], columns, may_be_empty=len(sources) > 1)
-    for source in sources[1:]:
-        later, first = _read_labelled(source, columns, may_be_empty=True), collection.source_numbers.max(initial=0) + 1
-        collection = _followed_by(collection, replace(later, source_numbers=first + later.source_numbers))
-    if not collection.usable.any():
-        raise no_labelled_photos(", ".join(map(describe, sources)), collection)
-    return collection
+def no_labelled_photos(where: str, collection: Collection) -> InputError:
+    hint = "Put the photos in a folder for each class, or give a table of them (with --root, if they lie elsewhere)."
+    if UNCHECKED in collection.reasons:
+        hint = f"Longleaf's own answers are not labels. {HOW_TO_CHECK}"
+    why = collection.why_dropped() or "it is empty, or holds only what Longleaf wrote"
+    return InputError(f"No labelled photos in {where}: {why}. {hint}")
 
 
-def _followed_by(earlier: Collection, later: Collection) -> Collection:
-    """A file that both list keeps one row, with the later label and whatever either says of its relatives and split."""
-    row_of = {later.paths[row]: row for row in np.flatnonzero(later.usable)}
-    old = np.array([row for row in np.flatnonzero(earlier.usable) if earlier.paths[row] in row_of], int)
-    both = Collection.concatenate([earlier, later])
-    new = np.array([len(earlier) + row_of[path] for path in earlier.paths[old]], int)
-    merged = {}
-    for name in ("observations", "groups", "sites", "splits", "taken_at"):
-        merged[name] = (cells := getattr(both, name).copy())
-        cells[new] = np.where(cells[new] == "", cells[old], cells[new])
-    held_by_longleaf = both.held_by_longleaf.copy()
-    held_by_longleaf[new] |= both.held_by_longleaf[old] & (both.splits[new] == "")
-    changed = sum(name_key(a) != name_key(b) for a, b in zip(both.labels[old], both.labels[new], strict=True))
-    remarks = [f"A later source gives another label to {counted(changed, 'photo')}, and that label stands."]
-    both = replace(both, **merged, held_by_longleaf=held_by_longleaf).with_remarks(remarks if changed else [])
-    return both.take(np.setdiff1d(np.arange(len(both)), old))
-
-
-def _read_labelled(data: Data, columns: Columns, *, may_be_empty: bool = False) -> Collection:
-    """With `may_be_empty`, answers of which none is checked yet are no error."""
+def _read_labelled(data: Data, columns: Columns, *, may_be_unchecked: bool = False) -> Collection:
+    """Read a source that must hold a labelled photo, unless it `may_be_unchecked` answers."""
     collection = _read_source(data, columns)
-    if not collection.usable.any() and not (may_be_empty and (collection.reasons == UNCHECKED).any()):
+    if not collection.usable.any() and not (may_be_unchecked and UNCHECKED in collection.reasons):
         raise no_labelled_photos(describe(data), collection)
     return collection
 
@@ -137,40 +116,22 @@ def _read_source(data: Data, columns: Columns) -> Collection:
     if isinstance(data, pd.DataFrame):
         collection = _read_frame(data, columns, labelled=True)
     elif is_archive(path := existing(data)):
-        collection = read_folder(path, columns)
-        collection = replace(collection, sources=(path, *collection.sources))
+        collection = _from_archive(read_folder(path, columns), path)
     else:
         collection = read_folder(path, columns) if is_folder(path) else read_table(path, columns, labelled=True)
     collection = collection.drop(collection.labels == "", "no label")
     return collection.with_remarks(remarks_on_frames(collection.paths[collection.usable]))
 
 
-def no_labelled_photos(where: str, collection: Collection) -> InputError:
-    hint = "Put the photos in a folder for each class, or give a table of them (with --root, if they lie elsewhere)."
-    if (collection.reasons == UNCHECKED).any():
-        hint = f"Longleaf's own answers are not labels. {HOW_TO_CHECK}"
-    why = collection.why_dropped() or "it is empty, or holds only what Longleaf wrote"
-    return InputError(f"No labelled photos in {where}: {why}. {hint}")
-
-
 def _read_unlabelled(data: Data, columns: Columns) -> Collection | Path:
-    """Or the path, of what can only be a photo."""
+    """The photos of a source, or just its path if it can only be one photo."""
     if isinstance(data, pd.DataFrame):
         return _read_frame(data, columns, labelled=False)
-    path = existing(data)
-    if is_archive(path):
-        photos = archive_table(path, columns) or folder_photos(path)
-        return replace(photos, sources=(path, *photos.sources))
+    if is_archive(path := existing(data)):
+        return _from_archive(archive_photos(path, columns), path)
     if is_table(path):
         return read_table(path, columns, labelled=False)
     return folder_photos(path) if is_folder(path) else path
-
-
-def _naming_the_tables(photos: Collection) -> Collection:
-    """Where several tables number their plants, the answers must say whose plant 1 a row shows."""
-    if len(set(photos.numbered_in) - {""}) < 2:
-        return photos
-    return replace(photos, own_columns={**photos.own_columns, NUMBERED_IN: photos.numbered_in})
 
 
 def _read_frame(frame: pd.DataFrame, columns: Columns, *, labelled: bool) -> Collection:
@@ -178,8 +139,33 @@ def _read_frame(frame: pd.DataFrame, columns: Columns, *, labelled: bool) -> Col
     return sheet_collection(frame_sheet(frame), Locator(root), columns, labelled=labelled)
 
 
+def _from_archive(collection: Collection, archive: Path) -> Collection:
+    return replace(collection, sources=(archive, *collection.sources))
+
+
+def _numbered(collection: Collection, source_number: int) -> Collection:
+    return replace(collection, source_numbers=np.full(len(collection), source_number))
+
+
+def _followed_by(earlier: Collection, later: Collection) -> Collection:
+    """Join two sources. A file in both keeps the later row, whose blanks the earlier row fills."""
+    both = Collection.concatenate([earlier, _numbered(later, earlier.source_numbers.max(initial=0) + 1)])
+    row_of = {later.paths[row]: len(earlier) + row for row in np.flatnonzero(later.usable)}
+    old = np.array([row for row in np.flatnonzero(earlier.usable) if earlier.paths[row] in row_of], int)
+    new = np.array([row_of[path] for path in earlier.paths[old]], int)
+    merged = {name: getattr(both, name).copy() for name in ("observations", "groups", "sites", "splits", "taken_at")}
+    for cells in merged.values():
+        cells[new] = np.where(cells[new] == "", cells[old], cells[new])
+    merged["held_by_longleaf"] = held = both.held_by_longleaf.copy()
+    held[new] |= held[old] & (both.splits[new] == "")
+    relabelled = zip(both.labels[old], both.labels[new], strict=True)
+    changed = sum(class_names.name_key(before) != class_names.name_key(after) for before, after in relabelled)
+    remark = f"A later source gives another label to {counted(changed, 'photo')}, and that label stands."
+    return replace(both, **merged).with_remark(remark, when=changed).take(np.setdiff1d(np.arange(len(both)), old))
+
+
 def _check_options_apply(sources: list[Data], columns: Columns, collection: Collection) -> None:
-    """Among several sources, each option need suit only some."""
+    """Refuse an option that suits none of the sources."""
     paths = [existing(source) for source in sources if not isinstance(source, pd.DataFrame)]
     names = ", ".join(map(describe, sources))
     if columns.label_level is not None and not any(is_folder(path) or is_archive(path) for path in paths):
@@ -192,11 +178,10 @@ def _check_options_apply(sources: list[Data], columns: Columns, collection: Coll
 
 
 def _with_class_names(collection: Collection, merge_names: bool) -> Collection:
-    labels = collection.labels
-    collection = collection.relabelled(
-        usual_spellings(labels) if merge_names else {name: tidy_name(name) for name in set(labels)}
-    )
+    """Spell each class one way, undo what a spreadsheet made dates of, and remark on the names that remain."""
+    tidied = {name: class_names.tidy_name(name) for name in set(collection.labels)}
+    collection = collection.relabelled(class_names.usual_spellings(collection.labels) if merge_names else tidied)
     names = set(collection.labels)
-    if dates := set(filter(looks_like_a_date, names)):
-        collection = collection.relabelled(original_names(dates, names - dates))
-    return collection.with_remarks(remarks_on_names(collection.class_sizes()))
+    if dates := set(filter(class_names.looks_like_a_date, names)):
+        collection = collection.relabelled(class_names.original_names(dates, names - dates))
+    return collection.with_remarks(class_names.remarks_on_names(collection.class_sizes()))

@@ -1,4 +1,4 @@
-"""Listing the user's own files under a folder."""
+"""Listing the user's own files under a folder, and telling photos, tables and ZIP files by their names."""
 
 import os
 import re
@@ -9,10 +9,13 @@ from longleaf.collection.class_names import natural_order
 from longleaf.collection.photos.formats import PHOTO_SUFFIXES, RAW_SUFFIXES
 from longleaf.collection.table import check_size
 from longleaf.errors import InputError
-from longleaf.storage.archives import MOST_DEPTH, folder_entries
+from longleaf.storage.archives import MOST_DEPTH, folder_entries, is_folder
 from longleaf.storage.output_record import own_outputs
 
-_SUFFIXES = (*PHOTO_SUFFIXES, *RAW_SUFFIXES)
+WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
+JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+TABLE_SUFFIXES = WORKBOOK_SUFFIXES | JSON_SUFFIXES | {".csv", ".tsv", ".tab", ".txt"}
+_PHOTO_OR_RAW = (*PHOTO_SUFFIXES, *RAW_SUFFIXES)
 _COMPANIONS = (*RAW_SUFFIXES, ".mov", ".mp4", ".mp", ".m4v", ".wav")
 _CLUTTER = re.compile(
     r"(\.|~\$).*|thumbs\.db|desktop\.ini|__macosx|@eadir|@__thumb|lost\+found|system volume information"
@@ -22,7 +25,15 @@ _CLUTTER = re.compile(
 
 
 def is_photo_name(name: str) -> bool:
-    return name.lower().endswith(_SUFFIXES)
+    return name.lower().endswith(_PHOTO_OR_RAW)
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in TABLE_SUFFIXES and not is_folder(path)
+
+
+def is_archive(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and not path.is_dir()
 
 
 def is_clutter(name: str) -> bool:
@@ -37,14 +48,10 @@ def companions(paths: Sequence[str]) -> set[str]:
     return {path for path in others if _stem(path) in stems or path.lower() in stems}
 
 
-def _stem(path: str) -> str:
-    return os.path.splitext(path)[0].lower()
-
-
 def list_files(folder: Path, *, must_list: bool = True) -> list[str]:
     """Every file under a folder but hidden ones, system clutter and Longleaf's own output, in natural order.
 
-    Links are followed, unless they lead back up.
+    Links are followed, unless they lead back up. Without `must_list`, a folder that cannot be listed counts as empty.
     """
     files: list[str] = []
     for file in _walk(str(folder), (), must_list):
@@ -53,27 +60,30 @@ def list_files(folder: Path, *, must_list: bool = True) -> list[str]:
     return files
 
 
+def list_folder(folder: str | Path, *, must_list: bool = True) -> dict[str, bool]:
+    """All the names in one folder, in natural order, and whether each is a folder."""
+    try:
+        entries = folder_entries(folder)
+    except OSError as error:
+        if must_list:
+            raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
+        return {}
+    return {name: entries[name] for name in sorted(entries, key=natural_order)}
+
+
 def _walk(folder: str, above: tuple[str, ...], must_list: bool) -> Iterator[str]:
     real = os.path.join(os.path.realpath(folder), "")
     if any(visited.startswith(real) for visited in above):
         return
     if len(above) > MOST_DEPTH:
         raise InputError(f"{folder} lies more than {MOST_DEPTH} folders deep.")
-    try:
-        entries = folder_entries(folder)
-    except OSError as error:
-        if not must_list:
-            return
-        raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
+    entries = list_folder(folder, must_list=must_list)
     own = own_outputs(folder, entries)
-    for name in sorted(entries, key=natural_order):
-        if is_clutter(name) or name in own:
-            continue
-        if entries[name]:
-            yield from _walk(os.path.join(folder, name), (*above, real), must_list)
-        else:
-            yield os.path.join(folder, name)
+    for name, is_a_folder in entries.items():
+        if name not in own and not is_clutter(name):
+            path = os.path.join(folder, name)
+            yield from _walk(path, (*above, real), must_list) if is_a_folder else [path]
 
 
-def is_archive(path: Path) -> bool:
-    return path.suffix.lower() == ".zip" and not path.is_dir()
+def _stem(path: str) -> str:
+    return os.path.splitext(path)[0].lower()
