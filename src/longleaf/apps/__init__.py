@@ -1,1 +1,1 @@
-"""The pages in a browser, and their server."""
+"""The two pages that run in a browser, `field` and `review`, and their server."""

@@ -1,4 +1,4 @@
-"""What a request must pass before the application reads any of it."""
+"""Middleware that refuses strangers, and uploads that are too large, too slow or too many, before any is read."""
 
 import asyncio
 import hmac
@@ -10,10 +10,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from longleaf.apps.field.field_page import MOST_BYTES
+from longleaf.apps.pages import MOST_BYTES
 
-MOST_WAITING = 8
-PAUSE_SECONDS, UPLOAD_SECONDS = 20, 300
+MOST_WAITING = 8  # uploads
+PAUSE_SECONDS = 20  # the longest silence within an upload
+UPLOAD_SECONDS = 300  # the longest upload
 _TOO_BIG = f"The upload is larger than {MOST_BYTES // 10**6} MB. Send fewer or smaller photos at a time."
 _HEADERS = [
     (b"cache-control", b"no-store"),
@@ -80,7 +81,7 @@ def _refusal(status: int, detail: str, headers: dict[str, str] | None = None) ->
 
 
 def _bounded(receive: Receive) -> Receive:
-    """A chunked body states no length, and a stalled one would keep its place in the queue."""
+    """Limit the size and time of a body: a chunked one states no length, and a stalled one blocks the queue."""
     clock = asyncio.get_running_loop().time
     received, deadline = 0, clock() + UPLOAD_SECONDS
 

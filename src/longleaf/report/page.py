@@ -1,17 +1,14 @@
-"""Rendering a template into one self-contained page."""
+"""Rendering a template into one self-contained HTML page, with its pictures inside it."""
 
 import base64
 import io
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from longleaf.collection import UnreadablePhoto, open_photo
 from longleaf.errors import counted
-from longleaf.parallel import map_ahead
 from longleaf.storage.files import write_text
 from longleaf.version import __version__
 
@@ -24,11 +21,7 @@ def _whole_percent(share: float) -> str:
     return f"{min(share, 0.99) if share < 1 else 1:.0%}"
 
 
-_environment = Environment(
-    loader=PackageLoader("longleaf.report"),
-    autoescape=True,
-    undefined=StrictUndefined,
-)
+_environment = Environment(loader=PackageLoader("longleaf.report"), autoescape=True, undefined=StrictUndefined)
 _environment.filters |= {
     "percent": lambda share: "not measured" if share is None else f"{share * 100:.1f}%",
     "whole_percent": _whole_percent,
@@ -48,22 +41,10 @@ def data_uri(data: bytes, media_type: str) -> str:
 
 
 def picture_uri(image: Image.Image) -> str:
-    buffer = io.BytesIO()
-    # A fresh image, so that no comment or place from the camera travels with a report that is passed on.
-    Image.frombytes(image.mode, image.size, image.tobytes()).save(buffer, "JPEG", quality=80)
-    return data_uri(buffer.getvalue(), "image/jpeg")
+    return data_uri(jpeg_bytes(image, quality=80), "image/jpeg")
 
 
-def photo_uris(paths: Iterable[str]) -> dict[str, str]:
-    distinct = list(dict.fromkeys(paths))
-    return dict(zip(distinct, map_ahead(photo_uri, distinct), strict=True))
-
-
-def photo_uri(path: str) -> str:
-    """A small copy of a photo to embed, or nothing if it cannot be read."""
-    try:
-        image = open_photo(path, PICTURE_SIDE)
-    except UnreadablePhoto:
-        return ""
-    image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-    return picture_uri(image)
+def jpeg_bytes(image: Image.Image, *, quality: int) -> bytes:
+    """The pixels alone, so that no comment or place from the camera travels with a picture that is passed on."""
+    Image.frombytes(image.mode, image.size, image.tobytes()).save(buffer := io.BytesIO(), "JPEG", quality=quality)
+    return buffer.getvalue()

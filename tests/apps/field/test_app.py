@@ -17,7 +17,7 @@ from scipy.special import log_softmax
 
 import longleaf
 from longleaf.apps.field import phone_app, web_runtime
-from longleaf.apps.field.phone_app import verdict_rules
+from longleaf.apps.field.field_page import verdict_rules
 from longleaf.kinds.one_name.verdicts import ConformalPredictor
 from longleaf.model.answers import PhotoPrediction
 

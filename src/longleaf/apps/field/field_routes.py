@@ -1,20 +1,18 @@
-"""The routes."""
+"""The field page and its JSON API, as `serve` runs them."""
 
 import asyncio
 import io
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, Literal
 
-from fastapi import FastAPI, File, Form, HTTPException, Request, UploadFile
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse, Response
-from jinja2 import Environment, PackageLoader
+from fastapi import FastAPI, File, Form, HTTPException, UploadFile
+from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 from starlette.formparsers import MultiPartParser
 
-from longleaf.apps.field.field_page import MOST_BYTES, MOST_PHOTOS, media_type, page_files, page_html, page_settings
-from longleaf.apps.guard import Guard
-from longleaf.apps.server import page_response
+from longleaf.apps.field.field_page import MOST_PHOTOS, page_settings
+from longleaf.apps.pages import MOST_BYTES
+from longleaf.apps.server import guarded_app, page_response
 from longleaf.collection import Collection
 from longleaf.collection.photos.decode import TOO_LARGE
 from longleaf.collection.photos.views import GivenPhotos
@@ -26,12 +24,10 @@ from longleaf.report.page import picture_uri
 from longleaf.survey.table_files import write_stream
 from longleaf.version import __version__
 
-_SHOWN = 320
+_PICTURE_SIDE = 320
 MultiPartParser.spool_max_size = MOST_BYTES  # or Starlette writes an upload past 1 MB to a temporary file
 
-_templates = Environment(
-    loader=PackageLoader("longleaf.apps.field"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-)
+_ADVICE = {"photos": "Send the photos as files in a multipart field called 'photos'."}
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     400: {"description": "The body is not a form, or the Host header is not this computer."},
     401: {"description": "The server listens on a network, and the token is missing or wrong."},
@@ -69,84 +65,23 @@ class Reply(BaseModel):
     csv: str = Field(description="The same answers, in the first columns of the predict command.")
 
 
-def reply(
-    model: Model, model_id: str, names: list[str], contents: list[bytes], *, plant: str, heat_maps: bool
-) -> Reply:
-    predictions = list(model.predictions(lambda views: GivenPhotos(contents, views), range(len(contents))))
-    if all(problems := [photo.problem for photo in predictions]):
-        raise HTTPException(413 if TOO_LARGE in problems else 422, f"Cannot read {names[0]}: {problems[0]}.")
-    together = plant and model.pool_photos != "none"
-    answers = [model.answer(part) for part in ([predictions] if together else ([one] for one in predictions))]
-    described = [
-        _described(model, answer, photo, names[photo.row], contents[photo.row] if heat_maps else None)
-        for answer in answers
-        for photo in answer.photos
-    ]
-    layout = Layout(Collection.of(names, observations=[plant] * len(names)), model.conformal, observations=True)
-    write_stream(text := io.StringIO(), "csv", layout.header(), layout.rows(answers))
-    return Reply(answers=described, model=model_id, note=model.conformal.caveat, csv=text.getvalue())
-
-
-def _described(model: Model, answer: Answer, photo: PhotoPrediction, name: str, to_draw: bytes | None) -> PhotoAnswer:
-    if photo.problem or not (verdict := answer.verdict):
-        return PhotoAnswer(file=name, status="unreadable", problem=photo.problem)
-    candidates = [Candidate(label=model.classes[i], probability=verdict.probabilities[i]) for i in verdict.candidates]
-    picture, heat_map = _pictures(model, to_draw, verdict.candidates[0]) if to_draw else (None, None)
-    return PhotoAnswer(
-        file=name,
-        status=verdict.status,
-        label=candidates[0].label,
-        probability=candidates[0].probability,
-        candidates=candidates,
-        strangeness=verdict.strangeness,
-        sure_rank=verdict.sure_rank or None,
-        sure_name=verdict.sure_name or None,
-        picture=picture,
-        heat_map=heat_map,
-    )
-
-
-def _pictures(model: Model, data: bytes, target: int) -> tuple[str, str | None]:
-    pictures = draw_heat_map(model, data, target, side=_SHOWN)
-    heat_map = pictures.heat_map()
-    return picture_uri(pictures.seen), picture_uri(heat_map) if heat_map else None
-
-
 def create_app(model: Model, *, token: str | None = None) -> FastAPI:
-    # FastAPI's own pages of documentation load their scripts from another site.
-    app = FastAPI(title="Longleaf", version=__version__, docs_url=None, redoc_url=None)
-    app.add_middleware(Guard, token=token)
+    app = guarded_app("field", token, _ADVICE, title="Longleaf", version=__version__)
     worker = ThreadPoolExecutor(1)  # PyTorch uses every core already, and so only one photo is decoded at a time
     settings = page_settings(model)
 
-    @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        fault = error.errors()[0]
-        advice = "Send the photos as files in a multipart field called 'photos'."
-        return JSONResponse(
-            {"detail": advice if "photos" in fault["loc"] else f"{fault['loc'][-1]}: {fault['msg']}."}, 422
-        )
-
     @app.get("/", include_in_schema=False)
     async def page() -> HTMLResponse:
-        return page_response(lambda nonce: page_html(settings, token=token, nonce=nonce))
-
-    @app.get("/page/{name:path}", include_in_schema=False)
-    async def page_file(name: str) -> Response:
-        if (content := page_files().get(f"page/{name}")) is None:
-            raise HTTPException(404)
-        return Response(content, media_type=media_type(name))
+        return page_response("field", "index.html", token, settings=settings)
 
     @app.get("/api/settings", include_in_schema=False)
     async def newer_settings(unless: str = "") -> dict[str, Any]:
-        """For a page that was opened under another model than this."""
+        """The settings, for a page that was opened while the server ran another model."""
         return {} if unless == settings["model"] else settings
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> HTMLResponse:
-        return page_response(
-            lambda nonce: _templates.get_template("docs.html").render(api=app.openapi(), token=token, nonce=nonce)
-        )
+        return page_response("field", "docs.html", token, api=app.openapi())
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -172,3 +107,42 @@ def create_app(model: Model, *, token: str | None = None) -> FastAPI:
         return await asyncio.wrap_future(work)
 
     return app
+
+
+def reply(
+    model: Model, model_id: str, names: list[str], contents: list[bytes], *, plant: str, heat_maps: bool
+) -> Reply:
+    """Answer uploaded photos: together if `plant` names the one plant that they show, and else each alone."""
+    predictions = list(model.predictions(lambda views: GivenPhotos(contents, views), range(len(contents))))
+    if all(problems := [photo.problem for photo in predictions]):
+        raise HTTPException(413 if TOO_LARGE in problems else 422, f"Cannot read {names[0]}: {problems[0]}.")
+    together = plant and model.pool_photos != "none"
+    answers = [model.answer(part) for part in ([predictions] if together else ([one] for one in predictions))]
+    described = [
+        _described(model, answer, photo, names[photo.row], contents[photo.row] if heat_maps else None)
+        for answer in answers
+        for photo in answer.photos
+    ]
+    layout = Layout(Collection.of(names, observations=[plant] * len(names)), model.conformal, observations=True)
+    write_stream(text := io.StringIO(), "csv", layout.header(), layout.rows(answers))
+    return Reply(answers=described, model=model_id, note=model.conformal.caveat, csv=text.getvalue())
+
+
+def _described(model: Model, answer: Answer, photo: PhotoPrediction, name: str, to_draw: bytes | None) -> PhotoAnswer:
+    if photo.problem or not (verdict := answer.verdict):
+        return PhotoAnswer(file=name, status="unreadable", problem=photo.problem)
+    candidates = [Candidate(label=model.classes[i], probability=verdict.probabilities[i]) for i in verdict.candidates]
+    pictures = draw_heat_map(model, to_draw, verdict.candidates[0], side=_PICTURE_SIDE) if to_draw else None
+    heat_map = pictures.heat_map() if pictures else None
+    return PhotoAnswer(
+        file=name,
+        status=verdict.status,
+        label=candidates[0].label,
+        probability=candidates[0].probability,
+        candidates=candidates,
+        strangeness=verdict.strangeness,
+        sure_rank=verdict.sure_rank or None,
+        sure_name=verdict.sure_name or None,
+        picture=picture_uri(pictures.seen) if pictures else None,
+        heat_map=picture_uri(heat_map) if heat_map else None,
+    )

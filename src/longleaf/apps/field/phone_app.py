@@ -1,4 +1,4 @@
-"""The field page with a model inside, as static files."""
+"""The field page as static files with a model inside, which a phone installs and uses without a signal."""
 
 import base64
 import hashlib
@@ -14,7 +14,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from longleaf.apps.field import web_runtime
-from longleaf.apps.field.field_page import media_type, page_files, page_html, page_settings, templates
+from longleaf.apps.field.field_page import page_settings, verdict_rules
+from longleaf.apps.pages import media_type, page_files, render
 from longleaf.encoding import Encoder
 from longleaf.errors import InputError
 from longleaf.model.predictor import Model
@@ -32,54 +33,46 @@ _TRAIN_FAST = (
 
 
 def app_paths() -> list[str]:
-    """In the order to write them: a phone takes a new app when the service worker changes, so that comes last."""
-    return [
-        MODEL_FILE,
-        *web_runtime.FILES,
-        *page_files(),
-        *_ICONS,
-        "manifest.webmanifest",
-        "index.html",
-        "service-worker.js",
-    ]
+    """The app's files, in the order of writing. The service worker is last, since it makes a phone fetch the rest."""
+    assets = [MODEL_FILE, *web_runtime.FILES, *page_files("field"), *_ICONS]
+    return [*assets, "manifest.webmanifest", "index.html", "service-worker.js"]
 
 
 def app_files(model: Model, onnx: bytes, runtime_files: dict[str, bytes]) -> dict[str, bytes]:
-    files = {MODEL_FILE: onnx, **runtime_files, **page_files(), "manifest.webmanifest": _manifest()}
+    """The content of each of the `app_paths`."""
+    files = {MODEL_FILE: onnx, **runtime_files, **page_files("field"), "manifest.webmanifest": _manifest()}
     files |= {path: _icon(side) for path, side in _ICONS.items()}
     app: dict[str, Any] = {"modelDigest": _digest(onnx), "rules": verdict_rules(model)}
     settings = page_settings(model) | {"app": app}
-    app["version"] = hashlib.sha256(b"".join([*files.values(), page_html(settings).encode()])).hexdigest()[:16]
-    files["index.html"] = page_html(settings).encode()
+    unversioned = render("field", "index.html", settings=settings).encode()
+    app["version"] = hashlib.sha256(b"".join([*files.values(), unversioned])).hexdigest()[:16]
+    files["index.html"] = render("field", "index.html", settings=settings).encode()
     listing = [
         {"path": path, "bytes": len(content), "digest": _digest(content), "type": media_type(path)}
         for path, content in files.items()
     ]
-    worker = templates.get_template("service-worker.js").render(version=app["version"], files=listing)
+    worker = render("field", "service-worker.js", version=app["version"], files=listing)
     return files | {"service-worker.js": worker.encode()}
 
 
-def verdict_rules(model: Model) -> dict[str, Any]:
-    """What `verdict.js` needs to answer as the model does. A class that is ruled out has no prior."""
-    conformal = model.conformal
-    return {
-        "classes": model.classes,
-        "imageSize": max(member.encoder.spec.views.size for member in model.members),
-        "logPrior": [
-            float(prior) if allowed else None for prior, allowed in zip(conformal.log_prior, model.allowed, strict=True)
-        ],
-        "taxonomy": list(conformal.taxonomy.items()),
-        "coverage": conformal.coverage,
-        "floor": conformal.threshold,
-        "supported": conformal.supported,
-        "knowsUnknown": conformal.knows_unknown,
-        "okUpTo": conformal.ok_up_to,
-        "poolPhotos": model.pool_photos,
-    }
+def refuse_heavy(model: Model) -> None:
+    """Raise `InputError` for a model that is too large or too slow for a phone."""
+    encoders = [embedder.encoder for embedder in model.embedders]
+    encoder_mb, head_mb = sum(map(_values, encoders)) * 17 / 16e6, _values(model.scorer) * 2 / 1e6  # as `shrink` stores
+    if (size := encoder_mb + head_mb) > MOST_MB:
+        remedy = _TRAIN_FAST if encoder_mb > MOST_MB / 2 else "Train one on the classes of your region alone."
+        raise InputError(
+            f"This model is too heavy for a phone: it would take {size:,.0f} MB, and the limit is {MOST_MB}. {remedy}"
+        )
+    if (work := sum(map(_gigaflops, encoders))) > MOST_GIGAFLOPS:
+        raise InputError(
+            f"This model is too heavy for a phone: a photo takes {work:,.0f} billion operations, "
+            f"and the limit is {MOST_GIGAFLOPS}. {_TRAIN_FAST}"
+        )
 
 
 def _digest(content: bytes) -> str:
-    """As browsers write it for Subresource Integrity."""
+    """A digest in the form of Subresource Integrity."""
     return f"sha256-{base64.b64encode(hashlib.sha256(content).digest()).decode()}"
 
 
@@ -112,21 +105,6 @@ def _icon(side: int) -> bytes:
     pen.line([(512, 300), (512, 740)], _GREEN, 16)
     picture.rotate(-40, fillcolor=_GREEN).resize((side, side)).save(png := io.BytesIO(), "PNG")
     return png.getvalue()
-
-
-def refuse_heavy(model: Model) -> None:
-    encoders = [embedder.encoder for embedder in model.embedders]
-    encoder_mb, head_mb = sum(map(_values, encoders)) * 17 / 16e6, _values(model.scorer) * 2 / 1e6  # as `shrink` stores
-    if (size := encoder_mb + head_mb) > MOST_MB:
-        remedy = _TRAIN_FAST if encoder_mb > MOST_MB / 2 else "Train one on the classes of your region alone."
-        raise InputError(
-            f"This model is too heavy for a phone: it would take {size:,.0f} MB, and the limit is {MOST_MB}. {remedy}"
-        )
-    if (work := sum(map(_gigaflops, encoders))) > MOST_GIGAFLOPS:
-        raise InputError(
-            f"This model is too heavy for a phone: a photo takes {work:,.0f} billion operations, "
-            f"and the limit is {MOST_GIGAFLOPS}. {_TRAIN_FAST}"
-        )
 
 
 def _values(module: nn.Module) -> int:

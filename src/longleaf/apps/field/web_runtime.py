@@ -36,6 +36,7 @@ FILES = {
 
 
 def runtime_files(folder: PathLike | None) -> dict[str, bytes]:
+    """The content of each of the `FILES`, from `folder` if one is given."""
     return {path: _fetched(file) if folder is None else _in_folder(file, folder) for path, file in FILES.items()}
 
 

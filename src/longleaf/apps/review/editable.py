@@ -1,6 +1,5 @@
-"""A CSV file that belongs to a person: some cells change, and all else stays as they saved it."""
+"""Editing some cells of a person's CSV file, while all else stays as they saved it."""
 
-import copy
 import csv
 import io
 from dataclasses import dataclass, replace
@@ -49,7 +48,7 @@ class EditableTable:
         return table
 
     def sheet(self) -> Sheet:
-        """As a reader sees it."""
+        """The table as `read_sheet` would give it."""
         width = len(self.header)
         rows = [[*map(unescape, row[:width]), *[""] * (width - len(row))] for row in self.rows]
         line_of = {id(record): line for line, record in enumerate(self.records, 1)}
@@ -57,7 +56,7 @@ class EditableTable:
         return Sheet(list(map(unescape, self.header)), rows, lines, self.source, self.separator)
 
     def copy(self) -> "EditableTable":
-        twins = {id(record): copy.copy(record) for record in self.records}
+        twins = {id(record): record.copy() for record in self.records}
         rows = [twins[id(row)] for row in self.rows]
         return replace(self, records=list(twins.values()), header=twins[id(self.header)], rows=rows)
 
@@ -82,7 +81,6 @@ class EditableTable:
         self.rows[row][column] = escape(text)
 
     def text(self) -> str:
-        csv.writer(text := io.StringIO(), delimiter=self.separator, lineterminator=self.line_end).writerows(
-            self.records
-        )
+        text = io.StringIO()
+        csv.writer(text, delimiter=self.separator, lineterminator=self.line_end).writerows(self.records)
         return text.getvalue()

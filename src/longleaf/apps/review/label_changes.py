@@ -1,4 +1,4 @@
-"""What a person decides of a photo, and what another program's changes to the file of labels amount to."""
+"""A person's decision about a photo, and the history by which edits to the file of labels are understood."""
 
 import re
 from collections import defaultdict
@@ -19,6 +19,7 @@ class Decision:
     aside: Aside = ""  # why a photo has no label
 
     def means(self, other: "Decision") -> bool:
+        """Whether the two differ at most in spelling."""
         return (name_key(self.label), self.aside) == (name_key(other.label), other.aside)
 
 
@@ -29,18 +30,18 @@ class History:
     """Tells a person's edit of the file from an older copy, which takes photos back to what they were before."""
 
     def __init__(self) -> None:
-        self.undone: dict[str, Decision] = {}  # by photo, what an older copy has overwritten
+        self.vanished: dict[str, Decision] = {}  # by photo, what an older copy has overwritten
         self.respelled: dict[str, str] = {}  # names that were mended in all their rows
         self._replaced: dict[str, set[Decision]] = defaultdict(set)
 
     def note_saved(self, replaced: Mapping[str, Decision]) -> None:
-        """The review itself has written over these decisions."""
+        """Record the decisions that the review itself has just replaced."""
         for photo, decision in replaced.items():
             self._replaced[photo] |= {decision, UNDECIDED}
-            self.undone.pop(photo, None)
+            self.vanished.pop(photo, None)
 
     def note_edits(self, before: Mapping[str, Decision], after: Mapping[str, Decision]) -> None:
-        """Another program has changed the file."""
+        """Record a change that another program made to the file."""
         pairs = {photo: (before.get(photo, UNDECIDED), after.get(photo, UNDECIDED)) for photo in {*before, *after}}
         changes = {photo: (old, new) for photo, (old, new) in pairs.items() if photo and old != new}
         edits = {(old.label, new.label) for photo, (old, new) in changes.items() if new not in self._replaced[photo]}
@@ -49,19 +50,20 @@ class History:
         self.respelled = {old: new for old, new in self.respelled.items() if old not in in_use}
 
         for photo, (old, new) in changes.items():
-            meant = self.undone.pop(photo, old)
+            meant = self.vanished.pop(photo, old)
             earlier = {*self._replaced[photo], *map(self._mended, self._replaced[photo])}
             if new in earlier and new != self._mended(meant):
-                self.undone[photo] = meant
+                self.vanished[photo] = meant
             self._replaced[photo].add(old)
-        self.undone = {photo: self._mended(decision) for photo, decision in self.undone.items()}
+        self.vanished = {photo: self._mended(decision) for photo, decision in self.vanished.items()}
 
     def _mended(self, decision: Decision) -> Decision:
         return Decision(self.respelled.get(decision.label, decision.label), decision.aside)
 
 
 def _spelled_alike(old: str, new: str) -> bool:
-    """
+    """Whether `new` looks like a corrected spelling of `old`, and not another name.
+
     >>> _spelled_alike("Poa anua", "Poa annua"), _spelled_alike("Poa annua", "Poa alpina")
     (True, False)
     >>> _spelled_alike("Unknown grass 1", "Unknown grass 2")

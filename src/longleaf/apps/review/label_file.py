@@ -33,7 +33,7 @@ class RefusedName(InputError):
 
 
 class LabelFile:
-    """Photos go by their real paths."""
+    """Reads and writes the decisions in the table. A photo is identified by its real path, with links resolved."""
 
     def __init__(self, path: Path, label_column: str | None = None) -> None:
         if path.suffix.lower() not in SEPARATORS:
@@ -51,7 +51,7 @@ class LabelFile:
         self.refresh()
 
     def refresh(self) -> None:
-        """Take in what another program has changed."""
+        """Read the file again, if another program has changed it."""
         try:
             content = read_bytes(self.path, most_mb=200) if self.path.exists() else b""
             if content == self._content:
@@ -71,7 +71,7 @@ class LabelFile:
         return self.decisions.get(photo, UNDECIDED)
 
     def save(self, decisions: Mapping[str, Decision], cells: Mapping[str, Mapping[str, str]]) -> None:
-        """Write all or nothing, after a `refresh`. `cells` are what a photo's row should hold beside, by column."""
+        """Write all the decisions or none. Call `refresh` first. `cells` fill the other columns of a new row."""
         table, places, photos = self._table.copy(), dict(self._places), list(self._photos)
         rows = [row for row, photo in enumerate(photos) if photo in decisions]
         added = [photo for photo in decisions if photo not in self.decisions and decisions[photo] != UNDECIDED]
@@ -90,7 +90,7 @@ class LabelFile:
                     put(row, column, self._as_written(text) if column == "path" else text)
             put(row, "label", decisions[photos[row]].label)
             put(row, _ASIDE_COLUMN, decisions[photos[row]].aside)
-        self._check_names(table.sheet(), places, {row: decisions[photos[row]].label for row in rows})
+        self._check_names(table.sheet(), places["path"], {row: decisions[photos[row]].label for row in rows})
         undone = {photo for photo in self._added.intersection(decisions) if decisions[photo] == UNDECIDED}
         table.remove_rows([row for row in rows if photos[row] in undone])
         self._write(table.text())
@@ -103,10 +103,10 @@ class LabelFile:
 
     def vanished(self) -> dict[str, Decision]:
         """The decisions that an older copy of the file has undone, until the person says what to do about them."""
-        return self.history.undone
+        return self.history.vanished
 
     def forget_vanished(self) -> None:
-        self.history.undone = {}
+        self.history.vanished = {}
         self.version += 1
 
     def _take(self, table: EditableTable) -> None:
@@ -143,9 +143,10 @@ class LabelFile:
             return len(read_labels(sheet, self._columns, path).columns) > 1
         return False
 
-    def _check_names(self, sheet: Sheet, places: Mapping[str, int], labels: Mapping[int, str]) -> None:
+    def _check_names(self, sheet: Sheet, path: int, labels: Mapping[int, str]) -> None:
+        """Refuse a label that would not be read back from its row as it was given."""
         try:
-            read = read_labels(sheet, self._columns, places["path"]).names
+            read = read_labels(sheet, self._columns, path).names
         except InputError as error:
             raise RefusedName("In a table, that name would stand for several classes. Write it another way.") from error
         for label in (label for row, label in labels.items() if read[row] != label):
@@ -178,7 +179,7 @@ class LabelFile:
 
 @contextmanager
 def reviewed_alone(path: Path) -> Iterator[None]:
-    """Keep a second review off the file. The system frees the lock of a killed one."""
+    """Lock the file against a second review. The system frees the lock if the process is killed."""
     lock = FileLock(path.resolve().with_name(f".{path.name}.longleaf-lock"), blocking=False)
     try:
         lock.acquire()

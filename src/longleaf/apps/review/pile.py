@@ -1,4 +1,4 @@
-"""The photos under review, and their embeddings as these come in."""
+"""The photos under review: their embeddings as these come in (`Pile`), and their labels so far (`Names`)."""
 
 import hashlib
 import itertools
@@ -24,12 +24,13 @@ from longleaf.storage.archives import is_file
 from longleaf.training.refit.embedded import EmbeddedPhotos
 
 MOST_PHOTOS = 200_000
-_FIRST_BATCH, _BATCH = 32, 8  # the first sets the scale of each column
+_FIRST_BATCH = 32  # enough to set the scale of each column
+_BATCH = 8
 _UNWRITABLE = re.compile("[\r\n\ud800-\udfff]|\\s$")
 
 
 class Pile:
-    """A row for each photo given, then for each other that the file of labels names, and last for those of the run."""
+    """Its rows are the photos given, then any others that the file of labels names, then those of the run."""
 
     def __init__(
         self, given: Collection, file: LabelFile, run: EmbeddedPhotos | None, embedder: EmbeddingEngine
@@ -85,7 +86,7 @@ class Pile:
         return products / self.lengths[others] / self.lengths[row]
 
     def cells(self, photo: str) -> dict[str, str]:
-        """What a table must say of a photo, so that training keeps it with its relatives."""
+        """The cells of a photo's row in the file of labels, by which training keeps it with its relatives."""
         if (row := self.row_of_path.get(photo)) is None:
             return {"path": photo}
         photos = self.photos
@@ -94,7 +95,7 @@ class Pile:
         return {"path": photos.paths[row], **{column: text for column, text in ties.items() if column and text}}
 
     def embed(self, named: np.ndarray, stop: threading.Event) -> None:
-        """A random few first, then those within the mask `named`, and then the rest at random."""
+        """Embed the photos until `stop` is set: a random few, then the mask `named`, then the rest at random."""
         order = [*self.shuffled[:_FIRST_BATCH], *np.flatnonzero(named[: len(self.photos)]), *self.shuffled]
         rows = list(dict.fromkeys(map(int, [*order, *range(len(self.photos))])))
         source = _NotingDigests(self.photos, self.embedder)
@@ -132,7 +133,7 @@ class _NotingDigests(GivenPhotos):
 
 
 def _with_ties(photos: Collection, real_paths: list[str], labelled: Collection) -> Collection:
-    """Where the file of labels gives a photo's observation or group, that stands."""
+    """The photos, with their observations and groups taken from the file of labels where it gives them."""
     ties = {}
     for name in ("observations", "groups"):
         pairs = zip(labelled.paths, getattr(labelled, name), strict=True)
@@ -143,17 +144,17 @@ def _with_ties(photos: Collection, real_paths: list[str], labelled: Collection) 
 
 @dataclass(frozen=True, kw_only=True)
 class Names:
-    """The arrays have a row for each of the pile's. This does not change, so a fit can go on with it meanwhile."""
+    """A snapshot of the labels, with an entry for each row of the pile. A fit can use it while naming goes on."""
 
     classes: list[str]
     respelled: dict[str, str]  # names that were mended in the file
     targets: np.ndarray  # -1 for a photo that is not learned from
     places: np.ndarray  # in the file, or -1 for a photo that the person has not named
-    skipped: np.ndarray
-    unusable: np.ndarray
+    skipped: np.ndarray  # a mask
+    unusable: np.ndarray  # a mask
     open: np.ndarray  # a mask of the photos that can be asked about
     spot_checks: np.ndarray  # rows: the photos of the pile in a random order, as far as the person has decided them all
-    next_spot_checks: np.ndarray
+    next_spot_checks: np.ndarray  # rows: the open photos, in that same order
 
     @classmethod
     def of(cls, pile: Pile, file: LabelFile) -> "Names":
@@ -168,12 +169,12 @@ class Names:
         written = [decision.label for decision in file.decisions.values() if decision.label]
         usual = usual_spellings(written)
         run_labels = pile.run.collection.labels.tolist() if pile.run else []
-        taught = set(run_labels) - {""}
+        in_run = set(run_labels) - {""}
         # From one class of the run to another is a correction, however alike the two are spelled.
         respelled = {
-            old: new for old, new in file.history.respelled.items() if old not in usual and not {old, new} <= taught
+            old: new for old, new in file.history.respelled.items() if old not in usual and not {old, new} <= in_run
         }
-        run_classes = [respelled.get(name, name) for name in taught]
+        run_classes = [respelled.get(name, name) for name in in_run]
         known = as_known_names(usual.values(), run_classes)
         classes = sorted({*run_classes, *known.values()}, key=natural_order)
         numbers = {name: number for number, name in enumerate(classes)}

@@ -1,39 +1,32 @@
-"""The routes of the review page."""
+"""The review page and the JSON API through which it shows photos and saves decisions."""
 
 import hashlib
-import io
 import os
 from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Literal
 
 from fastapi import FastAPI, HTTPException, Request
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response
-from jinja2 import Environment, PackageLoader
 from pydantic import BaseModel, Field
 
-from longleaf.apps.field.field_page import media_type, page_files
-from longleaf.apps.guard import Guard
 from longleaf.apps.review.label_changes import Aside, Decision
 from longleaf.apps.review.label_file import FileUnavailable, RefusedName
 from longleaf.apps.review.proposals import Kind
 from longleaf.apps.review.session import Session
 from longleaf.apps.review.spot_checks import Estimate
-from longleaf.apps.server import page_response
+from longleaf.apps.server import guarded_app, page_response
 from longleaf.collection.photos.decode import UnreadablePhoto, open_photo
+from longleaf.report.page import jpeg_bytes
 
 LONGEST_NAME = 200
-_SMALL, _LARGE = 480, 2000  # the longer side, in pixels
-_templates = Environment(loader=PackageLoader("longleaf.apps.review", "."), autoescape=True)
+_SMALL = 480  # pixels on the longer side
+_LARGE = 2000
 
 
 class Choice(BaseModel):
     label: Annotated[str, Field(max_length=LONGEST_NAME, pattern=r"^[^\x00-\x08\x0e-\x1f]*$")] = ""
     aside: Aside = ""
-
-    def decision(self) -> Decision:
-        return Decision(self.label, self.aside)
 
 
 class Change(BaseModel):
@@ -116,11 +109,8 @@ class Saved(BaseModel):
 
 
 def create_review_app(session: Session, commands: list[str], *, token: str | None = None) -> FastAPI:
-    """`commands` are those to run once the person stops."""
-    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
-    app.add_middleware(Guard, token=token)
-    pile, query = session.pile, f"?token={token}" if token else ""
-    scripts = page_files("longleaf.apps.review")
+    """The page shows `commands` as those to run next, when the person finishes."""
+    app, pile = guarded_app("review", token, {}, openapi_url=None), session.pile
     file_id = hashlib.sha256(os.fsencode(session.file.path)).hexdigest()[:16]
     small_picture = lru_cache(512)(lambda row: _picture(pile.paths[row], _SMALL))
 
@@ -134,27 +124,10 @@ def create_review_app(session: Session, commands: list[str], *, token: str | Non
     async def not_saved(_: Request, error: Exception) -> JSONResponse:
         return JSONResponse({"detail": str(error)}, 503 if isinstance(error, FileUnavailable) else 422)
 
-    @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        fault = error.errors()[0]
-        return JSONResponse({"detail": f"{fault['loc'][-1]}: {fault['msg']}."}, 422)
-
     @app.get("/")
     def page() -> HTMLResponse:
-        fields = {
-            "settings": {"file": file_id, "token": token},
-            "imports": {f"./{path}": f"./{path}{query}" for path in scripts},
-            "file_name": session.file.path.name,
-            "longest_name": LONGEST_NAME,
-        }
-        template = _templates.get_template("index.html")
-        return page_response(lambda nonce: template.render(fields, commands=commands, query=query, nonce=nonce))
-
-    @app.get("/page/{name:path}")
-    async def page_file(name: str) -> Response:
-        if (content := scripts.get(f"page/{name}")) is None:
-            raise HTTPException(404)
-        return Response(content, media_type=media_type(name))
+        fields = {"file_name": session.file.path.name, "longest_name": LONGEST_NAME, "commands": commands}
+        return page_response("review", "index.html", token, settings={"file": file_id, "token": token}, **fields)
 
     @app.get("/photos/{photo}")
     def picture(photo: str, size: Literal["small", "large"] = "small") -> Response:
@@ -185,7 +158,7 @@ def create_review_app(session: Session, commands: list[str], *, token: str | Non
     def decide(sent: Changes) -> Saved:
         if sent.file != file_id:
             raise HTTPException(409, "This server writes to another file. Start the earlier review again.")
-        changes = {row_of(change.id): (change.old, change.new.decision()) for change in sent.changes}
+        changes = {row_of(change.id): (change.old, Decision(**dict(change.new))) for change in sent.changes}
         if any(row >= len(pile.photos) for row in changes):
             raise HTTPException(422, "That photo is one of the run's own.")
         overtaken, outdated = session.decide(changes, {row_of(change.id) for change in sent.changes if change.offered})
@@ -205,9 +178,6 @@ def create_review_app(session: Session, commands: list[str], *, token: str | Non
 
 
 def _picture(path: str, side: int) -> bytes:
-    """A JPEG without the photo's EXIF, and so without its place."""
     image = open_photo(path, side // 2)
     image.thumbnail((side, side))
-    image.info.clear()
-    image.save(content := io.BytesIO(), "JPEG", quality=85)
-    return content.getvalue()
+    return jpeg_bytes(image, quality=85)

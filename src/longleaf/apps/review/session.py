@@ -1,8 +1,12 @@
-"""One review. All that must outlast it is in the file of labels."""
+"""A review in progress: it saves decisions, and embeds and refits in the background.
+
+All that must outlast it is in the file of labels.
+"""
 
 import threading
 import time
 from collections.abc import Callable, Container, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -24,90 +28,35 @@ _WAIT_FOR_FIRST_FIT = 5
 _EXAMPLES = 6
 
 
-class Latest(Generic[Result]):
-    """The last result of some work, which a thread does again whenever it is asked to.
-
-    Requests that come during the work are met together. `rest` is the pause after it, as a multiple of its time.
-    """
-
-    def __init__(self, name: str, work: Callable[[], Result], *, rest: float = 0) -> None:
-        self.result: Result | None = None
-        self.failure = ""
-        self.seconds = 0.0  # that the work last took
-        self._name, self._work, self._rest = name, work, rest
-        self._asked = self._met = 0
-        self._stopped, self._changed = False, threading.Condition()
-        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
-        self._thread.start()
-
-    @property
-    def is_current(self) -> bool:
-        return self._met == self._asked
-
-    def renew(self) -> None:
-        with self._changed:
-            self._asked += 1
-            self._changed.notify_all()
-
-    def within(self, seconds: float | None) -> Result | None:
-        """The result that was last asked for, or if that takes longer, the one before."""
-        with self._changed:
-            self._changed.wait_for(lambda: self.is_current or self._stopped, seconds)
-        return self.result
-
-    def stop(self) -> None:
-        with self._changed:
-            self._stopped = True
-            self._changed.notify_all()
-        self._thread.join()
-
-    def _run(self) -> None:
-        shows_bars.set(False)
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: not self.is_current or self._stopped)
-                if self._stopped:
-                    return
-                asked, began = self._asked, time.perf_counter()
-            try:
-                self.result, self.failure = self._work(), ""
-            except Exception as error:  # naming can go on without it, and the page says what failed
-                self.failure = f"{self._name} failed: {first_line(error) or type(error).__name__}"
-                remark(self.failure)
-            with self._changed:
-                self._met, self.seconds = asked, time.perf_counter() - began
-                self._changed.notify_all()
-                self._changed.wait_for(lambda: self._stopped, self._rest * self.seconds)
-
-
 class Session:
-    """Embeds, refits and estimates in threads of its own, from entering the block to leaving it."""
+    """Its threads run from entering a `with` block to leaving it. Any thread may call its methods."""
 
     def __init__(self, pile: Pile, file: LabelFile, store: Store) -> None:
-        self.pile, self.file, self._estimator = pile, file, Estimator(pile, store)
+        self.pile, self.file, estimator = pile, file, Estimator(pile, store)
         self._lock, self._stop = threading.RLock(), threading.Event()
-        self._names = Names.of(pile, file)
-        self._names_at, self._fitted_at, self._estimated_on = (file.version, pile.waiting), (-1, -1), np.zeros(0)
+        self._names, self._names_at = Names.of(pile, file), (file.version, pile.waiting)
+        self._fitted_on: Names | None = None
+        self._estimated_on = np.zeros(0)  # targets
+        named = self._names.places >= 0
+        self.embedding = Latest("Embedding", lambda: pile.embed(named, self._stop), self._stop)
+        self.proposals = Latest("The fit", lambda: propose(pile, self._names), self._stop)
+        self.estimate = Latest("The estimate", lambda: estimator.estimate(self._names), self._stop, rest=2)
 
     def __enter__(self) -> Self:
-        named = self._names.places >= 0
-        self.embedding = Latest("Embedding", lambda: self.pile.embed(named, self._stop))
-        self.proposals = Latest("The fit", lambda: propose(self.pile, self._names))
-        self.estimate = Latest("The estimate", lambda: self._estimator.estimate(self._names), rest=2)
         self.embedding.renew()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         for work in (self.embedding, self.proposals, self.estimate):
-            work.stop()
+            work.join()
 
     @property
     def failures(self) -> list[str]:
         return [work.failure for work in (self.embedding, self.proposals, self.estimate) if work.failure]
 
     def names(self) -> Names:
-        """As the file and the embeddings were when they were last looked at."""
+        """Each photo's state, as of the last `refresh`. A change of labels also renews the estimate."""
         with self._lock:
             if (now := (self.file.version, self.pile.waiting)) != self._names_at:
                 self._names, self._names_at = Names.of(self.pile, self.file), now
@@ -122,8 +71,8 @@ class Session:
 
     def screen(self) -> Screen:
         self._refit()
-        wait = _WAIT_FOR_FIT if self.proposals.seconds < _WAIT_FOR_FIT else 0
-        proposals = self.proposals.within(wait if self.proposals.result else _WAIT_FOR_FIRST_FIT)
+        patience = _WAIT_FOR_FIT if self.proposals.seconds < _WAIT_FOR_FIT else 0
+        proposals = self.proposals.within(patience if self.proposals.result else _WAIT_FOR_FIRST_FIT)
         return next_screen(self.pile, self.names(), proposals)
 
     def skipped(self, after: int | None) -> Screen:
@@ -139,7 +88,7 @@ class Session:
     ) -> tuple[list[int], list[int]]:
         """Save each row's change from one decision to another. The names of the `offered` rows came from the page.
 
-        Gives the rows that were not saved: those decided otherwise since, and those whose offered name is out of use.
+        Returns the rows that were not saved: those decided otherwise since, and those whose offered name is out of use.
         """
         with self._lock:
             self.file.refresh()
@@ -164,6 +113,7 @@ class Session:
             return len(self.file.vanished())
 
     def settle_vanished(self, *, restoring: bool) -> None:
+        """Restore the decisions that an older copy of the file has undone, or accept their loss."""
         with self._lock:
             self.file.refresh()
             if restoring:
@@ -171,7 +121,7 @@ class Session:
             self.file.forget_vanished()
 
     def examples(self, label: str, like: int) -> list[int]:
-        """Rows of a class whose photos are at hand: those most like one photo, and then a few others."""
+        """Rows of photos to show for a class: those most similar to the row `like`, and then a spread of others."""
         names = self.names()
         number = names.classes.index(label) if label in names.classes else -2
         rows = np.setdiff1d(np.flatnonzero(names.targets == number), [like])
@@ -186,7 +136,44 @@ class Session:
 
     def _refit(self) -> None:
         with self._lock:
-            self.names()
-            if self._fitted_at != self._names_at:
-                self._fitted_at = self._names_at
+            if (names := self.names()) is not self._fitted_on:
+                self._fitted_on = names
                 self.proposals.renew()
+
+
+class Latest(Generic[Result]):
+    """The last result of some work, which a thread repeats on request.
+
+    Requests that come during the work are met together. `rest` is the pause after it, as a multiple of its time.
+    """
+
+    def __init__(self, name: str, work: Callable[[], Result], stop: threading.Event, *, rest: float = 0) -> None:
+        self.result: Result | None = None
+        self.failure = ""
+        self.seconds = 0.0  # that the work last took
+        self._name, self._work, self._stop, self._rest = name, work, stop, rest
+        self._job: Future[None] | None = None
+        self._thread = ThreadPoolExecutor(1, name, initializer=shows_bars.set, initargs=(False,))
+
+    def renew(self) -> None:
+        is_queued = self._job and not (self._job.running() or self._job.done())
+        if not (is_queued or self._stop.is_set()):
+            self._job = self._thread.submit(self._run)
+            self._thread.submit(lambda: self._stop.wait(self._rest * self.seconds))
+
+    def within(self, seconds: float | None) -> Result | None:
+        """The result that was last asked for, or if that takes longer, the one before."""
+        wait([self._job] if self._job else [], seconds)
+        return self.result
+
+    def join(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    def _run(self) -> None:
+        began = time.perf_counter()
+        try:
+            self.result, self.failure = self._work(), ""
+        except Exception as error:  # naming can go on without it, and the page says what failed
+            self.failure = f"{self._name} failed: {first_line(error) or type(error).__name__}"
+            remark(self.failure)
+        self.seconds = time.perf_counter() - began
