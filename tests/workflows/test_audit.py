@@ -98,8 +98,6 @@ def test_a_rare_class_is_not_suspect_but_a_stray_is():
     features[0], features[1] = features[90] + rng.normal(0, 0.3, 32), rng.normal(0, 2, 32)
     table = Collection.of(map(str, range(len(targets))), labels=map(str, targets))
     embeddings = features.astype(np.float32)
-    found = {
-        (f.row, f.finding) for f in label_findings(rank_labels(table, np.arange(len(table)), embeddings, embeddings))
-    }
+    found = {(f.row, f.kind) for f in label_findings(rank_labels(table, np.arange(len(table)), embeddings, embeddings))}
     assert {(0, "suspect-label"), (1, "outlier")} <= found
     assert {row for row, _ in found} == {0, 1}

@@ -7,8 +7,15 @@ from numpy.typing import ArrayLike
 def balance_error(counts: ArrayLike) -> float:
     """The gap between the largest and the smallest class, as a share of all photos.
 
-    >>> balance_error([70, 20, 10])
-    0.6
+    Args:
+        counts: The number of photos of each class, of shape (classes,).
+
+    Returns:
+        From 0, for even classes, to 1.
+
+    Examples:
+        >>> balance_error([70, 20, 10])
+        0.6
     """
     sizes = np.asarray(counts)
     return float((sizes.max() - sizes.min()) / sizes.sum())
@@ -17,8 +24,15 @@ def balance_error(counts: ArrayLike) -> float:
 def relative_entropy(counts: ArrayLike) -> float:
     """How far the class sizes are from even, in bits.
 
-    >>> relative_entropy([5, 5, 0, 0])
-    1.0
+    Args:
+        counts: The number of photos of each class, of shape (classes,).
+
+    Returns:
+        From 0, for even classes, to log2(classes).
+
+    Examples:
+        >>> relative_entropy([5, 5, 0, 0])
+        1.0
     """
     sizes = np.asarray(counts)
     shares = sizes[sizes > 0] / sizes.sum()

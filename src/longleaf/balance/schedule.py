@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from math import ceil
 from typing import TypedDict
 
 import numpy as np
@@ -20,12 +21,20 @@ class Details(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """`schedule[i]` is pass `i`: indices into the labels, in the order of training, the same on every call."""
+    """`schedule[i]` is pass `i`: indices into the labels, in the order of training, the same on every call.
+
+    Attributes:
+        sizes: The number of photos in each pass.
+        seen_per_class: The photos shown of each class, of shape (classes,), in the order of the sorted labels.
+        draw: Makes the pass with a given number.
+        fold_starts: The passes at which YMufT turns to another fold.
+        details: YMufT's `fold_sizes`, `periods` and `passes`.
+    """
 
     sizes: list[int]
-    seen_per_class: np.ndarray  # in the order of the sorted labels
+    seen_per_class: np.ndarray
     draw: Callable[[int], np.ndarray]
-    fold_starts: list[int] = field(default_factory=list)  # the passes at which YMufT turns to another fold
+    fold_starts: list[int] = field(default_factory=list)
     details: Details = field(default_factory=Details)
 
     def __len__(self) -> int:
@@ -42,7 +51,8 @@ class Schedule:
         return sum(self.sizes)
 
     def steps(self, batch_size: int) -> int:
-        return sum(-(-size // batch_size) for size in self.sizes)
+        """The number of batches. No batch spans two passes."""
+        return sum(ceil(size / batch_size) for size in self.sizes)
 
     def shortened(self, labels: ArrayLike, *, steps: int, batch_size: int) -> "Schedule":
         """The start of this schedule, as far as `steps` batches reach."""
@@ -50,7 +60,7 @@ class Schedule:
         for size in self.sizes:
             if steps > 0:
                 sizes.append(min(size, steps * batch_size))
-                steps -= -(-size // batch_size)
+                steps -= ceil(size / batch_size)
 
         def draw(position: int) -> np.ndarray:
             return self.draw(position)[: sizes[position]]

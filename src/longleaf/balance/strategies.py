@@ -1,4 +1,4 @@
-"""Strategies by name."""
+"""The strategies that give each class a quota of every epoch, and running any strategy by its name."""
 
 import inspect
 from functools import cache
@@ -15,8 +15,17 @@ from longleaf.errors import InputError, unknown_name
 def natural(labels: ArrayLike, *, epochs: int, seed: int = 0) -> Schedule:
     """Ordinary training: every photo once an epoch.
 
-    >>> natural(["oak"] * 9 + ["yew"], epochs=2).seen_per_class.tolist()
-    [18, 2]
+    Args:
+        labels: Each photo's class, of shape (photos,).
+        epochs: The budget, in ordinary epochs.
+        seed: Fixes all random choices.
+
+    Returns:
+        A schedule with one pass for each epoch.
+
+    Examples:
+        >>> natural(["oak"] * 9 + ["yew"], epochs=2).seen_per_class.tolist()
+        [18, 2]
     """
     classes = Classes(labels)
     return _epochs(classes, classes.counts, epochs, seed)
@@ -25,8 +34,17 @@ def natural(labels: ArrayLike, *, epochs: int, seed: int = 0) -> Schedule:
 def balanced(labels: ArrayLike, *, epochs: int, seed: int = 0) -> Schedule:
     """Every class gives the same share of an ordinary epoch.
 
-    >>> balanced(["oak"] * 9 + ["yew"], epochs=1).seen_per_class.tolist()
-    [5, 5]
+    Args:
+        labels: Each photo's class, of shape (photos,).
+        epochs: The budget, in ordinary epochs.
+        seed: Fixes all random choices.
+
+    Returns:
+        A schedule with one pass for each epoch.
+
+    Examples:
+        >>> balanced(["oak"] * 9 + ["yew"], epochs=1).seen_per_class.tolist()
+        [5, 5]
     """
     return smoothed(labels, epochs=epochs, seed=seed, gamma=0)
 
@@ -34,8 +52,17 @@ def balanced(labels: ArrayLike, *, epochs: int, seed: int = 0) -> Schedule:
 def min_threshold(labels: ArrayLike, *, epochs: int, seed: int = 0) -> Schedule:
     """Classes below the mean size are oversampled up to it ("Non-local DenseNet for PlantCLEF 2019 Contest").
 
-    >>> min_threshold(["oak"] * 9 + ["yew"], epochs=1).seen_per_class.tolist()
-    [9, 5]
+    Args:
+        labels: Each photo's class, of shape (photos,).
+        epochs: The budget, in ordinary epochs.
+        seed: Fixes all random choices.
+
+    Returns:
+        A schedule with one pass for each epoch.
+
+    Examples:
+        >>> min_threshold(["oak"] * 9 + ["yew"], epochs=1).seen_per_class.tolist()
+        [9, 5]
     """
     classes = Classes(labels)
     return _epochs(classes, np.maximum(classes.counts, round(classes.counts.mean())), epochs, seed)
@@ -46,8 +73,18 @@ def smoothed(labels: ArrayLike, *, epochs: int, seed: int = 0, gamma: float = 0.
 
     From "Non-local DenseNet for PlantCLEF 2019 Contest".
 
-    >>> smoothed(["oak"] * 9 + ["yew"], epochs=1).seen_per_class.tolist()
-    [6, 4]
+    Args:
+        labels: Each photo's class, of shape (photos,).
+        epochs: The budget, in ordinary epochs.
+        seed: Fixes all random choices.
+        gamma: From 0, for even classes, to 1.
+
+    Returns:
+        A schedule with one pass for each epoch.
+
+    Examples:
+        >>> smoothed(["oak"] * 9 + ["yew"], epochs=1).seen_per_class.tolist()
+        [6, 4]
     """
     if not 0 <= gamma <= 1:
         raise InputError(f"gamma must lie between 0 and 1, not {gamma}.")
@@ -58,16 +95,6 @@ def smoothed(labels: ArrayLike, *, epochs: int, seed: int = 0, gamma: float = 0.
     largest_remainders = np.argsort(quotas - shares, kind="stable")
     quotas[largest_remainders[: len(classes.codes) - quotas.sum()]] += 1
     return _epochs(classes, quotas, epochs, seed)
-
-
-def _epochs(classes: Classes, quotas: np.ndarray, epochs: int, seed: int) -> Schedule:
-    order = cache(lambda: classes.shuffled(np.random.default_rng([seed, 0])))
-
-    def draw(epoch: int) -> np.ndarray:
-        # Each epoch goes on around the class where the last one stopped, so photos are used as evenly as can be.
-        return np.random.default_rng([seed, 1, epoch]).permutation(classes.take(order(), quotas, quotas * epoch))
-
-    return Schedule([int(quotas.sum())] * epochs, quotas * epochs, draw)
 
 
 STRATEGIES: dict[str, Strategy] = {
@@ -88,7 +115,18 @@ class StrategyOptions(TypedDict, total=False):
 def make_schedule(
     strategy: str | Strategy, labels: ArrayLike, *, epochs: int, seed: int = 0, **options: Unpack[StrategyOptions]
 ) -> Schedule:
-    """Run a named strategy or a user's own. It gets those of `excess_ratio`, `repeats` and `gamma` that it takes."""
+    """Run a strategy.
+
+    Args:
+        strategy: A name in `STRATEGIES`, or a function of `labels`, `epochs` and `seed` that returns passes of indices.
+        labels: Each photo's class, of shape (photos,).
+        epochs: The budget, in ordinary epochs.
+        seed: Fixes all random choices.
+        **options: `excess_ratio`, `repeats` and `gamma`. The strategy gets those that it takes.
+
+    Returns:
+        The strategy's schedule.
+    """
     if isinstance(strategy, str):
         if strategy not in STRATEGIES:
             raise unknown_name("strategy", strategy, STRATEGIES)
@@ -101,3 +139,13 @@ def make_schedule(
     taken = {name: value for name, value in options.items() if name in inspect.signature(strategy).parameters}
     result = strategy(labels, epochs=epochs, seed=seed, **taken)
     return result if isinstance(result, Schedule) else Schedule.of_passes(labels, result)
+
+
+def _epochs(classes: Classes, quotas: np.ndarray, epochs: int, seed: int) -> Schedule:
+    order = cache(lambda: classes.shuffled(np.random.default_rng([seed, 0])))
+
+    def draw(epoch: int) -> np.ndarray:
+        # Each epoch goes on around the class where the last one stopped, so photos are used as evenly as can be.
+        return np.random.default_rng([seed, 1, epoch]).permutation(classes.take(order(), quotas, quotas * epoch))
+
+    return Schedule([int(quotas.sum())] * epochs, quotas * epochs, draw)

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 from functools import lru_cache
-from math import isqrt
+from math import ceil, isqrt
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +16,19 @@ def ymuft(labels: ArrayLike, *, epochs: int, seed: int = 0, excess_ratio: float 
 
     From "Yielding Multi-Fold Training Strategy for Image Classification of Imbalanced Weeds", doi:10.3390/app11083331.
 
-    >>> ymuft(["oak"] * 9 + ["yew"] * 2, epochs=5).details
-    {'fold_sizes': [4, 9], 'periods': 2, 'passes': 6}
+    Args:
+        labels: Each photo's class, of shape (photos,).
+        epochs: The budget, in ordinary epochs.
+        seed: Fixes all random choices.
+        excess_ratio: How uneven a fold may be, from 0 to 1.
+        repeats: How often each photo stands in its fold.
+
+    Returns:
+        A schedule with one pass for each loop over a fold.
+
+    Examples:
+        >>> ymuft(["oak"] * 9 + ["yew"] * 2, epochs=5).details
+        {'fold_sizes': [4, 9], 'periods': 2, 'passes': 6}
     """
     if not 0 <= excess_ratio <= 1:
         raise InputError(f"excess_ratio must lie between 0 and 1, not {excess_ratio}.")
@@ -43,7 +54,7 @@ def ymuft(labels: ArrayLike, *, epochs: int, seed: int = 0, excess_ratio: float 
     if periods < 1:
         raise InputError(
             f"One YMufT period shows {period_size:,} photos, more than {counted(epochs, 'epoch')} of these {photos:,} "
-            f"photos. Use --epochs {-(-period_size // photos)} or more."
+            f"photos. Use --epochs {ceil(period_size / photos)} or more."
         )
     passes = [(p, fold, loop) for p in range(periods) for fold in range(len(bounds)) for loop in range(periods - p)]
 

@@ -1,4 +1,4 @@
-"""The trials of a comparison: the splits and seeds on which every arm is trained."""
+"""The trials of a comparison, which are the splits and seeds that all arms share, and the summary of their runs."""
 
 import hashlib
 import json
@@ -29,15 +29,11 @@ class Trial:
     seed: int
     split: Split
 
-    @property
-    def training_labels(self) -> np.ndarray:
-        return self.split.training_targets
-
 
 def make_trials(
     collection: Collection, links: Links, recipe: Recipe, *, folds: int | None, seeds: int, test_share: float
 ) -> list[Trial]:
-    """Without `folds`, all seeds share one split: the table's own test photos, or else `test_share` of each class."""
+    """A trial for each seed and fold. Without `folds`, the test photos are the table's own, or else `test_share`."""
 
     def split(sided: Collection, test_share: float) -> Split:
         result = split_collection(sided, links, val_share=recipe.val_share, test_share=test_share, seed=recipe.seed)
@@ -73,14 +69,13 @@ def run_key(recipe: Recipe, trial: Trial, digests: np.ndarray) -> str:
         digest.update(str(os.stat(recipe.weights).st_mtime_ns).encode())
     # A user's own function may have been edited under the same name, so go by what it does.
     if not isinstance(recipe.strategy, str):
-        for indices in recipe.schedule(trial.training_labels):
+        for indices in recipe.schedule(trial.split.training_targets):
             digest.update(indices.tobytes())
     if not isinstance(recipe.loss, str):
-        counts = torch.from_numpy(np.bincount(trial.training_labels)).float()
+        counts = torch.from_numpy(np.bincount(trial.split.training_targets)).float()
         logits = torch.randn(64, len(counts), generator=torch.Generator().manual_seed(0))
-        digest.update(
-            f"{recipe.loss(logits, torch.arange(64) % len(counts), counts / counts.sum()).mean():.5g}".encode()
-        )
+        loss = recipe.loss(logits, torch.arange(64) % len(counts), counts / counts.sum()).mean()
+        digest.update(f"{loss:.5g}".encode())
     return digest.hexdigest()[:10]
 
 
@@ -119,15 +114,14 @@ class Result:
     outcome: Outcome
 
     def figures(self) -> dict[str, Any]:
-        scores = {name: self.metrics[name] for name in ("macro_f1", "accuracy", "macro_precision", "macro_recall")}
-        bands = {f"{band}_f1": self.metrics["bands"][band]["macro_f1"] for band in ("few", "medium", "many")}
-        cost = {name: self.metrics[name] for name in ("photos_seen", "steps")}
-        return (
-            scores
-            | bands
-            | cost
-            | {f"{part}_seconds": self.metrics["seconds"][part] for part in ("training", "validation")}
-        )
+        """Its row of results.csv."""
+        metrics = self.metrics
+        return {
+            **{name: metrics[name] for name in ("macro_f1", "accuracy", "macro_precision", "macro_recall")},
+            **{f"{band}_f1": metrics["bands"][band]["macro_f1"] for band in ("few", "medium", "many")},
+            **{name: metrics[name] for name in ("photos_seen", "steps")},
+            **{f"{part}_seconds": metrics["seconds"][part] for part in ("training", "validation")},
+        }
 
 
 def summarise(results: dict[str, list[Result]]) -> Summary:
@@ -136,31 +130,28 @@ def summarise(results: dict[str, list[Result]]) -> Summary:
     split, sizes = baseline[0].trial.split, baseline[0].metrics["per_class"]
     counts = np.array([sizes[name]["train_photos"] for name in split.collection.class_sizes("train")])
     target = CONVERGED * max((point["macro_f1"] or 0 for point in mean_curve(baseline)), default=0)
+    first_outcomes = [run.outcome for run in baseline]
     arms: dict[str, Any] = {}
     for name, runs in results.items():
         figures = [run.figures() for run in runs]
-        reached = (
-            point["photos_seen"] for point in mean_curve(runs) if point["macro_f1"] and point["macro_f1"] >= target
-        )
-        arms[name] = {key: mean(row[key] for row in figures) for key in figures[0]} | {
+        converged = (point for point in mean_curve(runs) if point["macro_f1"] and point["macro_f1"] >= target)
+        arms[name] = {key: _mean(row[key] for row in figures) for key in figures[0]} | {
             "macro_f1_runs": [row["macro_f1"] for row in figures],
-            "photos_to_converge": next(reached, None),
-            "class_f1": {label: mean(run.metrics["per_class"][label]["f1"] for run in runs) for label in sizes},
+            "photos_to_converge": next((point["photos_seen"] for point in converged), None),
+            "class_f1": {label: _mean(run.metrics["per_class"][label]["f1"] for run in runs) for label in sizes},
         }
         if runs is not baseline:
-            differences = paired_differences(
-                [run.outcome for run in baseline], [run.outcome for run in runs], counts, split.groups
-            )
+            differences = paired_differences(first_outcomes, [run.outcome for run in runs], counts, split.groups)
             arms[name]["against_first"] = {metric: differences.get(metric) for metric in METRICS}
     return {"trials": [run.trial.name for run in baseline], "arms": arms}
 
 
-def mean(values: Iterable[float | None]) -> float | None:
+def mean_curve(runs: list[Result]) -> list[dict[str, Any]]:
+    """The mean of the runs' learning curves, as far as the shortest goes: folds differ by a few photos."""
+    curves = (run.metrics["curve"] for run in runs)
+    return [{key: _mean(point[key] for point in points) for key in points[0]} for points in zip(*curves, strict=False)]
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return float(np.mean(known)) if known else None
-
-
-def mean_curve(runs: list[Result]) -> list[dict[str, Any]]:
-    """Point by point, as far as the shortest curve goes: folds differ by a few photos."""
-    curves = (run.metrics["curve"] for run in runs)
-    return [{key: mean(point[key] for point in points) for key in points[0]} for points in zip(*curves, strict=False)]

@@ -1,9 +1,9 @@
-"""Turning a scanned collection into findings."""
+"""What an audit finds wrong with a collection, and the tables in which it writes that down."""
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,9 @@ from longleaf.collection.table import one_of
 from longleaf.errors import counted, listed
 
 TINY_BELOW = 48  # pixels
-SUSPECT_ABOVE, STRAY_ABOVE = 1.0, 5.0
+SUSPECT_ABOVE = 1.0  # the `suspicion` of `rank_labels`
+STRAY_ABOVE = 5.0  # its `strangeness`
+Table = tuple[Sequence[str], Iterable[Iterable[Any]]]  # a header and rows
 
 # Worst first, each with its heading in the report.
 FINDINGS = {
@@ -34,17 +36,16 @@ FINDINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     row: int
-    finding: str
+    kind: str  # one of `FINDINGS`
     detail: str
     group: str = ""  # shared by the copies of one photo
     score: float | None = None
 
 
 def file_findings(scanned: Scan, listed_reasons: np.ndarray) -> Iterator[Finding]:
-    """Findings in a collection that was not yet cleaned. `listed_reasons` are those from before the scan."""
+    """Broken, tiny and repeated files. `listed_reasons` say why rows were unusable even before the scan."""
     collection, usable = scanned.collection, scanned.collection.usable
     for row in np.flatnonzero(~usable).tolist():
         reason = collection.reasons[row]
@@ -59,6 +60,66 @@ def file_findings(scanned: Scan, listed_reasons: np.ndarray) -> Iterator[Finding
         yield Finding(row, "tiny", f"{counted(side, 'pixel')} on its short side")
     yield from _copies(rows)
     yield from _name_variants(rows)
+
+
+def label_findings(ranking: pd.DataFrame) -> Iterator[Finding]:
+    """The suspect labels and the outliers in the result of `rank_labels`, each the worst first."""
+    suspicion, strangeness = ranking["suspicion"], ranking["strangeness"]
+    for row, score in suspicion[suspicion > SUSPECT_ABOVE].sort_values(ascending=False).items():
+        yield Finding(row, "suspect-label", f"looks like {ranking.at[row, 'suggested']}", score=round(score, 2))
+    for row, score in strangeness[strangeness > STRAY_ABOVE].sort_values(ascending=False).items():
+        yield Finding(row, "outlier", "unlike the other photos", score=round(score, 2))
+
+
+def drop_spare_copies(collection: Collection, copy_sets: np.ndarray) -> Collection:
+    """Keep the largest file of the copies that stand under one class."""
+    rows = collection.to_frame().assign(copy=copy_sets[collection.usable])
+    copies = rows[rows.duplicated(["copy", "label"], keep=False)]
+    ordered = copies.sort_values("path", key=lambda paths: paths.map(os.path.getsize), ascending=False, kind="stable")
+    return collection.drop(ordered.index[ordered.duplicated(["copy", "label"])].to_numpy(), "a larger copy is kept")
+
+
+def with_conflicts(cleaned: Collection, before: Collection) -> Collection:
+    """Bring back the photos that cleaning dropped for standing under several classes, so that a person can choose."""
+    undecided = (cleaned.reasons == CONFLICT) & one_of(cleaned.labels, cleaned.class_sizes())
+    return before.drop(~undecided, cleaned.reasons[~undecided])
+
+
+def clean_rows(collection: Collection, findings: Sequence[Finding]) -> np.ndarray:
+    """The usable rows, those of each conflict together and at the top."""
+    conflicts = [f.row for f in findings if f.kind == "conflict" and not collection.reasons[f.row]]
+    return np.concatenate([np.array(conflicts, int), np.setdiff1d(np.flatnonzero(collection.usable), conflicts)])
+
+
+def findings_table(collection: Collection, findings: Sequence[Finding]) -> Table:
+    paths, labels, kept = collection.paths, collection.labels, np.where(collection.usable, "yes", "no").tolist()
+    rows = ((paths[f.row], f.kind, f.group, labels[f.row], f.detail, f.score, kept[f.row]) for f in findings)
+    return ("path", "finding", "group", "label", "detail", "score", "kept"), rows
+
+
+def ranking_table(collection: Collection, ranking: pd.DataFrame) -> Table:
+    ranked = collection.to_frame().join(ranking.round(2), how="inner").sort_values("suspicion", ascending=False)
+    return list(ranked), ranked.astype(object).where(ranked.notna(), "").itertuples(index=False)
+
+
+def clean_table(collection: Collection, rows: np.ndarray, findings: Sequence[Finding]) -> Table:
+    """The `clean_rows` as a table to train on. It has only the columns that hold something."""
+    notes = {finding.row: finding.detail for finding in reversed(findings) if finding.score is not None}
+    for finding in findings:
+        if finding.kind == "conflict":
+            notes[finding.row] = f"conflict {finding.group}: {finding.detail}; keep one row, with the right label"
+    kept = collection.take(rows)
+    extras = {
+        "split": kept.splits,
+        "observation": kept.observations,
+        "group": kept.groups,
+        "genus": kept.genus,
+        "family": kept.family,
+        "site": kept.sites,
+        "note": np.array([notes.get(row, "") for row in rows.tolist()], object),
+    }
+    columns = {"path": kept.paths, "label": kept.labels} | {name: cells for name, cells in extras.items() if any(cells)}
+    return list(columns), zip(*columns.values(), strict=True)
 
 
 def _copies(rows: pd.DataFrame) -> Iterator[Finding]:
@@ -82,53 +143,3 @@ def _name_variants(rows: pd.DataFrame) -> Iterator[Finding]:
     for row, spelling in rows.loc[~rows["spelling"].isin(list(usual.values())), "spelling"].items():
         # Two Unicode forms of a name look the same, unless they are spelled out.
         yield Finding(row, "name-variant", f"written {spelling!a}, and mostly {usual[name_key(spelling)]!a}")
-
-
-def label_findings(ranking: pd.DataFrame) -> Iterator[Finding]:
-    suspects = ranking[ranking["suspicion"] > SUSPECT_ABOVE].sort_values("suspicion", ascending=False)
-    for row, suspicion, suggested in suspects[["suspicion", "suggested"]].itertuples():
-        yield Finding(row, "suspect-label", f"looks like {suggested}", score=round(suspicion, 2))
-    for row, strangeness in (
-        ranking.loc[ranking["strangeness"] > STRAY_ABOVE, "strangeness"].sort_values(ascending=False).items()
-    ):
-        yield Finding(row, "outlier", "unlike the other photos", score=round(strangeness, 2))
-
-
-def drop_spare_copies(collection: Collection, copy_sets: np.ndarray) -> Collection:
-    """Keep the largest file of the copies that stand under one class."""
-    rows = collection.to_frame().assign(copy=copy_sets[collection.usable])
-    copies = rows[rows.duplicated(["copy", "label"], keep=False)]
-    ordered = copies.assign(size=copies["path"].map(os.path.getsize)).sort_values(
-        "size", ascending=False, kind="stable"
-    )
-    return collection.drop(ordered.index[ordered.duplicated(["copy", "label"])].to_numpy(), "a larger copy is kept")
-
-
-def with_conflicts(cleaned: Collection, before: Collection) -> Collection:
-    """Bring back the photos that cleaning dropped for standing under several classes, so that a person can choose."""
-    undecided = (cleaned.reasons == CONFLICT) & one_of(cleaned.labels, cleaned.class_sizes())
-    return before.drop(~undecided, cleaned.reasons[~undecided])
-
-
-def clean_rows(collection: Collection, findings: Sequence[Finding]) -> np.ndarray:
-    """The usable rows, those of each conflict together and at the top."""
-    conflicts = [f.row for f in findings if f.finding == "conflict" and not collection.reasons[f.row]]
-    return np.concatenate([np.array(conflicts, int), np.setdiff1d(np.flatnonzero(collection.usable), conflicts)])
-
-
-def clean_columns(collection: Collection, rows: np.ndarray, findings: Sequence[Finding]) -> dict[str, np.ndarray]:
-    notes = {finding.row: finding.detail for finding in reversed(findings) if finding.score is not None}
-    for finding in findings:
-        if finding.finding == "conflict":
-            notes[finding.row] = f"conflict {finding.group}: {finding.detail}; keep one row, with the right label"
-    kept = collection.take(rows)
-    extras = {
-        "split": kept.splits,
-        "observation": kept.observations,
-        "group": kept.groups,
-        "genus": kept.genus,
-        "family": kept.family,
-        "site": kept.sites,
-        "note": np.array([notes.get(row, "") for row in rows.tolist()], object),
-    }
-    return {"path": kept.paths, "label": kept.labels} | {name: cells for name, cells in extras.items() if any(cells)}

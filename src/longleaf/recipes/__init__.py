@@ -2,6 +2,5 @@
 
 from longleaf.recipes.loading import RECIPES, RecipeSource, load_recipe
 from longleaf.recipes.recipe import Recipe
-from longleaf.recipes.settings import LOSS_NAMES
 
-__all__ = ["LOSS_NAMES", "RECIPES", "Recipe", "RecipeSource", "load_recipe"]
+__all__ = ["RECIPES", "Recipe", "RecipeSource", "load_recipe"]

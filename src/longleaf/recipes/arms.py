@@ -2,9 +2,8 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from longleaf.errors import InputError, listed
 from longleaf.recipes import Recipe, RecipeSource, load_recipe
@@ -25,8 +24,7 @@ _STRATEGY_SETTINGS = {"strategy", "excess_ratio", "repeats", "gamma"}
 _LOSS_SETTINGS = {"loss", "tau", "focal_gamma"}
 
 
-@dataclass(frozen=True)
-class Arm:
+class Arm(NamedTuple):
     name: str
     recipe: Recipe
 
@@ -105,10 +103,6 @@ def _name(value: Any, place: int) -> str:
         return f"recipe {place + 1}"
     if callable(value):
         return getattr(value, "__name__", f"{type(value).__name__} {place + 1}")
-    return (
-        Path(value).stem
-        if str(value).endswith(".toml")
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-    )
+    if isinstance(value, bool):
+        return str(value).lower()
+    return Path(value).stem if str(value).endswith(".toml") else str(value)

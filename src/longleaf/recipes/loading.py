@@ -1,4 +1,4 @@
-"""Recipes by name and in TOML files."""
+"""Reading a recipe by its name, from a TOML file, or from settings typed on a command line."""
 
 import os
 import tomllib
@@ -18,28 +18,49 @@ RecipeSource = PathLike | Recipe
 
 
 def load_recipe(source: RecipeSource = "default", **settings: Unpack[Settings]) -> Recipe:
-    """A named recipe or a TOML file, with `settings` on top.
+    """Read a recipe, and change some of its settings.
 
-    >>> load_recipe("fast", image_size=168).image_size
-    168
+    Args:
+        source: `fast`, `default`, `accurate`, `ymuft-paper`, `plantclef-paper`, a TOML file, or a `Recipe`.
+        **settings: Values that take the place of the recipe's own.
+
+    Returns:
+        The recipe.
+
+    Examples:
+        >>> load_recipe("fast", image_size=168).image_size
+        168
     """
     if settings.get("weights") is not None:
         settings["weights"] = _weights(settings["weights"], Path())
-    if isinstance(source, Recipe):
-        recipe = source
-    elif isinstance(source, str) and (source.lower() in RECIPES or not _looks_like_file(source)):
-        recipe = _named(source)
-    else:
-        recipe = _from_file(Path(source))
-    return recipe.changed(**settings)
+    if isinstance(source, str) and (source.lower() in RECIPES or not _looks_like_file(source)):
+        source = _named(source)
+    return (source if isinstance(source, Recipe) else _from_file(Path(source))).changed(**settings)
+
+
+def settings_toml(settings: Mapping[str, Any]) -> str:
+    return tomli_w.dumps(settings)
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, str]:
+    """Settings as typed on a command line, each `name=value`. The recipe gives the values their types."""
+    settings = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"Write a setting as name=value, not '{assignment}'.")
+        if _setting_name(name) not in Recipe.model_fields:
+            raise unknown_name("setting", name, Recipe.model_fields)
+        settings[_setting_name(name)] = value.strip().strip("'\"")
+    return settings
 
 
 def _weights(written: object, folder: Path) -> str:
     """A file's path is made absolute, so that `recipe.toml` still finds it from the run folder."""
     text = str(written).strip()
-    return (
-        text.lower() if text.lower() in ("pretrained", "random") else os.path.abspath(folder / os.path.expanduser(text))
-    )
+    if text.lower() in ("pretrained", "random"):
+        return text.lower()
+    return os.path.abspath(folder / os.path.expanduser(text))
 
 
 def _looks_like_file(name: str) -> bool:
@@ -60,7 +81,7 @@ def _from_file(path: Path) -> Recipe:
         written = tomllib.loads(text)
         if not written:
             raise InputError("it holds no setting.")
-        settings = {setting_name(key): value for key, value in written.items()}
+        settings = {_setting_name(key): value for key, value in written.items()}
         if len(settings) < len(written):
             raise InputError("a setting is given twice, in two spellings.")
         if "weights" in settings:
@@ -70,22 +91,5 @@ def _from_file(path: Path) -> Recipe:
         raise InputError(f"In the recipe {path}: {error}") from None
 
 
-def setting_name(written: str) -> str:
+def _setting_name(written: str) -> str:
     return written.strip().lower().replace("-", "_").replace(" ", "_")
-
-
-def settings_toml(settings: Mapping[str, Any]) -> str:
-    return tomli_w.dumps(settings)
-
-
-def parse_settings(assignments: Iterable[str]) -> dict[str, str]:
-    """Settings as typed on a command line, each `name=value`. The recipe gives the values their types."""
-    settings = {}
-    for assignment in assignments:
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"Write a setting as name=value, not '{assignment}'.")
-        if setting_name(name) not in Recipe.model_fields:
-            raise unknown_name("setting", name, Recipe.model_fields)
-        settings[setting_name(name)] = value.strip().strip("'\"")
-    return settings

@@ -1,10 +1,10 @@
-"""A recipe: every group of settings as one value, which knows the settings that its user chose."""
+"""A recipe: all the settings of a run as one value, which remembers those that the user chose."""
 
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import ConfigDict, ValidationError, ValidationInfo, field_validator
 
-from longleaf.balance import STRATEGIES, Schedule
+from longleaf.balance import STRATEGIES, Schedule, make_schedule
 from longleaf.errors import InputError, unknown_name
 from longleaf.recipes.settings import (
     LOSS_NAMES,
@@ -33,7 +33,10 @@ WITHOUT_TUNING = {
 class Recipe(
     RunSettings, CollectionSettings, ClassLayerSettings, TuningSettings, LossSettings, ScheduleSettings, EncoderSettings
 ):
-    """Setting names are flat, as in a recipe file. A function that needs one group asks for that group's type."""
+    """Every setting of a run, as a read-only attribute with the name that it has in a recipe file.
+
+    Get one from `load_recipe`, and vary it with `changed`. Any function that takes a recipe's name takes one of these.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -61,13 +64,13 @@ class Recipe(
 
     @property
     def tunes(self) -> bool:
-        """Whether the network is trained. Under `auto` it is, once the user changed anything that needs it."""
+        """Whether the network is trained. With the optimiser `auto`, it is if a chosen setting needs that."""
         if self.optimiser != "auto":
             return self.optimiser != "lbfgs"
-        asking = {*ScheduleSettings.model_fields, *LossSettings.model_fields, *TuningSettings.model_fields}
-        asking |= {"non_local", "channel_block", "classifier_retraining"}
+        of_tuning = {*ScheduleSettings.model_fields, *LossSettings.model_fields, *TuningSettings.model_fields}
+        of_tuning |= {"non_local", "channel_block", "classifier_retraining"}
         other_network = self.backbone != EncoderSettings().backbone or self.weights == "random"
-        changed = {name for name in self.chosen & asking if not self.has_usual(name)}
+        changed = {name for name in self.chosen & of_tuning if not self.has_usual(name)}
         return other_network or any(getattr(self, name) != WITHOUT_TUNING.get(name) for name in changed)
 
     def has_usual(self, name: str) -> bool:
@@ -80,7 +83,14 @@ class Recipe(
         return not self.tunes or self.classifier_retraining != "none"
 
     def changed(self, **settings: Any) -> "Recipe":
-        """A copy with some settings chosen anew. A setting given as `None` stays as it is."""
+        """A copy with other values for some settings.
+
+        Args:
+            **settings: The new values, which count as `chosen`. One given as `None` stays as it is.
+
+        Returns:
+            The new recipe.
+        """
         given = {name for name, value in settings.items() if value is not None}
         recipe = self.inheriting(**settings).with_chosen(self.chosen | given)
         if recipe.backbone != self.backbone and "image_size" not in recipe.chosen:
@@ -88,7 +98,7 @@ class Recipe(
         return recipe
 
     def inheriting(self, **settings: Any) -> "Recipe":
-        """A copy with some settings changed, but not by the user's choice."""
+        """As `changed`, but the new values do not count as `chosen`."""
         for name in settings:
             if name not in Recipe.model_fields:
                 raise unknown_name("setting", name, Recipe.model_fields)
@@ -99,11 +109,11 @@ class Recipe(
             fault = error.errors()[0]
             if isinstance(worded := fault.get("ctx", {}).get("error"), InputError):
                 raise worded from None
-            raise InputError(
-                f"{fault['loc'][0]} = {fault['input']!r}: {fault['msg'].replace('Input', 'it')}."
-            ) from None
+            why = fault["msg"].replace("Input", "it")
+            raise InputError(f"{fault['loc'][0]} = {fault['input']!r}: {why}.") from None
 
     def with_chosen(self, names: set[str]) -> "Recipe":
+        """A copy in which exactly these settings count as `chosen`."""
         return Recipe.model_construct(set(names), **dict(self))
 
     def settings(self) -> dict[str, Any]:
@@ -118,4 +128,9 @@ class Recipe(
         return {name: value for name, value in self.settings().items() if name not in ("compile", "cache_gb")}
 
     def schedule(self, labels: Any) -> Schedule:
-        return self.schedule_for(labels, self.seed)
+        """What the strategy shows the model of photos with these labels, cut short at any `max_steps`."""
+        options: Any = {"excess_ratio": self.excess_ratio, "repeats": self.repeats, "gamma": self.gamma}
+        schedule = make_schedule(self.strategy, labels, epochs=self.epochs, seed=self.seed, **options)
+        if 0 < self.max_steps < schedule.steps(self.batch_size):
+            return schedule.shortened(labels, steps=self.max_steps, batch_size=self.batch_size)
+        return schedule

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import BaseModel, Field
 
-from longleaf.balance import Schedule, make_schedule
 from longleaf.storage.files import PathLike
 from longleaf.storage.store import DEFAULT_BUDGET_GB
 
@@ -32,20 +31,6 @@ class ScheduleSettings(BaseModel):
     excess_ratio: Share = 0.5
     repeats: int = Field(default=1, ge=1, le=100)
     gamma: Share = 0.5
-
-    def schedule_for(self, labels: Any, seed: int) -> Schedule:
-        schedule = make_schedule(
-            self.strategy,
-            labels,
-            epochs=self.epochs,
-            seed=seed,
-            excess_ratio=self.excess_ratio,
-            repeats=self.repeats,
-            gamma=self.gamma,
-        )
-        if 0 < self.max_steps < schedule.steps(self.batch_size):
-            return schedule.shortened(labels, steps=self.max_steps, batch_size=self.batch_size)
-        return schedule
 
 
 class LossSettings(BaseModel):
@@ -99,6 +84,8 @@ class RunSettings(BaseModel):
 
 
 class Settings(TypedDict, total=False):
+    """The same settings as keyword arguments, for editors and type checkers. A test keeps the two in step."""
+
     backbone: str
     weights: PathLike
     image_size: int

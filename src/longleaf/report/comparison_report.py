@@ -1,4 +1,4 @@
-"""The report of `compare`."""
+"""The report of `compare`: scores, curves, and the photos on which two arms disagree."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""The plots of the reports."""
+"""The plots of the reports and of `plan`: a figure by class, and learning curves."""
 
 import io
 import itertools
@@ -16,8 +16,10 @@ from matplotlib.ticker import EngFormatter, PercentFormatter, StrMethodFormatter
 from longleaf.report.page import data_uri
 
 COLOURS = ("#1b7837", "#e08214", "#4575b4", "#b2182b", "#762a83", "#35978f", "#8c510a", "#666666")
-_WIDE, _NARROW = 9, 4.2  # inches; a narrow figure fits a phone
-_NAMES_AN_INCH, _MOST_POINTS = 4.5, 120
+_WIDE = 9  # inches
+_NARROW = 4.2  # fits a phone
+_NAMES_AN_INCH = 4.5
+_MOST_POINTS = 120
 _STYLE: Any = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
@@ -51,36 +53,24 @@ def plot_uri(figure: Figure) -> str:
 def by_class(
     names: Sequence[str], series: Mapping[str, Sequence[float | None]], *, counts: bool = False, narrow: bool = False
 ) -> Figure:
-    """Shares, or else photo counts, of classes that are ordered from the rarest to the commonest."""
+    """A line for each series of shares, or of photo `counts`. `names` run from the rarest class to the commonest."""
     width = _NARROW if narrow else _WIDE
     is_named = len(names) <= _NAMES_AN_INCH * width
     figure = Figure(figsize=(width, 3.8 if is_named else 3), layout="constrained")
     axes = figure.subplots()
     # Thousands of classes become the means of neighbours.
     bins = np.array_split(np.arange(len(names)), min(len(names), _MOST_POINTS))
-    for (label, values), marker in zip(series.items(), "osD^v<>p" * len(series), strict=False):
+    places = [part.mean() + 1 for part in bins]
+    for (label, values), marker in zip(series.items(), itertools.cycle("osD^v<>p")):
         known = np.array(values, float)
         means = [np.nan if np.isnan(known[part]).all() else np.nanmean(known[part]) for part in bins]
-        axes.plot(
-            [part.mean() + 1 for part in bins],
-            means,
-            marker=marker,
-            markersize=4,
-            linewidth=1.2,
-            label=_shown(label, 40),
-        )
+        axes.plot(places, means, marker=marker, markersize=4, linewidth=1.2, label=_shown(label, 40))
     if is_named:
-        axes.set_xticks(
-            range(1, len(names) + 1),
-            [_shown(name, 18 if narrow else 26) for name in names],
-            rotation=40,
-            ha="right",
-            rotation_mode="anchor",
-        )
+        shown = [_shown(name, 18 if narrow else 26) for name in names]
+        axes.set_xticks(places, shown, rotation=40, ha="right", rotation_mode="anchor")
     axes.set_xlabel("classes, from the rarest to the commonest")
     if counts:
-        axes.set_yscale("log")
-        axes.set_ylabel("photos")
+        axes.set(yscale="log", ylabel="photos")
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     else:
         _share_axis(axes)

@@ -1,6 +1,7 @@
 """Reading a user's files within a size limit, and writing files atomically."""
 
 import codecs
+import itertools
 import json
 import os
 import shlex
@@ -24,6 +25,12 @@ def existing(source: PathLike) -> Path:
     if not os.fspath(source) or not (os.path.exists(path) or is_file(path) or is_folder(path)):
         raise InputError(f"'{source}' does not exist.")
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def unused_path(path: Path) -> Path:
+    """`path`, or if that exists, the first that is free of `name-2`, `name-3` and so on."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(choice for choice in itertools.chain([path], numbered) if not os.path.exists(choice))
 
 
 def shell_words(*words: PathLike) -> str:

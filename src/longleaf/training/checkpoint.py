@@ -1,4 +1,4 @@
-"""The saved progress of an unfinished run."""
+"""Saving the progress of an unfinished run, and refusing to resume it with other photos or settings."""
 
 import json
 import os
@@ -20,7 +20,8 @@ from longleaf.training import ranks
 CHECKPOINT_FOLDER = ".checkpoint"
 IDENTITY_FILE = f"{CHECKPOINT_FOLDER}/run.json"
 _FORMAT = 3  # rises when a named recipe changes
-EVERY_SECONDS, _MOST_SHARE_OF_TIME = 25.0, 0.03
+EVERY_SECONDS = 25.0
+_MOST_SHARE_OF_TIME = 0.03  # that saving may take
 
 
 class Checkpoint:
@@ -49,7 +50,7 @@ class Checkpoint:
         return time.perf_counter() >= self._next
 
     def mark_unfinished(self) -> None:
-        """From now on the folder holds a run to resume, whatever else is or is not saved."""
+        """Make the folder one to resume, even if no progress has been saved."""
         if ranks.rank() == 0 and not is_unfinished(self.run):
             write_text(self.run / IDENTITY_FILE, self._identity)
 
@@ -78,15 +79,11 @@ def is_unfinished(run: Path) -> bool:
 
 
 def as_begun(run: Path, recipe: Recipe) -> Recipe:
-    """The recipe to resume with. An earlier release had other recipes, so its run keeps all that nobody chose."""
+    """The recipe to resume with. A run begun by an earlier release keeps that release's defaults."""
     if not is_unfinished(run) or (identity := _identity_of(run)).get("format") == _FORMAT:
         return recipe
     unchosen = Recipe.model_fields.keys() - recipe.chosen
     return recipe.inheriting(**{name: value for name, value in identity["settings"].items() if name in unchosen})
-
-
-def _identity_of(run: Path) -> dict[str, Any]:
-    return json.loads((run / IDENTITY_FILE).read_bytes())
 
 
 def remove_checkpoint(run: Path) -> None:
@@ -99,7 +96,7 @@ def remove_checkpoint(run: Path) -> None:
 
 @contextmanager
 def checkpointed(run: Path, recipe: Recipe, collection: Collection, digests: np.ndarray) -> Iterator[Checkpoint]:
-    """A checkpoint that outlives the block only if there is something to resume."""
+    """Yield a checkpoint, and remove it once the block has finished or training has diverged."""
     checkpoint = Checkpoint(run, recipe, collection, digests)
     try:
         yield checkpoint
@@ -109,7 +106,12 @@ def checkpointed(run: Path, recipe: Recipe, collection: Collection, digests: np.
     remove_checkpoint(run)
 
 
+def _identity_of(run: Path) -> dict[str, Any]:
+    return json.loads((run / IDENTITY_FILE).read_bytes())
+
+
 def _change(saved: dict[str, Any], now: dict[str, Any]) -> str:
+    """The first difference between the identities of two runs, in words, or nothing."""
     for name, value in now["settings"].items():
         if saved["settings"].get(name, value) != value:
             return f"{name} was {saved['settings'].get(name)} and is now {value}"
@@ -118,9 +120,8 @@ def _change(saved: dict[str, Any], now: dict[str, Any]) -> str:
         "new photos": [path for path in after if path not in before],
         "photos that are gone or unusable": [path for path in before if path not in after],
     }
+    both = [path for path in after if path in before]
     for place, fact in enumerate(("label", "content", "split")):
-        changes[f"photos with another {fact}"] = [
-            p for p in after if p in before and before[p][place] != after[p][place]
-        ]
+        changes[f"photos with another {fact}"] = [path for path in both if before[path][place] != after[path][place]]
     named = (f"there are {what}: {listed(paths, 3)}" for what, paths in changes.items() if paths)
     return next(named, "" if saved["photos"] == now["photos"] else "the photos are listed in another order")

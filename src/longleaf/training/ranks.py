@@ -35,6 +35,10 @@ def rank() -> int:
     return distributed.get_rank() if _is_joined() else 0
 
 
+def count() -> int:
+    return distributed.get_world_size() if _is_joined() else 1
+
+
 def is_first() -> bool:
     """Whether this process is the one that writes. Unlike `rank`, it knows before the processes have joined."""
     return not _is_one_of_several() or os.environ["RANK"] == "0"
@@ -43,18 +47,6 @@ def is_first() -> bool:
 def wait_for_all() -> None:
     if count() > 1:
         distributed.barrier()
-
-
-def _is_one_of_several() -> bool:
-    return int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ
-
-
-def count() -> int:
-    return distributed.get_world_size() if _is_joined() else 1
-
-
-def _is_joined() -> bool:
-    return distributed.is_available() and distributed.is_initialized()
 
 
 def own_part(batch: np.ndarray) -> tuple[np.ndarray, float]:
@@ -91,3 +83,11 @@ def share_statistics(network: nn.Module) -> None:
     """Give every process the batch-norm statistics of the first, whose network is the one that is saved."""
     for buffer in network.buffers() if count() > 1 else ():
         distributed.broadcast(buffer, 0)
+
+
+def _is_one_of_several() -> bool:
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ
+
+
+def _is_joined() -> bool:
+    return distributed.is_available() and distributed.is_initialized()

@@ -1,4 +1,4 @@
-"""Strategies for someone's own training loop."""
+"""A PyTorch sampler that brings any strategy to a user's own training loop."""
 
 from collections.abc import Iterator
 from typing import Unpack
@@ -16,9 +16,17 @@ class StrategySampler(Sampler[int]):
 
     Each complete iteration moves on to the next stretch, and `set_epoch` jumps to one.
 
-    >>> sampler = StrategySampler(["oak"] * 9 + ["yew"], "balanced", epochs=3)
-    >>> list(sampler).count(9)
-    5
+    Args:
+        labels: Each photo's class, of shape (photos,).
+        strategy: A name such as `ymuft`, or a function like those of `longleaf.balance`.
+        epochs: The budget, in ordinary epochs.
+        seed: Fixes all random choices.
+        **options: The strategy's `excess_ratio`, `repeats` or `gamma`.
+
+    Examples:
+        >>> sampler = StrategySampler(["oak"] * 9 + ["yew"], "balanced", epochs=3)
+        >>> list(sampler).count(9)
+        5
     """
 
     def __init__(
@@ -36,7 +44,7 @@ class StrategySampler(Sampler[int]):
 
     @property
     def prior(self) -> np.ndarray:
-        """Each class's share of the photos shown, in the order of the sorted labels."""
+        """Each class's share of the photos shown, of shape (classes,), in the order of the sorted labels."""
         return self.schedule.seen_per_class / self.schedule.photos_seen
 
     def set_epoch(self, epoch: int) -> None:

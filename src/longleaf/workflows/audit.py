@@ -1,4 +1,4 @@
-"""`longleaf audit`."""
+"""`longleaf audit`: checking a collection before it is trained on."""
 
 from collections import Counter
 from pathlib import Path
@@ -15,15 +15,7 @@ from longleaf.collection.splits.relatives import drop_leaks
 from longleaf.collection.splits.split import clean_as, what_was_grouped
 from longleaf.encoding import EmbeddingEngine
 from longleaf.encoding.device import choose_device
-from longleaf.evaluation.findings import (
-    FINDINGS,
-    clean_columns,
-    clean_rows,
-    drop_spare_copies,
-    file_findings,
-    label_findings,
-    with_conflicts,
-)
+from longleaf.evaluation import findings
 from longleaf.evaluation.label_ranking import rank_labels
 from longleaf.recipes import load_recipe
 from longleaf.report.audit_report import write_audit_report
@@ -57,10 +49,19 @@ def audit(
     overwrite: bool = False,
     **options: Unpack[TrainOptions],
 ) -> Audit:
-    """Find what is wrong with a collection, and write a report, the findings and a clean table into `out`.
+    """Find broken files, copies and likely wrong labels, and write a clean table. No photo is changed.
 
-    `options` are the table options and the cleaning settings of `train`. Labels are checked on the features of the
-    `fast` recipe, whose settings can be changed too.
+    Args:
+        data: A folder with a subfolder for each class, a table, a ZIP file or a data frame.
+        out: The folder for `report.html`, `findings.csv`, `clean.csv` and `ranking.csv`.
+        test: Another collection, as the test split, in which to look for copies of training photos.
+        check_labels: Also look for wrong labels and outliers, which takes most of the time.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        overwrite: Replace files that Longleaf would otherwise keep; never an input or a photo.
+        **options: The table options of `train`, and changes to the `fast` recipe, which cleans and embeds.
+
+    Returns:
+        The number of `photos`, of those `kept`, of `findings` by kind, and of photos `dropped` by reason.
     """
     folder, hardware = Path(out).expanduser(), choose_device(device)
     columns, settings = columns_and_settings(options)
@@ -73,64 +74,36 @@ def audit(
         embedder = EmbeddingEngine(start_encoder(recipe)[1], hardware, store) if check_labels else None
 
         scanned = scan(listed, Views(recipe.image_size), store)
-        findings, ranking = list(file_findings(scanned, listed.reasons)), None
+        found, ranking = list(findings.file_findings(scanned, listed.reasons)), None
         if embedder and scanned.collection.usable.any():
             ranking = _rank(scanned, embedder)
-            findings += label_findings(ranking)
-        findings.sort(key=lambda finding: list(FINDINGS).index(finding.finding))
+            found += findings.label_findings(ranking)
+        found.sort(key=lambda finding: list(findings.FINDINGS).index(finding.kind))
         collection = clean_as(recipe, scanned.collection, scanned.links)
         if recipe.repetition_filter == "conditional":  # as in `train`, which leaves them out until a person has chosen
-            collection = with_conflicts(collection, scanned.collection)
-        collection = drop_spare_copies(drop_leaks(collection, scanned.links), scanned.links.copies)
+            collection = findings.with_conflicts(collection, scanned.collection)
+        collection = findings.drop_spare_copies(drop_leaks(collection, scanned.links), scanned.links.copies)
+        kept = findings.clean_rows(collection, found)
 
-        paths, labels, reasons = collection.paths, collection.labels, collection.reasons
         with outputs.writing("findings.csv") as file:
-            write_csv(
-                file,
-                ["path", "finding", "group", "label", "detail", "score", "kept"],
-                (
-                    (
-                        paths[f.row],
-                        f.finding,
-                        f.group,
-                        labels[f.row],
-                        f.detail,
-                        f.score,
-                        "no" if reasons[f.row] else "yes",
-                    )
-                    for f in findings
-                ),
-            )
-        kept = clean_rows(collection, findings)
-        cells = clean_columns(collection, kept, findings)
+            write_csv(file, *findings.findings_table(collection, found))
         with outputs.writing("clean.csv") as file:
-            write_csv(file, list(cells), zip(*cells.values(), strict=True))
-        if ranking is not None:
-            ranked = (
-                scanned.collection.to_frame()
-                .join(ranking.round(2), how="inner")
-                .sort_values("suspicion", ascending=False)
-            )
-            with outputs.writing("ranking.csv") as file:
-                write_csv(
-                    file,
-                    list(ranked),
-                    ranked.astype(object).where(ranked.notna(), "").itertuples(index=False),
-                )
-        else:
+            write_csv(file, *findings.clean_table(collection, kept, found))
+        if ranking is None:
             outputs.discard("ranking.csv")
+        else:
+            with outputs.writing("ranking.csv") as file:
+                write_csv(file, *findings.ranking_table(scanned.collection, ranking))
         summary: Audit = {
             "photos": len(collection),
             "kept": len(kept),
             "remarks": [*collection.remarks, *what_was_grouped(scanned.collection, scanned.links)],
             "labels_checked": ranking is not None,
-            "findings": dict(Counter(finding.finding for finding in findings)),
-            "dropped": dict(Counter(filter(None, reasons)).most_common()),
+            "findings": dict(Counter(finding.kind for finding in found)),
+            "dropped": dict(Counter(filter(None, collection.reasons)).most_common()),
         }
         with outputs.writing("report.html") as file:
-            write_audit_report(
-                file, findings, collection, kept, listed.splits, summary, ranking, title=short_name(data)
-            )
+            write_audit_report(file, found, collection, kept, listed.splits, summary, ranking, title=short_name(data))
         return {**summary, **outputs.summary()}
 
 

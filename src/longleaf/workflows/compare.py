@@ -1,11 +1,11 @@
-"""`longleaf compare`."""
+"""`longleaf compare`: training several arms under the same conditions."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -41,6 +41,12 @@ class Comparison(Summary, KeptAs):
     remarks: list[str]
 
 
+class _Run(NamedTuple):
+    arm: str
+    trial: Trial
+    recipe: Recipe
+
+
 def compare(
     data: Data,
     out: PathLike,
@@ -60,8 +66,26 @@ def compare(
 ) -> Comparison:
     """Train several arms on the same splits, seeds and budget, and tell real differences from noise.
 
-    The arms are every recipe with every strategy and loss, then each of `arms`: changes to the first of those. There
-    are three `seeds` by default, or one with `folds`. Runs that `out` already holds are reused.
+    The arms are every recipe with every strategy and loss, and then each of `arms`.
+
+    Args:
+        data: A folder with a subfolder for each class, a table, a ZIP file or a data frame.
+        out: The folder for `report.html`, `results.csv` and the runs. Runs that it already holds are reused.
+        recipes: Names, TOML files or `Recipe`s. With nothing to compare, they are `fast` and `default`.
+        strategies: Names, or functions like those of `longleaf.balance`.
+        losses: Names, or functions of logits, targets and prior.
+        arms: Further arms, each as changes to the first: a mapping, or text such as `"tau=0.5,head=linear"`.
+        test: Another collection, as the test split.
+        folds: Cross-validate over so many folds instead.
+        seeds: How many seeds: 3 by default, or 1 with `folds`.
+        equal_steps: Cut every arm to the steps of the shortest.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        overwrite: Replace files that Longleaf would otherwise keep; never an input or a photo.
+        recipe: One recipe, which goes before any `recipes`.
+        **options: The table options of `train`, and recipe settings for all arms.
+
+    Returns:
+        The names of the `trials`, and under `arms` each one's mean scores and its differences `against_first`.
     """
     folder, hardware = Path(out).expanduser(), choose_device(device)
     columns, settings = columns_and_settings(options)
@@ -76,9 +100,8 @@ def compare(
         # A test split that the user gave is never swapped for another, even if nothing is left of it.
         test_share = 0 if collection.in_split("test").any() else base.test_share or 0.2
         trials = partial(make_trials, recipe=base, folds=folds, test_share=test_share)
-        _plan_runs(
-            contenders, trials(collection, Links.none(len(collection)), seeds=1), equal_steps
-        )  # too small a budget is refused at once
+        # A plan before any photo is opened, so that too small a budget is refused at once.
+        _plan_runs(contenders, trials(collection, Links.none(len(collection)), seeds=1), equal_steps)
         contenders = _resolved(contenders)
         for arm in contenders:
             check_first_rank(collection, arm.recipe.first_rank)
@@ -115,7 +138,7 @@ def compare(
         ]
         with outputs.writing("results.csv") as file:
             write_csv(file, list(rows[0]), (row.values() for row in rows))
-        remarks = [*collection.remarks, *runs[0][1].split.grouping]
+        remarks = [*collection.remarks, *runs[0].trial.split.grouping]
         summary = Comparison(**summarise(results), turned_off=turned_off, remarks=remarks)
         with outputs.writing("report.html") as file:
             write_comparison_report(file, summary, results, title=short_name(data), device=device)
@@ -133,7 +156,7 @@ def _checked_seeds(seeds: int | None, folds: int | None, test: Data | None) -> i
 
 
 def _resolved(arms: list[Arm]) -> list[Arm]:
-    """Find missing weights now, and not hours in. A setting may be idle in some arms, but not in all that have it."""
+    """The arms as they will run. Missing weights are refused at once, as is a setting that no arm would use."""
     resolved = [Arm(arm.name, start_encoder(arm.recipe, refusing=False)[0]) for arm in arms]
     pairs = [(asked.recipe, arm.recipe) for asked, arm in zip(arms, resolved, strict=True)]
     for name in set.union(*(asked.chosen for asked, _ in pairs)):
@@ -143,14 +166,14 @@ def _resolved(arms: list[Arm]) -> list[Arm]:
     return resolved
 
 
-def _plan_runs(arms: list[Arm], trials: list[Trial], equal_steps: bool) -> list[tuple[str, Trial, Recipe]]:
+def _plan_runs(arms: list[Arm], trials: list[Trial], equal_steps: bool) -> list[_Run]:
     runs = []
     for trial in trials:
+        labels = trial.split.training_targets
         recipes = {arm.name: arm.recipe.changed(seed=trial.seed) for arm in arms}
-        steps = min(recipe.schedule(trial.training_labels).steps(recipe.batch_size) for recipe in recipes.values())
-        runs += [
-            (name, trial, recipe.changed(max_steps=steps if equal_steps else None)) for name, recipe in recipes.items()
-        ]
+        fewest = min(recipe.schedule(labels).steps(recipe.batch_size) for recipe in recipes.values())
+        max_steps = fewest if equal_steps else None
+        runs += [_Run(name, trial, recipe.changed(max_steps=max_steps)) for name, recipe in recipes.items()]
     return runs
 
 

@@ -1,6 +1,5 @@
-"""`longleaf demo`."""
+"""`longleaf demo`: a whole run on leaves that it draws itself."""
 
-import itertools
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from longleaf.errors import InputError
 from longleaf.progress import remark
 from longleaf.recipes import RecipeSource
 from longleaf.recipes.settings import Settings
-from longleaf.storage.files import PathLike
+from longleaf.storage.files import PathLike, unused_path
 from longleaf.storage.output_record import locked, own_outputs
 from longleaf.storage.outputs import Outputs
 from longleaf.training.checkpoint import remove_checkpoint
@@ -22,8 +21,11 @@ from longleaf.workflows.runs import Run, check_run_folder
 from longleaf.workflows.train import train
 
 NOTE = "These leaves are drawn by Longleaf, not photographed. The scores say nothing about real plants."
-_TRAINING, _NEW, _ANSWERS = "drawn-leaves", "new-leaves", "answers.csv"
-_CANVAS, _SIDE = 384, 192
+_TRAINING = "drawn-leaves"
+_NEW = "new-leaves"
+_ANSWERS = "answers.csv"
+_SIDE = 192  # pixels
+_CANVAS = 2 * _SIDE  # a leaf is drawn large and shrunk, which smooths its edges
 
 
 def demo(
@@ -34,17 +36,25 @@ def demo(
     overwrite: bool = False,
     **settings: Unpack[Settings],
 ) -> Run:
-    """Draw an imbalanced set of leaves, train on it, and name some new ones. `settings` go to `train`."""
-    names = itertools.chain(["longleaf-demo"], (f"longleaf-demo-{number}" for number in itertools.count(2)))
-    folder = (
-        Path(out).expanduser() if out is not None else next(Path(name) for name in names if not Path(name).exists())
-    )
+    """Draw an imbalanced set of leaves, train on it, and name some new ones.
+
+    Args:
+        out: The folder for the leaves, the run and `answers.csv`. By default a new one, `longleaf-demo`.
+        recipe: A name, a TOML file or a `Recipe`.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        overwrite: Replace files that Longleaf would otherwise keep; never an input or a photo.
+        **settings: Changes to the recipe.
+
+    Returns:
+        The finished run.
+    """
+    folder = unused_path(Path("longleaf-demo")) if out is None else Path(out).expanduser()
     with locked(folder):
         check_run_folder(folder, resume=False, overwrite=overwrite)
-        if not overwrite:
-            _check_leaf_folders(folder)
-        leaves = {f"{_TRAINING}/{name}": leaf for name, leaf in draw_collection().items()}
-        new_leaves = {f"{_NEW}/{name}": leaf for name, leaf in draw_collection(share=0.05, seed=1).items()}
+        names = os.listdir(folder)
+        if not overwrite and (foreign := {_TRAINING, _NEW}.intersection(names) - own_outputs(folder, names)):
+            raise InputError(f"{folder} already holds {min(foreign)}. Choose another --out, or add --overwrite.")
+        leaves, new_leaves = _draw_folder(_TRAINING, share=1, seed=0), _draw_folder(_NEW, share=0.05, seed=1)
         outputs = Outputs(folder, "demo", overwrite=overwrite)
         outputs.reserve([*leaves, *new_leaves])
         Outputs(folder, "predict", overwrite=overwrite).reserve([_ANSWERS])
@@ -63,12 +73,6 @@ def demo(
         _save(new_leaves, outputs)
         tally = predict(run, folder / _NEW, folder / _ANSWERS, device=device, overwrite=overwrite)
     return replace(run, kept_as=run.kept_as | tally.get("kept_as", {}))
-
-
-def _check_leaf_folders(folder: Path) -> None:
-    names = os.listdir(folder)
-    if foreign := {_TRAINING, _NEW}.intersection(names) - own_outputs(folder, names):
-        raise InputError(f"{folder} already holds {min(foreign)}. Choose another --out, or add --overwrite.")
 
 
 def _save(leaves: dict[str, Image.Image], outputs: Outputs) -> None:
@@ -97,11 +101,11 @@ SPECIES = {
 }
 
 
-def draw_collection(*, share: float = 1.0, seed: int = 0) -> dict[str, Image.Image]:
-    """Leaves by their file names, in a folder for each species."""
+def _draw_folder(folder: str, *, share: float, seed: int) -> dict[str, Image.Image]:
+    """A share of each species' leaves, by their paths."""
     rng = np.random.default_rng(seed)
     return {
-        f"{name}/drawn-{number + 1:03}.jpg": draw_leaf(species, rng)
+        f"{folder}/{name}/drawn-{number + 1:03}.jpg": draw_leaf(species, rng)
         for name, species in SPECIES.items()
         for number in range(max(1, round(species.photos * share)))
     }

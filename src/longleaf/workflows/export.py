@@ -1,4 +1,4 @@
-"""`longleaf export`."""
+"""`longleaf export`: a model as an ONNX file, or inside an app for a phone."""
 
 from pathlib import Path
 from typing import TypedDict, Unpack
@@ -39,10 +39,19 @@ def export(
     overwrite: bool = False,
     **options: Unpack[LoadOptions],
 ) -> ExportedFile | ExportedApp:
-    """Write a model, or a list of them as an ensemble, as one ONNX file or as a folder with an app for a phone.
+    """Write one ONNX file that needs no PyTorch, or an app for a phone that needs no signal. Needs the extra `onnx`.
 
-    `int8` makes the file a quarter of the size, as the app's always is. The app takes ONNX Runtime Web from the folder
-    `runtime`, or else downloads it. `options` are those of `load`.
+    Args:
+        model: A model file, a run folder, a loaded model, or a list of files or folders as an ensemble.
+        out: The `.onnx` file, or the app's folder.
+        format: `onnx` or `app`. The graph takes one RGB photo as uint8, of shape (height, width, 3).
+        int8: Store the weights in 8 bits, for a quarter of the size, as the app always does.
+        runtime: A folder with ONNX Runtime Web, which is otherwise downloaded for the app.
+        overwrite: Replace files that Longleaf would otherwise keep; never an input or a photo.
+        **options: Those of `load`.
+
+    Returns:
+        The `file` or `folder` that was written, its size in `bytes`, and the number of `classes`.
     """
     need_extra("onnx", "onnx", "onnxscript")
     target = Path(out).expanduser()

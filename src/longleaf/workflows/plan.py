@@ -1,12 +1,13 @@
-"""`longleaf plan`. No PyTorch."""
+"""`longleaf plan`: what a strategy would do, without training. It imports no PyTorch."""
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NotRequired, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from longleaf.balance import balance_error, relative_entropy
+from longleaf.balance.schedule import Details
 from longleaf.collection import Data, read_collection, read_counts
 from longleaf.collection.readers.read import as_sources
 from longleaf.collection.splits.split import split_as
@@ -20,7 +21,7 @@ from longleaf.workflows.arguments import TrainOptions, columns_and_settings
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
-class Plan(KeptAs):
+class Plan(KeptAs, Details):
     strategy: str
     epochs: int
     classes: int
@@ -33,10 +34,6 @@ class Plan(KeptAs):
     photos_per_class: dict[str, int]
     seen_per_class: dict[str, int]
     remarks: list[str]
-    # For YMufT:
-    fold_sizes: NotRequired[list[int]]
-    periods: NotRequired[int]
-    passes: NotRequired[int]
 
 
 def plan(
@@ -48,12 +45,22 @@ def plan(
     overwrite: bool = False,
     **options: Unpack[TrainOptions],
 ) -> Plan:
-    """What a strategy would show the model, from a collection or from the `counts` of its training photos.
+    """Tell how imbalanced the classes are, and what a strategy would show the model.
 
-    No photo is opened, so the counts include any that training would find unreadable.
+    Args:
+        data: Folders, tables or data frames, split as `train` would. No photo is opened, so unreadable ones count.
+        counts: Instead of `data`: the number of training photos of each class, or a `label,count` table.
+        recipe: A name, a TOML file or a `Recipe`.
+        plot: Also draw the plan into this `.png`, `.svg` or `.pdf` file.
+        overwrite: Replace files that Longleaf would otherwise keep; never an input or a photo.
+        **options: The table options of `train`, and recipe settings such as `strategy` and `epochs`.
 
-    >>> plan(counts={"oak": 90, "yew": 10}, strategy="balanced", epochs=1)["seen_per_class"]
-    {'oak': 50, 'yew': 50}
+    Returns:
+        `photos_per_class` and `seen_per_class`, with the totals and the measures of imbalance of each.
+
+    Examples:
+        >>> plan(counts={"oak": 90, "yew": 10}, strategy="balanced", epochs=1)["seen_per_class"]
+        {'oak': 50, 'yew': 50}
     """
     columns, settings = columns_and_settings(options)
     sources = None if data is None else as_sources(data)

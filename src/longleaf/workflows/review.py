@@ -1,4 +1,4 @@
-"""`longleaf review`."""
+"""`longleaf review`: naming a pile of photos on a local page."""
 
 import itertools
 import os
@@ -21,7 +21,7 @@ from longleaf.errors import InputError, need_extra
 from longleaf.model.model_file import load_model, model_path
 from longleaf.progress import remark
 from longleaf.recipes import RecipeSource, load_recipe
-from longleaf.storage.files import PathLike, shell_words
+from longleaf.storage.files import PathLike, shell_words, unused_path
 from longleaf.storage.store import Store
 from longleaf.training.fit import start_encoder
 from longleaf.training.refit.stored import stored_photos, stored_recipe
@@ -53,10 +53,24 @@ def review(
     label_column: str | None = None,
     ready: Callable[[str], object] = print,
 ) -> Reviewed:
-    """Serve a page on which a person names `photos`, until interrupted. Each decision goes into the table `labels`.
+    """Serve a page on which a person names photos, until interrupted. Needs the extra `serve`.
 
-    It starts from what `run` knows, or else from nothing, with the encoder of `recipe` (by default `fast`).
-    `label_column` is of `labels`, and the other table options are of `photos`. `ready` gets the link.
+    Args:
+        photos: Photos, folders, tables or data frames.
+        labels: The `.csv` or `.tsv` file into which each decision goes at once. If it exists, it is added to.
+        run: Start from what this run knows.
+        recipe: Without a `run`, the recipe whose encoder to use: `fast` by default.
+        host: The address to listen on. `0.0.0.0` lets in other devices, which need the token in the link.
+        port: The port to listen on; 0 takes any free one.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        path_column: The column of file names, in a table of `photos`.
+        observation_column: The column of that table whose value the photos of one plant share.
+        root: The folder of the photos, if not that of their table.
+        label_column: The column of classes in `labels`.
+        ready: Called with the page's link once the server listens.
+
+    Returns:
+        How many photos are `named`, in how many `classes`, and the commands to run `next`.
     """
     need_extra("serve", *SERVER_MODULES)
     from longleaf.apps.review.review_routes import create_review_app
@@ -82,6 +96,7 @@ def open_session(
     recipe: RecipeSource | None = None,
     device: str = "auto",
 ) -> Iterator[Session]:
+    """A review without its server, which has the file `labels` to itself for the length of the block."""
     if run is not None and recipe is not None:
         raise InputError("A run has its own encoder. Give --run or --recipe, not both.")
     for source in sources:
@@ -96,14 +111,12 @@ def open_session(
         file = LabelFile(labels, label_column)
         if run is None:
             resolved, encoder = start_encoder(load_recipe(recipe or _QUICKEST_RECIPE))
-            store = Store(budget_gb=resolved.cache_gb)
-            pile = Pile(given, file, None, EmbeddingEngine(encoder, hardware, store))
         else:
             model = load_model(run)
-            store = Store(budget_gb=stored_recipe(model).cache_gb)
-            embedder = EmbeddingEngine(model.encoder, hardware, store)
-            pile = Pile(given, file, stored_photos(model_path(run).parent, model, embedder), embedder)
-        with Session(pile, file, store) as session:
+            resolved, encoder = stored_recipe(model), model.encoder
+        embedder = EmbeddingEngine(encoder, hardware, Store(budget_gb=resolved.cache_gb))
+        pile = Pile(given, file, stored_photos(model_path(run).parent, model, embedder) if run else None, embedder)
+        with Session(pile, file) as session:
             yield session
 
 
@@ -115,9 +128,9 @@ def _next_commands(
     run: PathLike | None,
     recipe: RecipeSource,
 ) -> list[str]:
-    """With the same encoder, so that they find the embeddings in the store."""
+    """The commands that train on the labels and answer the pile. They keep the encoder, and so reuse its embeddings."""
     folder = None if run is None else model_path(run).parent
-    out = _unused(labels.with_name("run"))
+    out = unused_path(labels.with_name("run"))
     learning: list[PathLike] = ["train", labels] if folder is None else ["update", folder, labels]
     if folder is None and isinstance(recipe, str | os.PathLike):
         learning += ["--recipe", recipe]
@@ -127,13 +140,8 @@ def _next_commands(
         learning += [word for source in pile for word in ("--unlabelled", source)]
     if label_column:
         learning += ["--label-column", label_column]
-    answers = _unused(labels.with_name("answers.xlsx"))
+    answers = unused_path(labels.with_name("answers.xlsx"))
     return [
         shell_words("longleaf", *learning, "--out", out),
         shell_words("longleaf", "predict", out, *pile, *itertools.chain(*options), "--out", answers),
     ]
-
-
-def _unused(path: Path) -> Path:
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    return next(choice for choice in itertools.chain([path], numbered) if not os.path.exists(choice))

@@ -1,4 +1,4 @@
-"""`longleaf serve`."""
+"""`longleaf serve`: a model behind the field page and a JSON API."""
 
 from collections.abc import Callable
 from typing import Unpack
@@ -18,7 +18,15 @@ def serve(
     ready: Callable[[str], object] = print,
     **options: Unpack[LoadOptions],
 ) -> None:
-    """Serve a page and an API until interrupted. `ready` gets the link; `options` are those of `load`."""
+    """Answer photos on a web page and through a JSON API, until interrupted. Needs the extra `serve`.
+
+    Args:
+        model: A model file, a run folder, a loaded model, or a list of files or folders as an ensemble.
+        host: The address to listen on. `0.0.0.0` lets in other devices, which need the token in the link.
+        port: The port to listen on; 0 takes any free one.
+        ready: Called with the page's link once the server listens.
+        **options: Those of `load`.
+    """
     need_extra("serve", *SERVER_MODULES)
     from longleaf.apps.field.field_routes import create_app
     from longleaf.apps.server import run_server

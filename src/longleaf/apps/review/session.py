@@ -20,7 +20,6 @@ from longleaf.collection.class_names import as_known_names, tidy_name
 from longleaf.errors import first_line
 from longleaf.progress import remark, shows_bars
 from longleaf.storage.archives import is_file
-from longleaf.storage.store import Store
 
 Result = TypeVar("Result")
 _WAIT_FOR_FIT = 0.45  # seconds; where a fit takes longer, a screen goes by the one before
@@ -31,8 +30,8 @@ _EXAMPLES = 6
 class Session:
     """Its threads run from entering a `with` block to leaving it. Any thread may call its methods."""
 
-    def __init__(self, pile: Pile, file: LabelFile, store: Store) -> None:
-        self.pile, self.file, estimator = pile, file, Estimator(pile, store)
+    def __init__(self, pile: Pile, file: LabelFile) -> None:
+        self.pile, self.file, estimator = pile, file, Estimator(pile, pile.embedder.store)
         self._lock, self._stop = threading.RLock(), threading.Event()
         self._names, self._names_at = Names.of(pile, file), (file.version, pile.waiting)
         self._fitted_on: Names | None = None

@@ -16,13 +16,12 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 def resized(pixels: Tensor, size: int) -> Tensor:
     if size == pixels.shape[-1]:
         return pixels
-    if pixels.device.type == "mps":  # which has no antialiasing
-        return functional.interpolate(pixels, size=size, mode="bilinear")
-    return functional.interpolate(pixels, size=size, mode="bilinear", antialias=True)
+    can_antialias = pixels.device.type != "mps"
+    return functional.interpolate(pixels, size=size, mode="bilinear", antialias=can_antialias)
 
 
 def turn(pixels: Tensor, size: int, rng: np.random.Generator) -> Tensor:
-    """Any angle, either side up, a little closer and off centre."""
+    """A rotation by any angle, a flip, and a slight zoom and shift."""
     n = len(pixels)
     view = rng.uniform(0.7, 1, n)
     stretch = np.stack([view * rng.choice([-1, 1], n), view], 1)
@@ -30,7 +29,7 @@ def turn(pixels: Tensor, size: int, rng: np.random.Generator) -> Tensor:
 
 
 def ymuft(pixels: Tensor, size: int, rng: np.random.Generator) -> Tensor:
-    """Either turned by any angle, or zoomed by 0.5 to 2."""
+    """Either a rotation by any angle, or a zoom of 0.5 to 2."""
     n = len(pixels)
     turned = rng.random(n) < 0.5
     view = np.where(turned, 1, 1 / rng.uniform(0.5, 2, n))

@@ -1,4 +1,4 @@
-"""Genus or family first, then species: a rare species starts from what all its relatives taught the network."""
+"""Tuning on genus or family first, so that a rare species gains from the photos of its whole taxon."""
 
 from collections.abc import Iterable
 

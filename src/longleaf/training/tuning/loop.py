@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
@@ -35,6 +36,8 @@ from longleaf.training.tuning.network import Network, make_optimiser, set_rates,
 
 @dataclass
 class Curve:
+    """The learning curve, and the time spent on validating for it."""
+
     classes: int
     points: list[CurvePoint] = field(default_factory=list)
     validation_seconds: float = 0.0
@@ -54,6 +57,8 @@ class Curve:
 
 @dataclass(frozen=True)
 class Photos:
+    """Rows of a pixel cache, each with its class."""
+
     cache: PixelCache
     rows: np.ndarray
     targets: np.ndarray
@@ -66,7 +71,7 @@ class Photos:
         return Photos(self.cache, self.rows[chosen], self.targets[chosen])
 
     def own_pixels(self, batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """For each batch of places, this process's part of it."""
+        """For each batch of indices, the pixels of this process's part of it."""
         parts = (self.rows[ranks.own_part(batch)[0]] for batch in batches)
         return map_ahead(lambda rows: np.stack([self._main_view(row) for row in rows]), parts, ahead=WORKERS)
 
@@ -115,16 +120,17 @@ class Tuner:
         callback: Callback | None,
         taxa: np.ndarray | None,
     ) -> None:
-        self.callback = callback
+        self.callback, self.device = callback, network.device
         self.network, self.recipe, self.schedule, self.train, self.curve = network, recipe, schedule, train, curve
         self.val = val.sample(recipe.curve_photos) if recipe.curve_photos and recipe.keep == "last" else val
         self.size, self.steps = round(recipe.image_size * recipe.tuning_scale), schedule.steps(recipe.batch_size)
         self.loss, self.prior = recipe_loss(recipe), prior_of(schedule.seen_per_class).to(network.device)
         self.first_loss = self.loss if taxa is None else by_taxon(self.loss, torch.from_numpy(taxa).to(network.device))
         self.optimiser, self.progress = make_optimiser(network, recipe), _Progress()
-        self.scaler = gradient_scaler(self.prior.device)
+        self.scaler = gradient_scaler(self.device)
 
     def run(self, checkpoint: Checkpoint) -> None:
+        """Train, and then move the weights back towards the pretrained ones, as far as `tuning_kept` says."""
         tuned = self.optimiser.param_groups[0]["params"] if self.recipe.tuning_kept < 1 else []
         # Matrices in half precision, which keeps `accurate` under 4 GB. Scales may be too small for it.
         pretrained = [p.detach().half() if p.ndim > 1 else p.detach().clone() for p in tuned]
@@ -160,12 +166,12 @@ class Tuner:
     def _batches(self) -> Iterator[np.ndarray]:
         """Batches of near-equal size, so that no pass ends on a noisy few photos."""
         for indices in self.schedule:
-            yield from np.array_split(indices, -(-len(indices) // self.recipe.batch_size))
+            yield from np.array_split(indices, math.ceil(len(indices) / self.recipe.batch_size))
 
     def _step(self, replica: nn.Module, batch: np.ndarray, pixels: np.ndarray) -> None:
         own, weight = ranks.own_part(batch)
-        inputs = to_device(pixels, self.prior.device)
-        targets = copy_to(self.train.targets[own], self.prior.device)
+        inputs = to_device(pixels, self.device)
+        targets = copy_to(self.train.targets[own], self.device)
         if len(own) == 1:  # batch norm needs two photos, so show two views of it
             inputs, targets = inputs.repeat(2, 1, 1, 1), targets.repeat(2)
         rng = np.random.default_rng([self.recipe.seed, self.progress.step, ranks.rank()])
@@ -225,5 +231,5 @@ class Tuner:
             if state.get("scaler"):  # only a run in float16 has one
                 self.scaler.load_state_dict(state["scaler"])
             self.progress = _Progress(**state["progress"])
-            self.progress.losses = [loss.to(self.prior.device) for loss in self.progress.losses]
+            self.progress.losses = [loss.to(self.device) for loss in self.progress.losses]
             vars(self.curve).update(state["curve"])

@@ -1,4 +1,4 @@
-"""An encoder under a trainable head, for as long as tuning lasts."""
+"""The network that is tuned, which is an encoder with a trainable head, and its optimiser."""
 
 import math
 from typing import Any
@@ -14,7 +14,7 @@ from longleaf.encoding.precision import quick_trunk
 from longleaf.estimators.head import without_standardising
 from longleaf.recipes import Recipe
 
-_WARM_UP = 0.1
+_WARM_UP = 0.1  # of the steps
 
 
 class Network(nn.Module):
@@ -81,10 +81,6 @@ def tuned_blocks(transformer: Any, recipe: Recipe) -> torch.nn.Sequential:
     return torch.nn.Sequential(*blocks if len(blocks) < len(transformer.blocks) else ())
 
 
-def _last_share(parameters: list[torch.nn.Parameter], recipe: Recipe) -> list[torch.nn.Parameter]:
-    return parameters[round(len(parameters) * (1 - recipe.tuned_share)) :]
-
-
 def set_rates(optimiser: torch.optim.Optimizer, recipe: Recipe, step: int, steps: int) -> None:
     share = 1.0
     if recipe.rate_schedule == "cosine":
@@ -94,9 +90,13 @@ def set_rates(optimiser: torch.optim.Optimizer, recipe: Recipe, step: int, steps
 
 
 def training_mode(network: Network) -> None:
-    """Frozen batch norms keep their pretrained statistics."""
+    """Put the network in training mode, but for its frozen batch norms, which keep their pretrained statistics."""
     network.train()
     for module in network.modules():
         own = list(module.parameters(recurse=False))
         if hasattr(module, "running_mean") and own and not any(parameter.requires_grad for parameter in own):
             module.eval()
+
+
+def _last_share(parameters: list[torch.nn.Parameter], recipe: Recipe) -> list[torch.nn.Parameter]:
+    return parameters[round(len(parameters) * (1 - recipe.tuned_share)) :]
