@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from longleaf.errors import InputError
 from longleaf.storage.files import PathLike, read_text
@@ -91,24 +91,28 @@ def guessed_folders(folder: Path) -> list[str]:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keep other commands out of a folder. The system frees the lock of a killed one, and a thread may nest it."""
-    with tidied(folder):
-        lock = FileLock(os.path.realpath(folder / LOCK_FILE), blocking=False, is_singleton=True)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another Longleaf command is writing to {folder}. Wait until it ends, or choose another --out."
-            ) from None
-        except OSError as error:
-            raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
-        try:
-            yield
-        finally:
-            if lock.lock_counter == 1:
-                with suppress(OSError):  # while it is held, so that it is never another command's
-                    os.unlink(lock.lock_file)
-            lock.release()
+    lock = FileLock(os.path.realpath(folder / LOCK_FILE), blocking=False, is_singleton=True)
+    busy = f"Another Longleaf command is writing to {folder}. Wait until it ends, or choose another --out."
+    with tidied(folder), holding(lock, folder, busy):
+        yield
+
+
+@contextmanager
+def holding(lock: BaseFileLock, target: Path, busy: str) -> Iterator[None]:
+    """Hold the lock of a file or folder, and then remove the lock's file. `busy` is the error if it is taken."""
+    try:
+        lock.acquire()  # which makes its folder
+    except Timeout:
+        raise InputError(busy) from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {target}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        if lock.lock_counter == 1:
+            with suppress(OSError):  # while it is held, so that it is never another command's
+                os.unlink(lock.lock_file)
+        lock.release()
 
 
 @contextmanager

@@ -2,11 +2,11 @@
 
 import os
 import stat
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from longleaf.apps.review.editable import SEPARATORS, EditableTable
 from longleaf.apps.review.label_changes import UNDECIDED, Aside, Decision, History
@@ -19,6 +19,7 @@ from longleaf.collection.readers.rows import sheet_collection
 from longleaf.collection.readers.sheets import Sheet
 from longleaf.errors import InputError
 from longleaf.storage.files import read_bytes, spreadsheet_text
+from longleaf.storage.output_record import holding
 
 _ASIDE_COLUMN = "set_aside"
 _ASIDES: dict[str, Aside] = {"skipped": "skipped", "unusable": "unusable"}
@@ -177,19 +178,7 @@ class LabelFile:
                 target.chmod(mode)
 
 
-@contextmanager
-def reviewed_alone(path: Path) -> Iterator[None]:
+def reviewed_alone(path: Path) -> AbstractContextManager[None]:
     """Lock the file against a second review. The system frees the lock if the process is killed."""
     lock = FileLock(path.resolve().with_name(f".{path.name}.longleaf-lock"), blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another review is writing to {path}. Use its page, or stop it.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {path}: {error.strerror}.") from error
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            os.unlink(lock.lock_file)
-        lock.release()
+    return holding(lock, path, f"Another review is writing to {path}. Use its page, or stop it.")
