@@ -10,14 +10,15 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
-from longleaf.collection import open_photo, square_pixels
+from longleaf.collection import open_photo
+from longleaf.collection.photos.views import Views
 from longleaf.training.tuning.augment import turn
 
 DINO, RESNET, BATCH = "vit_small_patch14_dinov2.lvd142m", "resnet18.a1_in1k", 32
 
 
 def tensors(paths, side):
-    pixels = np.stack([square_pixels(open_photo(path, side), side) for path in paths]) / np.float32(255)
+    pixels = np.stack([Views(side, whole=False).of(open_photo(path, side))[0] for path in paths]) / np.float32(255)
     return torch.from_numpy((pixels - np.float32(IMAGENET_DEFAULT_MEAN)) / np.float32(IMAGENET_DEFAULT_STD)).movedim(
         3, 1
     )

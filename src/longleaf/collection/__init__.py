@@ -1,6 +1,6 @@
 """A collection is one typed table of photos: read it, decode it, find its copies, split it. No PyTorch."""
 
-from longleaf.collection.photos.decode import UnreadablePhoto, open_photo, square_pixels
+from longleaf.collection.photos.decode import UnreadablePhoto, open_photo
 from longleaf.collection.photos.pixel_cache import PixelCache
 from longleaf.collection.readers.class_lists import read_counts
 from longleaf.collection.readers.columns import Columns
@@ -25,5 +25,4 @@ __all__ = [
     "read_photos",
     "related_sets",
     "split_collection",
-    "square_pixels",
 ]

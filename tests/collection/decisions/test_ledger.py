@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from longleaf.collection.decisions.ledger import WITHDRAWN, Ledger, Source, Turn
-from longleaf.collection.decisions.repeats import OVERRULED, Statements, read_statements
+from longleaf.collection.decisions.repeats import OVERRULED, read_statements
+from longleaf.collection.decisions.statements import Statements
 
 CLOCK = itertools.count(1)
 

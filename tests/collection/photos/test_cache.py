@@ -6,7 +6,7 @@ import pytest
 from conftest import draw
 
 import longleaf
-from longleaf.collection import PixelCache, open_photo, square_pixels
+from longleaf.collection import PixelCache, open_photo
 from longleaf.collection.copies.thumbnails import SUMMARY
 from longleaf.collection.photos import pixel_cache
 from longleaf.collection.photos.views import Views
@@ -35,10 +35,8 @@ def decoded(monkeypatch):
 
 
 def read_twice(paths, budget_gb=1):
-    photos, expected = (
-        PixelCache(paths, Views(32), Store(budget_gb=budget_gb)),
-        [square_pixels(open_photo(p, 32), 32) for p in paths],
-    )
+    photos = PixelCache(paths, Views(32), Store(budget_gb=budget_gb))
+    expected = [Views(32).of(open_photo(path, 32))[0] for path in paths]
     for _ in range(2):
         assert np.array_equal([photos.pixels(row)[0] for row in range(len(paths))], expected)
     return photos

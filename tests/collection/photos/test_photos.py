@@ -12,7 +12,7 @@ import pytest
 from conftest import draw
 from PIL import Image, ImageCms, ImageOps
 
-from longleaf.collection import UnreadablePhoto, open_photo, square_pixels
+from longleaf.collection import UnreadablePhoto, open_photo
 from longleaf.collection.photos import decode as decoding
 from longleaf.collection.photos.capture import Capture, read_capture
 from longleaf.collection.photos.decode import Budget, decode, full_size
@@ -21,8 +21,12 @@ from longleaf.collection.photos.views import Views
 PHOTO = draw(1).crop((0, 0, 96, 64))
 
 
+def square(image):
+    return Views(48, whole=False).of(image)[0]
+
+
 def difference(path, expected=PHOTO):
-    got, wanted = (square_pixels(image, 48) for image in (open_photo(str(path), 48), expected.convert("RGB")))
+    got, wanted = (square(image) for image in (open_photo(str(path), 48), expected.convert("RGB")))
     return np.abs(got.astype(int) - wanted).mean()
 
 
@@ -185,7 +189,7 @@ def test_a_huge_photo_is_reduced_in_strips_to_the_same_picture(monkeypatch, mode
     monkeypatch.setattr(decoding, "_STRIP_PIXELS", 20_000)
     reduced = decode(data, 48)
     assert (sorted(reduced.size), full_size(reduced)) == ([156, 234], whole.size)
-    assert np.abs(square_pixels(reduced, 48).astype(int) - square_pixels(whole, 48)).mean() < 0.6
+    assert np.abs(square(reduced).astype(int) - square(whole)).mean() < 0.6
 
 
 def test_threads_never_hold_more_than_the_budget():

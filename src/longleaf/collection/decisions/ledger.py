@@ -36,8 +36,10 @@ class Source:
 
 
 class Decision(NamedTuple):
+    """What one source said of one photo, and what came of it."""
+
     said: Names  # as the source wrote them
-    labels: Names | None = None  # that the photo has from now on; None where the source only repeated itself
+    labels: Names | None = None  # that the photo gets; None where the source only repeated itself
     reason: str = ""  # why it has none
 
 
@@ -67,7 +69,7 @@ class Ledger:
 
     @cached_property
     def standing(self) -> dict[str, Standing]:
-        """The replay: what holds now for each photo that was ever named or withdrawn."""
+        """The result of replaying the turns: the last decision on each photo that was ever named or withdrawn."""
         standing: dict[str, Standing] = {}
         for number, turn in enumerate(self.turns):
             outcomes = {decision: self._outcome(decision, number) for decision in set(turn.decisions.values())}
@@ -91,7 +93,7 @@ class Ledger:
 
     @property
     def names_used(self) -> list[str]:
-        """Today's classes come last, so that they win over an old spelling."""
+        """Every class name. The present ones come last, so that they win over an old spelling."""
         return [*self.retired, *self.classes]
 
     @cached_property
@@ -110,6 +112,11 @@ class Ledger:
             if number >= turn and names[-1] in renames:
                 names.append(renames[names[-1]])
         return names
+
+    def labels_given(self, photo: str) -> dict[int, Names]:
+        """The labels that a photo was given, by turn, under the names of that turn."""
+        given = {turn: self.turns[turn].decisions[photo].labels for turn in self.turns_of[photo]}
+        return {turn: labels for turn, labels in given.items() if labels is not None}
 
     def to_json(self) -> list[Any]:
         """For each turn its source, its renames, and each distinct decision with its photos."""
@@ -179,7 +186,7 @@ def class_changes(rename: Renames, drop: Iterable[str] | str, ledger: Ledger) ->
 
 
 def _pair(text: str, classes: Sequence[str]) -> tuple[str, str]:
-    """A class name may itself hold an equals sign, so cut where the left side is a class."""
+    """Split `OLD=NEW`. A class name may itself hold an equals sign, so cut where the left side is a class."""
     cuts = [(text[:place], text[place + 1 :]) for place, sign in enumerate(text) if sign == "="]
     if not cuts:
         raise InputError(f"Write --rename as OLD=NEW, not '{text}'.")

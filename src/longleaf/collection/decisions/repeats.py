@@ -11,23 +11,14 @@ last week's table. Those must not undo a correction. But a person who changes a 
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from longleaf.collection.decisions.ledger import WITHDRAWN, Decision, Ledger, Names, Source, Turn, as_names
+from longleaf.collection.decisions.ledger import WITHDRAWN, Decision, Ledger, Names, Turn, as_names
+from longleaf.collection.decisions.statements import Statements
 
 OVERRULED = "read before, and overruled since"
 CONFLICTING = "given several labels at once"
 _TAKEN_BACK = "its name was taken back in the app"
-
-
-@dataclass(frozen=True)
-class Statements:
-    """What one source says, by photo."""
-
-    source: Source
-    said: dict[str, Names]  # no name at all is a notebook's photo that nobody has named
-    cited_turns: Mapping[str, int] = field(default_factory=dict)  # the last turn that the source already knew of
 
 
 class Unapplied(NamedTuple):
@@ -40,6 +31,8 @@ class Unapplied(NamedTuple):
 
 
 class _Earlier(NamedTuple):
+    """What an earlier turn said of a photo."""
+
     turn: int
     place: str
     said: Names
@@ -76,7 +69,7 @@ def read_statements(
 def outdated_copies(
     ledger: Ledger, listed: dict[str, Names], decisions: dict[str, Decision], copies: Mapping[str, Sequence[str]]
 ) -> dict[str, Decision]:
-    """A decision holds for the whole picture, so a copy under another label goes. One of two may be withdrawn alone."""
+    """Decisions that withdraw the copies of a photo that was relabelled, or withdrawn by a source that omits them."""
     decided = {photo: made.labels for photo, made in decisions.items() if made.labels is not None}
     outdated = {}
     for photo, labels in decided.items():
@@ -135,7 +128,7 @@ class _Repeats:
         return [name for name in said if not any(self._repeats(name, earlier) for earlier in borrowed)]
 
     def _places_repeated(self) -> set[str]:
-        """The earlier sources that this one has something from."""
+        """The earlier sources that this one was copied from, by the module's second rule."""
         repeated: Counter[str] = Counter()
         standing: Counter[str] = Counter()
         for photo, said in self._statements.said.items():
@@ -155,7 +148,7 @@ class _Repeats:
         }
 
     def _note_old_meanings(self) -> None:
-        """After a swap, a source that still has the old names for its old photos means them so for new ones too."""
+        """After two names are swapped, a source that keeps the old names for old photos uses them for new ones too."""
         first_used: dict[str, int] = {}
         for photo, said in self._statements.said.items():
             for name in set(said).difference(self.new_names[photo]):

@@ -18,9 +18,11 @@ _RANKS = ("genus", "family")
 
 @dataclass(frozen=True)
 class Settled:
+    """A run's ledger and table after further sources were read."""
+
     ledger: Ledger
     collection: Collection  # in which a photo that was listed again has no further row
-    rows: np.ndarray  # for each of its rows, the one that it was
+    rows: np.ndarray  # for each of its rows, its place in the table that was given
     unapplied: list[Unapplied]
 
 
@@ -53,7 +55,7 @@ def copies_by_photo(photos: np.ndarray, links: Links) -> dict[str, list[str]]:
 
 
 def ledger_of(collection: Collection, photos: np.ndarray) -> Ledger:
-    """For a run that kept none: each of its sources decided what its table says."""
+    """A ledger for a run that has none, in which each source decides what the run's table says of its photos."""
     reasons = {CLASS_DROPPED, "a copy has a newer label"}
     turns = []
     for number in np.unique(collection.source_numbers):
@@ -70,7 +72,7 @@ def ledger_of(collection: Collection, photos: np.ndarray) -> Ledger:
 
 
 def as_decided(collection: Collection, photos: np.ndarray, ledger: Ledger) -> Collection:
-    """With the labels that stand, and without the photos that are withdrawn."""
+    """The collection with the ledger's labels, and with its withdrawn photos dropped."""
     labels, reasons = collection.labels.copy(), collection.reasons.copy()
     for row, standing in enumerate(map(ledger.standing.get, photos)):
         if standing and not standing.labels:
@@ -78,9 +80,8 @@ def as_decided(collection: Collection, photos: np.ndarray, ledger: Ledger) -> Co
         elif standing and labels[row] not in standing.labels:
             renamed = ledger.names_since(labels[row], standing.turn)[-1]  # one of a conflict's labels
             labels[row] = renamed if renamed in standing.labels else standing.labels[0]
-    return replace(
-        collection, labels=labels, reasons=reasons, splits=np.where(reasons == "", collection.splits, "dropped")
-    )
+    splits = np.where(reasons == "", collection.splits, "dropped")
+    return replace(collection, labels=labels, reasons=reasons, splits=splits)
 
 
 class TableRows:
@@ -108,7 +109,7 @@ class TableRows:
         for row in rows.tolist():
             if known := rows_of.get(photos[row]) if photos[row] else None:
                 old = next((old for old in known if paths[old] == paths[row]), known[0])
-                self._fold(row, old, ledger, source)
+                self._merge_row(row, old, ledger, source)
             elif not photos[row] or photos[row] in ledger.standing:  # else it has no name, or only repeats its copy's
                 self._is_kept[rows_of.get(paths[row], [])] = False  # a file that could not be used is listed once
                 self._is_kept[row] = True
@@ -128,6 +129,7 @@ class TableRows:
         return self._cells["splits"][row] in HELD_OUT and not self._cells["held_by_longleaf"][row]
 
     def _hold_out_with(self, row: int, relative: int | None) -> None:
+        """Put a new row on the side of its held-out copy or version, if it has one."""
         cells = self._cells
         if relative is None or cells["reasons"][row] or self._is_held_by_user(row):
             return
@@ -135,7 +137,7 @@ class TableRows:
             for name in ("splits", "held_by_longleaf"):
                 cells[name][row] = cells[name][relative]
 
-    def _fold(self, row: int, old: int, ledger: Ledger, source: Source) -> None:
+    def _merge_row(self, row: int, old: int, ledger: Ledger, source: Source) -> None:
         """Carry over what a row says of a photo that is in the table. What it does not say stays as it was."""
         cells, photo = self._cells, self._photos[old]
         standing = ledger.standing[photo]

@@ -5,17 +5,16 @@ import re
 import time
 import zipfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from longleaf.collection.class_names import as_known_names, looks_like_a_date, original_names
-from longleaf.collection.decisions.ledger import WITHDRAWN, Ledger, Source, as_names
-from longleaf.collection.decisions.repeats import Statements
+from longleaf.collection.decisions.ledger import WITHDRAWN, Ledger, Names, Source, as_names
 from longleaf.collection.photos.decode import UnreadablePhoto, content_digest, photo_bytes
 from longleaf.collection.readers.cells import plain_key
 from longleaf.collection.readers.columns import Columns
@@ -33,6 +32,15 @@ _NOTEBOOK_PLANT = re.compile(r"([a-z]{5})-plant-.+")  # each notebook has letter
 
 
 @dataclass(frozen=True)
+class Statements:
+    """What one source says, by photo."""
+
+    source: Source
+    said: dict[str, Names]  # no name at all is a notebook's photo that nobody has named
+    cited_turns: Mapping[str, int] = field(default_factory=dict)  # the last turn that the source already knew of
+
+
+@dataclass(frozen=True)
 class Listing:
     """Every row of some sources. A row's `source_numbers` is its place in `sources`."""
 
@@ -47,7 +55,7 @@ class Listing:
         return replace(self.collection, reasons=np.where(self.withdrawn, "", self.collection.reasons))
 
     def photos(self, digests: np.ndarray, known: dict[str, str]) -> np.ndarray:
-        """Each row's photo as the ledger knows it, or nothing. `known` are those of a run by their paths.
+        """Each row's photo id, or an empty text. `known` has the ids of a run's photos, by path.
 
         `digests` are from the scan, which opens neither a file that is gone nor one that has no name.
         """
@@ -112,7 +120,7 @@ def read_listing(
 
 
 def photo_ids(digests: np.ndarray) -> np.ndarray:
-    """As the ledger writes them. A row whose file was never read has none."""
+    """Digests in hexadecimal, by which the ledger knows photos. A file that was never read has an empty id."""
     return text_array(digest.tobytes().hex() if digest.any() else "" for digest in digests)
 
 
@@ -125,17 +133,14 @@ def _source(data: Data, rows: Collection) -> Source:
     if isinstance(data, pd.DataFrame):
         return Source(describe(data), "", time.time(), len(rows))
     path = existing(data)
+    tables = [table for table in rows.sources if table.is_relative_to(path)]
     plants = map(_NOTEBOOK_PLANT.fullmatch, set(rows.observations))
     notebooks = sorted({plant[1] for plant in plants if plant})
-    is_notebook = bool(notebooks) and _is_export(path, rows)
+    # A table that was made from a notebook, such as the answers to it, has its plants too.
+    is_export = is_archive(path) or any(re.fullmatch(r"notebook[-\d ()]*", table.stem) for table in tables)
+    is_notebook = bool(notebooks) and is_export
     place = f"notebook {' '.join(notebooks)}" if is_notebook else str(path)
-    return Source(short_name(data), place, _saved(path, rows.sources), len(rows), is_notebook)
-
-
-def _is_export(path: Path, rows: Collection) -> bool:
-    """A table that was made from a notebook, such as the answers to it, has its plants too."""
-    tables = _tables_of(path, rows.sources)
-    return is_archive(path) or any(re.fullmatch(r"notebook[-\d ()]*", table.stem) for table in tables)
+    return Source(short_name(data), place, _saved(path, tables), len(rows), is_notebook)
 
 
 def _saved(path: Path, tables: Sequence[Path]) -> float:
@@ -145,8 +150,4 @@ def _saved(path: Path, tables: Sequence[Path]) -> float:
             entries = [entry for entry in archive.infolist() if not entry.is_dir()]
         others = [entry for entry in entries if not is_photo_name(entry.filename)]
         return time.mktime((*max(entry.date_time for entry in others or entries), 0, 0, -1))
-    return max((os.path.getmtime(table) for table in _tables_of(path, tables) if table.is_file()), default=time.time())
-
-
-def _tables_of(path: Path, tables: Sequence[Path]) -> list[Path]:
-    return [table for table in tables if table.is_relative_to(path)]
+    return max((os.path.getmtime(table) for table in tables if table.is_file()), default=time.time())

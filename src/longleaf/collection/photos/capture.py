@@ -41,7 +41,7 @@ class Capture:
 
 
 def read_capture(photo: object, *, place: bool = False) -> Capture:
-    """From the header of a file, given by its path or bytes, or of a PIL image. What is missing or broken is empty.
+    """Read the header of a file, given by its path or bytes, or of a PIL image. What is missing or broken is empty.
 
     The files beside a path are searched for a missing time, and with `place` for a missing position.
     """
@@ -55,7 +55,7 @@ def read_capture(photo: object, *, place: bool = False) -> Capture:
 
 
 def remarks_on_frames(paths: Iterable[str]) -> Iterator[str]:
-    """For photos whose headers nobody reads otherwise. JPEG and PNG, the commonest, hardly ever have several."""
+    """A remark on the files that have several frames. JPEG and PNG hardly ever do, so they are not opened."""
     others = [path for path in paths if not path.lower().endswith((".jpg", ".jpeg", ".png"))]
     captures = zip(others, map_ahead(_from_header, others), strict=True)
     return only_first_frames([path for path, capture in captures if capture.has_frames])
@@ -65,6 +65,32 @@ def only_first_frames(paths: list[str]) -> Iterator[str]:
     if paths:
         names = listed(map(os.path.basename, paths), 3)
         yield f"Only one frame was read of {counted(len(paths), 'file')} with several frames or pages: {names}."
+
+
+def local_time(table: Collection, row: int, capture: Capture) -> str:
+    """When a photo was taken: by the table; but by the camera if the table gives only the same moment in UTC."""
+    written = table.taken_at[row]
+    if capture.taken_at is None:
+        return written or capture.noted_at or table.recorded_at[row]
+    if not written or (written.endswith("Z") and abs(capture.taken_at - clock(written)) <= _FARTHEST_ZONE):
+        return capture.taken_at.isoformat(timespec="seconds")
+    return written
+
+
+def local_day(time: str, longitude: float) -> str:
+    """For a time in UTC, the day by the sun at that longitude. Midnight stands for a date with no time.
+
+    >>> local_day("2031-05-14T21:30:00Z", 151.2)
+    '2031-05-15'
+    """
+    if not time.endswith("Z") or time.endswith("T00:00:00Z") or math.isnan(longitude):
+        return time[:10]
+    return (clock(time) + timedelta(hours=longitude / 15)).date().isoformat()
+
+
+def clock(time: str) -> datetime:
+    """An ISO time, without its zone."""
+    return datetime.fromisoformat(time.removesuffix("Z"))
 
 
 def _from_header(photo: object) -> Capture:
@@ -89,7 +115,7 @@ def _from_header(photo: object) -> Capture:
 
 
 def _with_position(capture: Capture, north: float, east: float) -> Capture:
-    """If it has none yet. A receiver that found no satellites writes zeros."""
+    """Add a position, if it is valid and there is none yet. A receiver that found no satellites writes zeros."""
     is_valid = (north != 0 or east != 0) and abs(north) <= 90 and abs(east) <= 180
     return replace(capture, latitude=north, longitude=east) if is_valid and capture.latitude is None else capture
 
@@ -120,7 +146,7 @@ def _with_takeout(capture: Capture, text: str) -> Capture:
 
 
 def _sidecars(path: str) -> list[str]:
-    """Takeout's for `IMG_1(2).jpg` is `IMG_1.jpg.supplemental-metadata(2).json`, or `IMG_1.jpg(2).json`."""
+    """Where a photo's XMP or JSON file may be. Takeout's for `IMG_1(2).jpg` is, for one, `IMG_1.jpg(2).json`."""
     folder, name = os.path.split(path)
     names = [f"{stem}{suffix}" for stem in (name, os.path.splitext(name)[0]) for suffix in (".xmp", ".XMP")]
     for ending in (".supplemental-metadata", ""):
@@ -142,44 +168,19 @@ def _time(tags: Mapping[int, Any]) -> datetime | None:
 
 
 def _exif_position(place: Mapping[int, Any]) -> tuple[float, float]:
-    """NaN where a hemisphere is missing: north and east are never assumed."""
+    """Degrees north and east. NaN where a hemisphere is missing, which is never assumed."""
+
+    def angle(tag: int, hemisphere: int, signs: dict[str, int]) -> float:
+        size = sum(float(part) / 60**power for power, part in enumerate(place[tag]))
+        return size * signs[_text(place[hemisphere])[:1].upper()]
+
     try:
-        north = _angle(place[GPS.GPSLatitude]) * {"N": 1, "S": -1}[_text(place[GPS.GPSLatitudeRef])[:1].upper()]
-        east = _angle(place[GPS.GPSLongitude]) * {"E": 1, "W": -1}[_text(place[GPS.GPSLongitudeRef])[:1].upper()]
+        north = angle(GPS.GPSLatitude, GPS.GPSLatitudeRef, {"N": 1, "S": -1})
+        return north, angle(GPS.GPSLongitude, GPS.GPSLongitudeRef, {"E": 1, "W": -1})
     except (KeyError, TypeError, ValueError, ZeroDivisionError):
         return NOWHERE
-    return north, east
-
-
-def _angle(parts: tuple[float, ...]) -> float:
-    return sum(float(part) / 60**place for place, part in enumerate(parts))
 
 
 def _text(value: object) -> str:
     text = value.decode("latin-1") if isinstance(value, bytes) else str(value or "")
     return text.strip("\0 ")
-
-
-def local_time(table: Collection, row: int, capture: Capture) -> str:
-    """The table stands. But UTC is no local time, so there the camera's clock stands if some time zone explains it."""
-    written = table.taken_at[row]
-    if capture.taken_at is None:
-        return written or capture.noted_at or table.recorded_at[row]
-    if not written or (written.endswith("Z") and abs(capture.taken_at - clock(written)) <= _FARTHEST_ZONE):
-        return capture.taken_at.isoformat(timespec="seconds")
-    return written
-
-
-def local_day(time: str, longitude: float) -> str:
-    """For a time in UTC, the day by the sun at that longitude. Midnight stands for a date with no time.
-
-    >>> local_day("2031-05-14T21:30:00Z", 151.2)
-    '2031-05-15'
-    """
-    if not time.endswith("Z") or time.endswith("T00:00:00Z") or math.isnan(longitude):
-        return time[:10]
-    return (clock(time) + timedelta(hours=longitude / 15)).date().isoformat()
-
-
-def clock(time: str) -> datetime:
-    return datetime.fromisoformat(time.removesuffix("Z"))

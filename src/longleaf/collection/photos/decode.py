@@ -1,80 +1,21 @@
-"""Decoding photos as people have them."""
+"""Decoding a photo file of any format, size and orientation into an upright sRGB picture, within bounded memory."""
 
 import hashlib
 import io
-import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import IO
 
-import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
 from longleaf.collection.copies.thumbnails import DIGEST_BYTES
 from longleaf.collection.photos import colour
-from longleaf.collection.photos.formats import FORMATS, RAW_SUFFIXES, is_camera_raw
+from longleaf.collection.photos.formats import FORMATS, RAW_SUFFIXES, is_camera_raw, with_end_marker
 from longleaf.parallel import WORKERS
 from longleaf.storage.archives import file_size, is_file, open_file
-
-_END, _PROGRESSIVE_FRAME = b"\xff\xd9", b"\xff\xc2"
-_SCAN = re.compile(rb"\xff\xda\x00.([\x01-\x04])", re.DOTALL)
-_FILLER = b"\x5a\xc3" * 16  # more than libjpeg reads ahead
-
-
-class Budget:
-    def __init__(self, total: int) -> None:
-        self._total = total
-        self._free = total
-        self._turn = threading.Lock()  # or a stream of small requests would keep a large one waiting
-        self._changed = threading.Condition()
-
-    @contextmanager
-    def hold(self, amount: int) -> Iterator[None]:
-        """Wait until `amount` is free. A request for more than the total runs alone."""
-        amount = min(amount, self._total)
-        with self._turn, self._changed:
-            self._changed.wait_for(lambda: self._free >= amount)
-            self._free -= amount
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._free += amount
-                self._changed.notify()
-
-
-def with_end_marker(data: bytes, *, progressive: bool) -> bytes:
-    """The JPEG with its marker restored. Raises OSError if any of the picture is missing."""
-    body = data.removesuffix(_END[:1])
-    if progressive and not _has_every_scan(body):
-        raise OSError("a scan is missing")
-    # If the picture is whole, what follows it makes no difference. A progressive one is shown only at a marker.
-    padded = body + _FILLER + (_END if progressive else b"")
-    if _histogram(padded) != _histogram(body + _END):
-        raise OSError("the last scan is cut short")
-    return body + _END
-
-
-def _histogram(data: bytes) -> list[int]:
-    return Image.open(io.BytesIO(data), formats=["JPEG"]).histogram()
-
-
-def _has_every_scan(data: bytes) -> bool:
-    """Whether the scans bring the last bit of all 64 coefficients of each component."""
-    frame = data.rfind(_PROGRESSIVE_FRAME)
-    finished = set()
-    for scan in _SCAN.finditer(data, frame):
-        end = scan.end() + 2 * ord(scan[1])
-        components = data[scan.end() : end : 2]
-        first, last, bits = data[end : end + 3]
-        if bits & 0x0F == 0:
-            finished |= {(component, place) for component in components for place in range(first, last + 1)}
-    component_count = data[frame + 9]
-    return len(finished) == 64 * component_count
-
 
 DECODER = 1  # in the keys of the cache. Raise it when decoded pixels change, which a test notices
 MOST_PIXELS = 250_000_000
@@ -82,9 +23,9 @@ MOST_BYTES = 2**31
 TOO_LARGE = f"larger than {MOST_PIXELS // 10**6} megapixels"
 CAMERA_RAW = "camera RAW; export it as JPEG or TIFF"
 _DAMAGED = "damaged or cut short"
-_EXTENT, _FULL_SIZE = "longleaf extent", "longleaf full size"
-_ORDINARY_PIXELS, _STRIP_PIXELS = 26_000_000, 4_000_000
-_PIXELS_IN_FLIGHT, _BYTES_IN_FLIGHT = Budget(MOST_PIXELS), Budget(2**29)
+_EXTENT, _FULL_SIZE = "longleaf extent", "longleaf full size"  # keys of a decoded image's `info`
+_ORDINARY_PIXELS = 26_000_000  # a larger picture is reduced
+_STRIP_PIXELS = 4_000_000  # so many at a time
 _UPRIGHT = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -104,36 +45,57 @@ Image.core.set_blocks_max(max(Image.core.get_blocks_max(), 2 * WORKERS))
 
 
 class UnreadablePhoto(Exception):
-    """Its message is the reason, as reports list it."""
+    """A file cannot be used as a photo. The message is the reason, as reports list it."""
+
+
+class Budget:
+    """A semaphore of which a thread takes many units at once, such as the pixels that it is decoding."""
+
+    def __init__(self, total: int) -> None:
+        self._total = self._free = total
+        self._turn = threading.Lock()  # or a stream of small requests would keep a large one waiting
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def hold(self, amount: int) -> Iterator[None]:
+        """Wait until `amount` is free. A request for more than the total runs alone."""
+        amount = min(amount, self._total)
+        with self._turn, self._changed:
+            self._changed.wait_for(lambda: self._free >= amount)
+            self._free -= amount
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += amount
+                self._changed.notify()
+
+
+_PIXELS_IN_FLIGHT = Budget(MOST_PIXELS)
+_BYTES_IN_FLIGHT = Budget(2**29)
 
 
 @contextmanager
 def photo_bytes(path: str) -> Iterator[bytes]:
     """The content of a photo file. Decode it inside the block: threads take turns with files that are huge."""
-    try:
-        size = file_size(path)
-    except OSError as error:
-        raise UnreadablePhoto(f"cannot be read: {error.strerror}") from error
-    if not is_file(path):
-        raise UnreadablePhoto("not a photo")
-    if not 0 < size <= MOST_BYTES:
-        raise UnreadablePhoto("larger than 2 GB" if size else "empty file")
-    if path.lower().endswith(RAW_SUFFIXES):
-        raise UnreadablePhoto(CAMERA_RAW)
-    with _BYTES_IN_FLIGHT.hold(size):
-        yield _read(path, size)
-
-
-def _read(path: str, size: int) -> bytes:
-    try:
-        with open_file(path) as file:
-            # Turn a video or an archive away on its first bytes, without reading it whole.
-            if size > 2**20:
-                identify(file)
-                file.seek(0)
-            return file.read(size)  # with no size, the buffer would make a second copy
-    except OSError as error:
-        raise UnreadablePhoto(f"cannot be read: {error.strerror}") from error
+    with ExitStack() as held:
+        try:
+            size = file_size(path)
+            if not is_file(path):
+                raise UnreadablePhoto("not a photo")
+            if not 0 < size <= MOST_BYTES:
+                raise UnreadablePhoto("larger than 2 GB" if size else "empty file")
+            if path.lower().endswith(RAW_SUFFIXES):
+                raise UnreadablePhoto(CAMERA_RAW)
+            held.enter_context(_BYTES_IN_FLIGHT.hold(size))
+            with open_file(path) as file:
+                if size > 2**20:  # turn a video or an archive away on its first bytes, without reading it whole
+                    identify(file)
+                    file.seek(0)
+                data = file.read(size)  # with no size, the buffer would make a second copy
+        except OSError as error:
+            raise UnreadablePhoto(f"cannot be read: {error.strerror}") from error
+        yield data
 
 
 def content_digest(data: bytes) -> bytes:
@@ -177,13 +139,29 @@ def decode(data: bytes, size: int) -> Image.Image:
 
 
 def upright(image: Image.Image, size: int) -> Image.Image:
-    """What `decode` gives, from someone's own image, which is left as it is."""
+    """Like `decode`, for a PIL image of the caller's, which is not changed."""
     if not image.width * image.height:
         raise UnreadablePhoto("not a photo")
     try:
         return _in_srgb(ImageOps.exif_transpose(image), size)[0]
     except (OSError, ValueError, SyntaxError) as error:
         raise UnreadablePhoto(_DAMAGED) from error
+
+
+def open_photo(path: str, size: int) -> Image.Image:
+    """`decode`, from a path."""
+    with photo_bytes(path) as data:
+        return decode(data, size)
+
+
+def full_size(image: Image.Image) -> tuple[int, int]:
+    """The upright width and height of a decoded photo before it was reduced."""
+    return image.info.get(_FULL_SIZE, image.size)
+
+
+def extent(image: Image.Image) -> tuple[float, float, float, float]:
+    """Left, top, width and height of the photo within a decoded image."""
+    return image.info.get(_EXTENT, (0, 0, *image.size))
 
 
 def _decoded(image: Image.Image, data_size: int, size: int) -> Image.Image:
@@ -204,11 +182,16 @@ def _decoded(image: Image.Image, data_size: int, size: int) -> Image.Image:
             raise
         if picture is not image:
             image.close()  # before another thread takes its place
-    extent = _upright_extent(picture, turn, width / factor, height / factor)
+    # A reduced photo ends partway through its last pixel, and turning may bring that edge to the left or the top.
+    width, height = width / factor, height / factor
+    left = picture.width - width if turn in (2, 3, 7, 8) else 0
+    top = picture.height - height if turn in (3, 4, 6, 7) else 0
     if turn in _UPRIGHT:
         picture = picture.transpose(_UPRIGHT[turn])
-    upright_size = (full_height, full_width) if turn in (5, 6, 7, 8) else (full_width, full_height)
-    picture.info = {_EXTENT: extent, _FULL_SIZE: upright_size}
+    if turn in (5, 6, 7, 8):  # the axes are swapped
+        picture.info = {_EXTENT: (top, left, height, width), _FULL_SIZE: (full_height, full_width)}
+    else:
+        picture.info = {_EXTENT: (left, top, width, height), _FULL_SIZE: (full_width, full_height)}
     return picture
 
 
@@ -235,38 +218,3 @@ def _reduced(image: Image.Image, mode: str, factor: int) -> Image.Image:
     for box in boxes:
         picture.paste(colour.flattened(image.crop(box), mode, white).reduce(factor), (0, box[1] // factor))
     return picture
-
-
-def _upright_extent(image: Image.Image, turn: int | None, width: float, height: float) -> tuple[float, ...]:
-    """Left, top, width and height of the photo within the image: a reduced one ends partway through its last pixel."""
-    left = image.width - width if turn in (2, 3, 7, 8) else 0
-    top = image.height - height if turn in (3, 4, 6, 7) else 0
-    return (top, left, height, width) if turn in (5, 6, 7, 8) else (left, top, width, height)
-
-
-def open_photo(path: str, size: int) -> Image.Image:
-    with photo_bytes(path) as data:
-        return decode(data, size)
-
-
-def full_size(image: Image.Image) -> tuple[int, int]:
-    """The upright width and height of a decoded photo before it was reduced."""
-    return image.info.get(_FULL_SIZE, image.size)
-
-
-def extent(image: Image.Image) -> tuple[float, float, float, float]:
-    """Left, top, width and height of the photo within a decoded image."""
-    return image.info.get(_EXTENT, (0, 0, *image.size))
-
-
-def central_square(image: Image.Image) -> tuple[float, float, float, float]:
-    """Left, top, right and bottom."""
-    left, top, width, height = extent(image)
-    side = min(width, height)
-    left, top = left + (width - side) / 2, top + (height - side) / 2
-    return left, top, left + side, top + side
-
-
-def square_pixels(image: Image.Image, size: int) -> np.ndarray:
-    """The central square as `size` by `size` by 3 bytes."""
-    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, central_square(image)))

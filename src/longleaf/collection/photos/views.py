@@ -1,4 +1,4 @@
-"""The squares that an encoder sees of a photo."""
+"""The squares that an encoder sees of a photo, and getting them from files or from pictures in memory."""
 
 import io
 import os
@@ -12,15 +12,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from longleaf.collection.photos.decode import (
-    UnreadablePhoto,
-    central_square,
-    content_digest,
-    decode,
-    extent,
-    photo_bytes,
-    upright,
-)
+from longleaf.collection.photos.decode import UnreadablePhoto, content_digest, decode, extent, photo_bytes, upright
 from longleaf.errors import InputError
 from longleaf.storage.files import PathLike
 
@@ -46,7 +38,8 @@ class Views:
         short, long = sorted((width, height))
         count = 1 + 2 * sum(10 * long > tenths * short for tenths in LONGER_THAN) if self.whole else 1
         if count == 1:
-            return [central_square(image)]
+            left, top = left + (width - short) / 2, top + (height - short) / 2
+            return [(left, top, left + short, top + short)]
         length = max(short, long / count)  # squeezed, where squares would leave gaps
         starts = np.linspace(0, long - length, count)
         ends = np.minimum(starts + length, long)
@@ -57,6 +50,8 @@ class Views:
 
 @dataclass(frozen=True)
 class OpenPhoto:
+    """A photo that is decoded only when its views are asked for."""
+
     digest: bytes  # of its file; empty for a photo of which nothing may be stored
     views: Callable[[], np.ndarray]
 
@@ -68,7 +63,7 @@ class PhotoSource(Protocol):
 
 
 class GivenPhotos:
-    """`problems` has, for each photo, the reason why it is already known to be unreadable, or an empty text."""
+    """A `PhotoSource` of paths or pictures, with no cache. `problems` says for each why it is unreadable, if known."""
 
     def __init__(self, photos: Sequence[Photo], views: Views, problems: Sequence[str] | None = None) -> None:
         self._photos, self._views, self._problems = photos, views, problems

@@ -1,4 +1,7 @@
-"""Dealing whole groups of photos to one side or another, so that even the rarest class has some on each."""
+"""Stratified splits and folds that keep groups whole, and leave even the rarest class something to train on.
+
+scikit-learn's `StratifiedGroupKFold` does not: on 5,000 photos of 50 imbalanced classes, 6 of its 10 fits lack a class.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -18,9 +21,9 @@ def hold_out(
     *,
     sizes: Mapping[Any, int] | None = None,
 ) -> np.ndarray:
-    """A mask of whole groups, chosen for the rarest class first, that comes near `share` of each class.
+    """A mask of photos to hold out: whole groups, chosen for the rarest class first, near `share` of each class.
 
-    The share is of `sizes`, where some photos have been held out already. A class's last photo is never taken.
+    `sizes` are the classes' full sizes, if some photos are held out already. A class's last photo is never taken.
     """
     contents, groups_of = _contents(labels, groups)
     left = Counter(labels.tolist())

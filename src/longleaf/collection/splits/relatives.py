@@ -1,4 +1,4 @@
-"""Which photos are related, so that one says too much about the other for a fair score."""
+"""Which photos are relatives, and so would leak into a score if one were trained on and another held out."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from longleaf.collection.table import HELD_OUT, Collection, one_of, text_array
 
 @dataclass(frozen=True, kw_only=True)
 class Links:
-    """What the files say of a collection's rows. Rows that share a number, which is never negative, are linked."""
+    """The relatives that a scan finds. Each array numbers the rows from 0 up; rows that share a number are linked."""
 
     copies: np.ndarray
     versions: np.ndarray  # turned, cropped, grey or cut out
@@ -49,7 +49,7 @@ def relations(collection: Collection, links: Links) -> dict[str, np.ndarray]:
 
 
 def _plants(collection: Collection) -> np.ndarray:
-    """Plant 1 of one site is not plant 1 of another. On other days and in other tables it may be, so it stays tied."""
+    """A number for each observation. Plant 1 of two sites is two plants, but of two days or tables it may be one."""
     names, sites = without_spelling(collection.observations), without_spelling(collection.sites)
     if name_key(collection.site_column) == "location":  # it may also be a place on the plant
         return numbered(names)
@@ -63,7 +63,7 @@ def numbered(names: np.ndarray) -> np.ndarray:
 
 
 def without_spelling(names: np.ndarray) -> np.ndarray:
-    """`Plot 1` and `plot_1` are one plot."""
+    """Names as keys, so that `Plot 1` and `plot_1` are one plot."""
     keys = {name: name_key(name) for name in set(names)}
     return text_array(map(keys.__getitem__, names))
 
@@ -78,7 +78,7 @@ def joined(*numberings: np.ndarray) -> np.ndarray:
 
 
 def drop_leaks(collection: Collection, links: Links) -> Collection:
-    """A score must not count a relative of a photo that the model learned from or was chosen on."""
+    """Drop held-out relatives of training photos, and test relatives of validation photos."""
     if not collection.in_split(*HELD_OUT).any():
         return collection
     ways = relations(collection, links)

@@ -10,8 +10,9 @@ from longleaf.collection.table import Collection, one_of
 from longleaf.errors import counted, listed
 
 # With sites kept whole, these shares of the classes and photos that could otherwise be held out must remain.
-_LEAST_CLASSES, _LEAST_PHOTOS = 2 / 3, 1 / 3
-_TRIAL_SHARE = 0.2
+_LEAST_CLASSES = 2 / 3
+_LEAST_PHOTOS = 1 / 3
+_TRIAL_SHARE = 0.2  # held out to try the sites, where no share is asked for
 
 
 def follows_label(sites: np.ndarray, labels: np.ndarray) -> bool:
@@ -22,7 +23,7 @@ def follows_label(sites: np.ndarray, labels: np.ndarray) -> bool:
 def group_by_site(
     collection: Collection, related: np.ndarray, *, share: float, seed: int
 ) -> tuple[np.ndarray, list[str]]:
-    """`related` with each site's photos joined, as far as enough can still be held out; and what was done."""
+    """The `related` sets with each site's photos joined, if enough can still be held out; and remarks that say so."""
     pool = collection.usable & ~collection.held_by_user
     sites = np.where(pool, without_spelling(collection.sites), "")
     labels, column = collection.labels[pool], f"'{collection.site_column or 'site'}'"

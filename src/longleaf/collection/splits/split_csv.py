@@ -14,7 +14,7 @@ DECIDED_IN_TURN = "decided_in_turn"
 
 
 def split_table(collection: Collection, turns: np.ndarray) -> tuple[list[str], Iterator[tuple[str, ...]]]:
-    """The header and the rows. By their `turns` in the ledger, an edited row is told from one that is out of date."""
+    """The header and the rows. `turns` are those of the ledger, which tell an edited row from an outdated one."""
     chooser = np.where(collection.held_by_longleaf, "longleaf", "user").astype(object)
     optional = {
         "observation": collection.observations,
@@ -32,8 +32,8 @@ def split_table(collection: Collection, turns: np.ndarray) -> tuple[list[str], I
 
 
 def learned_its_validation_photos(table: Path) -> bool:
-    """Whether a table is the `split.csv` of a run that chose them itself. 0.2.0 says so only in `metrics.json`."""
-    try:
+    """Whether a table is the `split.csv` of a run that chose its validation photos and then learned from them."""
+    try:  # 0.2.0 says so only in metrics.json
         return (
             table.name == "split.csv"
             and json.loads(table.with_name("metrics.json").read_bytes())["learned_held_out"] is True

@@ -16,7 +16,8 @@ from longleaf.errors import counted, listed
 from longleaf.training.refit.embedded import EmbeddedPhotos
 
 CHANGES_FILE = "changes.csv"
-_CLEARLY_WORSE, _BY_CHANCE = 0.02, 0.025  # a fall in accuracy, and how seldom chance may give one so large
+_CLEARLY_WORSE = 0.02  # a fall in accuracy
+_SIGNIFICANCE = 0.025  # of McNemar's exact test, one-sided
 
 
 class Change(NamedTuple):
@@ -63,9 +64,8 @@ def what_changed(origin: str, old: EmbeddedPhotos, new: EmbeddedPhotos, changes:
     before, now = old.collection.class_sizes(), new.collection.class_sizes()
     became = {name: new.ledger.names_since(name, len(old.ledger.turns))[-1] for name in before}
     parts = [f"{counted(kinds['added'], 'photo')} added", f"{counted(kinds['corrected'], 'label')} corrected"]
-    parts += [
-        f"{counted(kinds[kind], 'photo')} {kind}" for kind in ("withdrawn", "left out", "held out") if kinds[kind]
-    ]
+    removals = ("withdrawn", "left out", "held out")
+    parts += [f"{counted(kinds[kind], 'photo')} {kind}" for kind in removals if kinds[kind]]
     kept = set(became.values())
     classes = {
         "new": [name for name in now if name not in kept],
@@ -86,16 +86,17 @@ def what_changed(origin: str, old: EmbeddedPhotos, new: EmbeddedPhotos, changes:
 
 
 def what_later_sources_changed(settled: Settled) -> Iterator[str]:
-    """For a run that is trained from several."""
+    """Sentences for the summary of a run that is trained from several sources."""
     ledger = settled.ledger
-    if changed := sum(len(_decided(ledger, photo)) > 1 for photo in ledger.standing if len(ledger.turns_of[photo]) > 1):
+    listed_again = (photo for photo, turns in ledger.turns_of.items() if len(turns) > 1)
+    if changed := sum(len(set(ledger.labels_given(photo).values())) > 1 for photo in listed_again):
         yield f"A later source gives another label to {counted(changed, 'photo')}, and that label stands."
     for why, count in Counter(one.why for one in settled.unapplied).items():
         yield f"Not applied: {counted(count, 'label')}, {'in conflict' if why == CONFLICTING else why}."
 
 
 def compare_scores(old: EmbeddedPhotos, new: EmbeddedPhotos) -> Iterator[str]:
-    """Whether the two runs' scores can be set side by side, and how they do on the photos that both scored."""
+    """Warnings, if the new model is clearly worse on the photos that both scored, or the scores are not comparable."""
     then, now = _scored(old, new.ledger, len(old.ledger.turns)), _scored(new, new.ledger, len(new.ledger.turns))
     shared = [photo for photo, (label, _) in now.items() if photo in then and then[photo][0] == label]
     if not then or not now:
@@ -103,7 +104,7 @@ def compare_scores(old: EmbeddedPhotos, new: EmbeddedPhotos) -> Iterator[str]:
     was_right, is_right = (np.array([len(set(scored[photo])) == 1 for photo in shared], bool) for scored in (then, now))
     figures = f"{was_right.mean():.1%} were right before, and {is_right.mean():.1%} are now." if shared else ""
     lost, gained = int((was_right & ~is_right).sum()), int((is_right & ~was_right).sum())
-    if lost - gained > _CLEARLY_WORSE * len(shared) and bdtrc(lost - 1, lost + gained, 0.5) < _BY_CHANCE:
+    if lost - gained > _CLEARLY_WORSE * len(shared) and bdtrc(lost - 1, lost + gained, 0.5) < _SIGNIFICANCE:
         taken_for = Counter(now[photo][1] for photo, worse in zip(shared, was_right & ~is_right, strict=True) if worse)
         yield (
             f"This model is clearly worse than the last. Of the {len(shared):,} photos that both scored, {figures} "
@@ -136,9 +137,3 @@ def _label(photos: EmbeddedPhotos, row: int) -> str:
 def _held_out(photos: EmbeddedPhotos, row: int) -> str:
     split = photos.collection.splits[row]
     return f"held out as {split}" if split in HELD_OUT and not photos.collection.held_by_longleaf[row] else ""
-
-
-def _decided(ledger: Ledger, photo: str) -> set[tuple[str, ...]]:
-    return {
-        labels for turn in ledger.turns_of[photo] if (labels := ledger.turns[turn].decisions[photo].labels) is not None
-    }

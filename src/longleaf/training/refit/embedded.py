@@ -37,7 +37,7 @@ class EmbeddedPhotos:
     fingerprints: TrainingFingerprints
     tuned_on: np.ndarray  # a mask of the photos that the encoder learned from
     ledger: Ledger
-    predictions: np.ndarray | None = None  # the name given to each photo that was scored, once the run has been
+    predictions: np.ndarray | None = None  # each scored photo's out-of-fold prediction, once there are any
 
     @cached_property
     def ids(self) -> np.ndarray:
@@ -45,7 +45,7 @@ class EmbeddedPhotos:
         return photo_ids(self.fingerprints.digests)
 
     def digest(self) -> str:
-        """Of the photos that are used, with their labels and splits. The model keeps it, which ties the two files."""
+        """A hash of the usable photos, their labels and splits. The model keeps it, which ties the two files."""
         usable = self.collection.usable
         columns = (self.ids, self.collection.labels, self.collection.splits)
         return hashlib.sha256(json.dumps([column[usable].tolist() for column in columns]).encode()).hexdigest()[:32]
@@ -63,7 +63,7 @@ class EmbeddedPhotos:
 
 
 def save_embedded(photos: EmbeddedPhotos, path: Path) -> None:
-    """No place or column of the user's own is kept."""
+    """Write `embeddings.npz`. It holds no position, and none of the user's own columns."""
     table = {name: getattr(photos.collection, name).tolist() for name in _COLUMNS}
     facts = {"encoder": photos.encoder, "site_column": photos.collection.site_column, "table": table}
     predictions = None if photos.predictions is None else photos.predictions.tolist()
@@ -105,7 +105,7 @@ def load_embedded(path: Path) -> EmbeddedPhotos:
 
 
 def _without_positions(collection: Collection) -> Collection:
-    """0.4.0 took coordinates for the name of a site, group or plant. Each gets the name of its first photo instead."""
+    """In a file of 0.4.0, a site, group or plant may be named by coordinates. Name it after its first photo."""
     for name in ("observations", "groups", "sites"):
         ids = getattr(collection, name)
         positions = one_of(ids, (cell for cell in set(ids) if point(cell, least_decimals=2)))

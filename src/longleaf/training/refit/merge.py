@@ -20,13 +20,13 @@ from longleaf.encoding import EmbeddingEngine
 from longleaf.training.embed import embed_rows
 from longleaf.training.refit.embedded import EmbeddedPhotos
 
-CONFLICT = "the two runs disagree, and this one's label stays"
+_CONFLICT = "the two runs disagree, and this one's label stays"
 
 
 def add_listing(
     old: EmbeddedPhotos, listing: Listing, embedder: EmbeddingEngine, *, as_new: bool
 ) -> tuple[EmbeddedPhotos, list[Unapplied]]:
-    """Only photos that the run lacks and will use are embedded."""
+    """A run's photos with those of folders or tables added, and the labels that were not applied."""
     scanned = scan(listing.to_scan, embedder.encoder.spec.views, embedder.store)
     readable, digests = scanned.collection.usable, scanned.thumbnails.digests
     new = replace(
@@ -37,17 +37,35 @@ def add_listing(
         fingerprints=scanned.fingerprints(),
         tuned_on=np.zeros(len(readable), bool),
     )
-    both = side_by_side(old, new, recognise(scanned.thumbnails, np.flatnonzero(readable), old.fingerprints))
+    both = _side_by_side(old, new, recognise(scanned.thumbnails, np.flatnonzero(readable), old.fingerprints))
     ids = listing.photos(digests, dict(zip(old.collection.paths, old.ids, strict=True)))
     settled = settle(old.ledger, both.collection, np.concatenate([old.ids, ids]), both.links, listing, as_new=as_new)
 
+    # Only photos that the run lacks and will use are embedded.
     lacking = set(both.ids[settled.rows][settled.collection.usable]) - set(old.ids[old.embeddings.any(1)])
     embeddings = embed_rows(embedder, scanned.pixels, one_of(photo_ids(digests), lacking))
-    return as_settled(both, settled, np.concatenate([old.embeddings, embeddings])), settled.unapplied
+    return _as_settled(both, settled, np.concatenate([old.embeddings, embeddings])), settled.unapplied
 
 
-def side_by_side(old: EmbeddedPhotos, new: EmbeddedPhotos, matches: Matches) -> EmbeddedPhotos:
-    """The rows of both, linked where they are related. The embeddings are left to `as_settled`."""
+def add_run(ours: EmbeddedPhotos, theirs: EmbeddedPhotos, name: str) -> tuple[EmbeddedPhotos, list[Unapplied]]:
+    """Merge two runs. Where their labels differ, one that overruled the other stands; else ours, as a conflict."""
+    matches = recognise(theirs.fingerprints, np.flatnonzero(theirs.ids != ""), ours.fingerprints)
+    both = _side_by_side(ours, theirs, matches)
+    ledger = _with_their_past(ours.ledger, theirs.ledger)
+    source, copies = Source(name), copies_by_photo(both.ids, both.links)
+    turn, conflicts = _their_labels(ledger, theirs.ledger, source, copies)
+    ledger = ledger.after(turn)
+    dropped = sorted({old for old, new in theirs.ledger.retired.items() if not new}.difference(ledger.names_used))
+    ledger = ledger.after(Turn(source, renames=dict.fromkeys(dropped, WITHDRAWN)))
+
+    rows = TableRows(both.collection, both.ids, both.links, len(ours.collection))
+    rows.add(len(ours.collection) + np.flatnonzero(theirs.ids != ""), ledger, source)
+    settled = Settled(ledger, rows.collection(ledger), rows.kept, conflicts)
+    return _as_settled(both, settled, np.concatenate([ours.embeddings, theirs.embeddings])), conflicts
+
+
+def _side_by_side(old: EmbeddedPhotos, new: EmbeddedPhotos, matches: Matches) -> EmbeddedPhotos:
+    """The rows of both, linked where they are related. The embeddings are left to `_as_settled`."""
     sources = new.collection.source_numbers + old.collection.source_numbers.max() + 1
     return replace(
         old,
@@ -59,7 +77,7 @@ def side_by_side(old: EmbeddedPhotos, new: EmbeddedPhotos, matches: Matches) -> 
     )
 
 
-def as_settled(both: EmbeddedPhotos, settled: Settled, embeddings: np.ndarray) -> EmbeddedPhotos:
+def _as_settled(both: EmbeddedPhotos, settled: Settled, embeddings: np.ndarray) -> EmbeddedPhotos:
     """The rows that stay. Each takes its embedding from any row of the same file that has one."""
     embedded = np.flatnonzero(embeddings.any(1))[::-1]
     row_of = dict(zip(both.ids[embedded], embedded.tolist(), strict=True))
@@ -92,25 +110,8 @@ def _linked(old: EmbeddedPhotos, new: EmbeddedPhotos, matches: Matches) -> Links
     )
 
 
-def add_run(ours: EmbeddedPhotos, theirs: EmbeddedPhotos, name: str) -> tuple[EmbeddedPhotos, list[Unapplied]]:
-    """Where the runs differ on a photo, the decision that overruled the other stands. If neither did, ours does."""
-    matches = recognise(theirs.fingerprints, np.flatnonzero(theirs.ids != ""), ours.fingerprints)
-    both = side_by_side(ours, theirs, matches)
-    ledger = _with_their_past(ours.ledger, theirs.ledger)
-    source, copies = Source(name), copies_by_photo(both.ids, both.links)
-    turn, conflicts = _their_labels(ledger, theirs.ledger, source, copies)
-    ledger = ledger.after(turn)
-    dropped = sorted({old for old, new in theirs.ledger.retired.items() if not new}.difference(ledger.names_used))
-    ledger = ledger.after(Turn(source, renames=dict.fromkeys(dropped, WITHDRAWN)))
-
-    rows = TableRows(both.collection, both.ids, both.links, len(ours.collection))
-    rows.add(len(ours.collection) + np.flatnonzero(theirs.ids != ""), ledger, source)
-    settled = Settled(ledger, rows.collection(ledger), rows.kept, conflicts)
-    return as_settled(both, settled, np.concatenate([ours.embeddings, theirs.embeddings])), conflicts
-
-
 def _with_their_past(ours: Ledger, theirs: Ledger) -> Ledger:
-    """What their sources said is read before from now on. Their renames apply, unless we gave up the name first."""
+    """Our ledger, knowing what their sources said. Their renames apply, unless we gave up the name first."""
     known = {_identity(turn) for turn in ours.turns}
     for turn in (turn for turn in theirs.turns if _identity(turn) not in known):
         # A path on their computer may be that of another table on ours.
@@ -129,6 +130,7 @@ def _identity(turn: Turn) -> tuple[str, float, int]:
 def _their_labels(
     ours: Ledger, theirs: Ledger, source: Source, copies: dict[str, list[str]]
 ) -> tuple[Turn, list[Unapplied]]:
+    """The turn that brings their labels into our ledger, and the conflicts."""
     spelled = as_known_names(theirs.classes, ours.names_used)
     decisions, conflicts = {}, []
     for photo, standing in theirs.standing.items():
@@ -144,15 +146,12 @@ def _their_labels(
         if they_knew and not we_knew:
             decisions[photo] = decision
         elif they_knew or not we_knew:
-            conflicts += [Unapplied(file, label, source.name, CONFLICT) for label in labels or (WITHDRAWN,)]
+            conflicts += [Unapplied(file, label, source.name, _CONFLICT) for label in labels or (WITHDRAWN,)]
     return Turn(source, decisions | outdated_copies(ours, {}, decisions, copies)), conflicts
 
 
 def _labels_held(ledger: Ledger, photo: str, *, last: bool = False) -> set[str]:
     """Every label that a photo has had; or with `last`, each name of the one that it was given last."""
-    held = set()
-    for turn in [ledger.standing[photo].turn] if last else ledger.turns_of[photo]:
-        if (labels := ledger.turns[turn].decisions[photo].labels) is not None:
-            for label in labels or (WITHDRAWN,):
-                held.update(ledger.names_since(label, turn))
-    return held
+    turns = list(ledger.labels_given(photo).items())
+    given = [(label, turn) for turn, labels in turns[-1 if last else 0 :] for label in labels or (WITHDRAWN,)]
+    return {name for label, turn in given for name in ledger.names_since(label, turn)}

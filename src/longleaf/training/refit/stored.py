@@ -1,4 +1,4 @@
-"""What a finished run has learned from."""
+"""Reading back a finished run's recipe and embedded photos, so that it can be refitted."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +27,7 @@ def stored_recipe(model: SavedModel) -> Recipe:
 
 
 def stored_photos(run: Path, model: SavedModel, embedder: EmbeddingEngine) -> EmbeddedPhotos:
-    """From the run's embeddings; or, where it has none, as in 0.2.0, from the photos that its `split.csv` lists."""
+    """The run's `embeddings.npz`; or, where it has none, as in 0.2.0, the photos of its `split.csv` embedded anew."""
     if (run / EMBEDDINGS_FILE).exists():
         photos = load_embedded(run / EMBEDDINGS_FILE)
         if photos.encoder != embedder.encoder_fingerprint or not _belong_together(model, photos):
