@@ -180,6 +180,8 @@ def _decoded(image: Image.Image, data_size: int, size: int) -> Image.Image:
         except BaseException:
             image.close()
             raise
+        if picture.format == "WEBP":  # at each use, Pillow's reader looks in the `info` that is replaced below
+            picture = picture.copy()
         if picture is not image:
             image.close()  # before another thread takes its place
     # A reduced photo ends partway through its last pixel, and turning may bring that edge to the left or the top.
