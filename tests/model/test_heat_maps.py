@@ -80,7 +80,7 @@ def test_explain_gives_the_labels_of_predict(run, new_photos, tmp_path):
         assert [row["label"] for row in rows] == expected.tolist()
     assert [row["status"] for row in rows] == ["ok", "ok", "unreadable", "ok", "ok"]
     assert [Image.open(tmp_path / "0" / row["picture"]).size for row in rows[:2]] == [(896, 448), (1792, 896)]
-    asked = longleaf.explain(run, paths[:3], tmp_path / "asked", label="blue")
+    asked = longleaf.explain(run, paths[:3], tmp_path / "asked", label="Blue")
     assert [row["label"] for row in asked] == ["blue", "blue", ""]
     with pytest.raises(longleaf.InputError, match="Unknown option 'devise'"):
         longleaf.explain(run, paths, tmp_path / "wrong", devise="cpu")

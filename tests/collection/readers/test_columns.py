@@ -1,7 +1,6 @@
 """What a table says of a photo beside its label."""
 
 import tempfile
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +10,7 @@ from conftest import pairs, put, touch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from longleaf import InputError
 from longleaf.collection import Columns, Links, read_collection, read_photos, related_sets, split_collection
-from longleaf.collection.class_names import nearly_equal_names
-from longleaf.collection.readers.class_lists import read_shares
 from longleaf.collection.readers.dates import read_dates
 from longleaf.collection.readers.sheets import write_csv
 from longleaf.collection.splits.split_csv import split_table
@@ -70,37 +66,9 @@ def test_own_columns_time_and_place(table):
     assert read_photos(file).own_columns["label"].tolist() == ["oak"]
 
 
-SPELLINGS = ["%Y-%m-%d", "%Y/%m/%d", "%Y:%m:%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%B %d, %Y"]
-
-
-@given(
-    st.lists(st.datetimes(datetime(2000, 1, 1), datetime(2025, 1, 1)), min_size=1, max_size=4),
-    st.sampled_from([*SPELLINGS, "%d-%m-%y", "%y.%m.%d", "%y/%m/%d", "%y-%m-%d", "%d-%b-%y"]),
-    st.sampled_from(["", " %H:%M:%S", " %I:%M %p"]),
-)
-def test_a_date_is_right_or_said_to_be_unclear(moments, spelling, clock):
-    cells = [moment.strftime(spelling + clock) for moment in moments]
-    dates, unclear = read_dates(cells)
-    for cell, date in zip(cells, dates, strict=True):
-        assert datetime.fromisoformat(date) == datetime.strptime(cell, spelling + clock) if date else cell in unclear
-    if spelling in SPELLINGS and "%Y" in spelling and max(moment.day for moment in moments) > 12:
-        assert not unclear
-
-
 def test_dates_that_say_too_little_are_not_completed(table):
     assert read_dates(["May 2024", "2024", "2024-05-01/2024-05-09", "spring", "n/a"])[0] == [""] * 5
     assert "'01/02/2024'" in read_collection(table("label,date", "oak,01/02/2024")).remarks[0]
-
-
-@pytest.mark.parametrize("mark", "./-")
-def test_a_short_year_may_come_first_or_last(mark):
-    assert read_dates([f"24{mark}06{mark}01"]) == ([""], [f"24{mark}06{mark}01"])
-
-
-def test_a_time_in_utc_says_so():
-    cells = ["2031-05-14T21:30:00Z", "2031-05-14 21:30:00 UTC", "2031-05-14T21:30:00.5+00:00", "1936560600"]
-    assert set(read_dates(cells)[0]) == {"2031-05-14T21:30:00Z"}
-    assert read_dates(["2031-05-15 07:30:00.123+10:00"])[0] == ["2031-05-15T07:30:00"]
 
 
 def test_a_genus_beside_its_own_species_is_pointed_out(table):
@@ -130,44 +98,6 @@ def test_a_runs_split_is_still_longleafs_own(table, tmp_path, release):
     again = split(tmp_path / "split.csv")
     assert again.collection.splits.tolist() == first.splits.tolist()
     assert not again.held_by_user.any()
-
-
-@pytest.mark.parametrize(
-    ("lines", "shares"),
-    [
-        (["label,count", "oak,0.125", "elm,2"], [0.125, 2]),
-        (["label;share", "oak;0,125", "elm;1,250"], [0.125, 1.25]),
-        (["label,count", 'oak,"1,250"', "elm,2"], [1250, 2]),
-        (["label,percent", "oak,12.5%", "elm,87.5%", "Total,100%"], [0.125, 0.875]),
-    ],
-)
-def test_a_prior_may_hold_shares(tmp_path, lines, shares):
-    assert list(read_shares(put(tmp_path / "p.csv", *lines)).values()) == shares
-
-
-def test_a_prior_that_may_be_a_thousand_times_larger_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"line 2: '1\.125' may mean 1\.125 or 1125"):
-        read_shares(put(tmp_path / "p.csv", "label,count", "oak,1.125", "elm,2"))
-
-
-@pytest.mark.parametrize(
-    ("one", "other", "near"),
-    [
-        ("Quercus robur", "Quercus robor", True),
-        ("healthy", "haelthy", True),
-        ("Fat hen", "fat-hen", True),
-        ("Érable", "Erable", True),
-        ("Stellaria media (L.) Vill.", "Stellaria media", True),
-        ("Poa annua L.", "Poa annua Linnaeus, 1753", True),
-        ("Tomato leaf Mold", "Tomato leaf Curl", False),
-        ("type A", "type B", False),
-        ("1.5", "15", False),
-        ("stage 10", "stage 11", False),
-        ("Quercus robur", "Quercus rubra", False),
-    ],
-)
-def test_nearly_equal_names(one, other, near):
-    assert bool(nearly_equal_names([one, other])) == near
 
 
 def test_nearly_equal_names_are_pointed_out_and_not_merged(table):

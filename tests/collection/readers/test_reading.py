@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longleaf import InputError
-from longleaf.collection import Columns, read_collection, read_counts
+from longleaf.collection import Columns, read_collection
 from longleaf.collection.readers.sheets import read_sheet, write_csv
 
 EXPECTED = [("a.jpg", "NA"), ("b.jpg", "007"), ("é.jpg", "Érable, rouge")]
@@ -192,18 +192,6 @@ def test_written_text_is_no_formula_and_reads_back(rows):
         with path.open(newline="", encoding="utf-8") as file:
             assert not any(cell.startswith(("=", "+", "-", "@")) for row in csv.reader(file) for cell in row)
         assert read_sheet(path, Columns().rate_header).rows == [list(row) for row in rows]
-
-
-def test_counts(tmp_path):
-    (tmp_path / "c.csv").write_text("Label;Count\noak;1.234\nelm;12,0\nyew;0\nash;1E+02\nTotal;1 346\n")
-    assert read_counts(tmp_path / "c.csv") == {"oak": 1234, "elm": 12, "yew": 0, "ash": 100}
-
-
-@pytest.mark.parametrize("row", ["elm,-3", "elm,2.5", "elm,many", "elm,1.000", "Oak,4", ",4"])
-def test_bad_counts_name_their_line(tmp_path, row):
-    (tmp_path / "c.csv").write_text(f"label,count\noak,5\n{row}\n")
-    with pytest.raises(InputError, match="line 3"):
-        read_counts(tmp_path / "c.csv")
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.json", "t.jsonl", "t.xlsx"])

@@ -1,4 +1,7 @@
-"""Reading a column of dates, however people and programs spell them, as ISO 8601."""
+"""Reading a column of dates, however people and programs spell them, as ISO 8601.
+
+`pandas.to_datetime` would guess where this must not: it reads 01/02/2024 as January beside 13/02/2024.
+"""
 
 import re
 from contextlib import suppress

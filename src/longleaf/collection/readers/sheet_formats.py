@@ -1,7 +1,7 @@
 """The raw rows of a text file, a JSON file or a workbook.
 
 Which separator or worksheet holds the table is not known yet, so a file has one *reading* for each. Files with too
-many rows are refused before they are loaded.
+many rows are refused before they are loaded. `csv.Sniffer` missed the separator of 4 in 69 ways to save one table.
 """
 
 import csv

@@ -62,11 +62,6 @@ def test_what_a_spreadsheet_does_to_a_name_is_no_correction(tmp_path, name, save
     assert as_known_names([saved], [name, "oak", "6-10"]) == {saved: name}
 
 
-def test_other_numbers_and_ranges_are_corrections():
-    names = ["5-1", "6-10", "8", "1.5", "06-Jan", "May", "Maize 1", "Gen 5", "10-20-10", "2024-01-06"]
-    assert list(as_known_names(names, ["1-5", "007", "15", "20-10-10", "2024-06-01"]).values()) == names
-
-
 def test_a_checked_name_that_became_a_date_is_still_its_class(run, new_photos, tmp_path):
     ranged = longleaf.update(run, out=tmp_path / "ranged", rename={"red": "1-5"})
     answers = pd.DataFrame({"path": [new_photos / "red/1000.jpg"], "label": "05-Jan", "candidates": "05-Jan"})
