@@ -7,6 +7,7 @@ from scipy.special import logsumexp
 import longleaf
 from benchmarks.common import TASKS, frames, table_head, table_row, trained
 from longleaf.model.heat_maps import draw_heat_map
+from longleaf.workflows.loaded import as_predictor
 
 CELLS = 16  # along a side
 COVERED = round(0.15 * CELLS**2)
@@ -21,14 +22,14 @@ def covered(pixels: np.ndarray, heat: np.ndarray) -> np.ndarray:
 
 def falls(model: longleaf.Model, path: str, rng: np.random.Generator) -> np.ndarray:
     """How far the answer's log-odds fall with the hottest, random and central cells covered."""
-    member = model.members[0]
+    member = as_predictor(model).members[0]
     target = model.classes.index(model.predict(path)["label"][0])
-    pictures = draw_heat_map(model, path, target, side=member.encoder.spec.views.size)
+    pictures = draw_heat_map(member, path, target, side=member.encoder.spec.views.size)
     pixels = np.asarray(pictures.seen)
     heat = np.asarray(Image.fromarray(pictures.heat).resize((CELLS, CELLS), Image.Resampling.BOX))
     central = -np.hypot(*(np.indices(heat.shape) - (CELLS - 1) / 2))
     versions = [pixels, *(covered(pixels, cells) for cells in (heat, rng.random(heat.shape), central))]
-    logits = member.head.score(model.embed(versions)) / member.calibration.temperature
+    logits = member.head.decision_function(model.embed(versions)) / member.calibration.temperature
     log_odds = logits[:, target] - logsumexp(np.delete(logits, target, 1), 1)
     return log_odds[0] - log_odds[1:]
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 import longleaf
 from benchmarks.common import COLLECTIONS, data, table_head, table_row, trained
+from longleaf.workflows.loaded import as_predictor
 
 
 def scores(run, classes):
@@ -25,8 +26,8 @@ def main(scratch, collections=COLLECTIONS, recipe="fast"):
     for name in collections:
         run = trained(data(name), scratch, recipe)
         photos = pd.read_csv(run.folder / "split.csv").query("split != 'dropped'")
-        member = longleaf.load(run).members[0]
-        photos["distance"] = member.novelty.score(longleaf.load(run).embed(photos["path"].tolist()))
+        member = as_predictor(run).members[0]
+        photos["distance"] = member.novelty.distances(longleaf.load(run).embed(photos["path"].tolist()))
         paths = photos.sort_values("distance", ascending=False)["path"].tolist()
         pairs = [photos.groupby("label").sample(random_state=n).sample(2, random_state=n)["path"] for n in range(5)]
         choices = ([[path] for path in paths[:10]], [[path] for path in paths[-5:]], pairs)

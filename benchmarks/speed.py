@@ -23,6 +23,7 @@ from benchmarks.baselines import DINO
 from benchmarks.common import TINY, by_name, command, data, table_head, table_row, task
 from longleaf.collection import read_collection
 from longleaf.encoding.device import choose_device, has_bf16
+from longleaf.workflows.loaded import as_predictor
 
 STAGES = {
     "start_encoder": "loading weights",
@@ -57,7 +58,7 @@ def stages(scratch):
 
     model = longleaf.load(run, device="cpu", cache_gb=0)
     photos = read_collection(task("deepweeds", "test")).paths[:100].tolist()
-    encoder = model.members[0].encoder
+    encoder = as_predictor(model).members[0].encoder
     with FlopCounterMode(display=False) as counter:
         encoder(torch.zeros(1, 3, encoder.spec.views.size, encoder.spec.views.size))
     rate = len(photos) / fastest(lambda: model.predict(photos))[0]

@@ -2,7 +2,8 @@
 
 import difflib
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 
 class InputError(ValueError):
@@ -48,3 +49,17 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     if len(choices) <= 12:
         hint += f" The choices are {listed(choices, 12)}."
     return InputError(f"Unknown {kind} '{name}'.{hint}")
+
+
+def aligned(rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    """The lines of a table for the terminal."""
+    table = list(rows)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for name, *cells in table:
+        yield "  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+
+
+def in_points(gap: Mapping[str, Any]) -> str:
+    """A difference between two scores, with its interval."""
+    points, low, high = (100 * value for value in (gap["difference"], *gap["interval"]))
+    return f"{points:+.1f} ({low:+.1f} to {high:+.1f}) {gap['verdict']:<6}"

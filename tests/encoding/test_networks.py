@@ -4,6 +4,7 @@ from conftest import draw_folders, pretrained
 
 import longleaf
 from longleaf.encoding.backbones.papers import ADDED_BLOCKS, ChannelBlock, NASNetMobile, NonLocalBlock, add_block
+from longleaf.workflows.loaded import as_predictor
 
 
 def test_the_non_local_block_computes_the_papers_formula():
@@ -61,7 +62,7 @@ def test_the_papers_networks_train_save_and_reload(tmp_path, recipe, backbone, c
     model = longleaf.load(run)
     again = longleaf.evaluate(model, run.folder / "split.csv", split=run.metrics["scored_on"])
     assert (again["accuracy"], again["confusions"]) == (run.metrics["accuracy"], run.metrics["confusions"])
-    encoder = model.members[0].encoder
+    encoder = as_predictor(model).members[0].encoder
     if channels:
         assert encoder.backbone.features.non_local.project.out_channels == channels
         assert encoder.backbone.features.non_local.project.weight.any()

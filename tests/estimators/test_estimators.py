@@ -2,15 +2,17 @@
 
 import numpy as np
 import pytest
+import torch
 from embeddings import dealt, long_tail
 from hypothesis import given
 from hypothesis import strategies as st
 
 from longleaf.estimators import Calibration, Discriminant, Logistic, Novelty, Scaling, discriminant, logistic, scatter
-from longleaf.estimators.cross_validation import HeldOut, compacted, cross_validate, meet_strangers
+from longleaf.estimators.cross_validation import HeldOut, compacted, cross_validate, leave_class_out
 from longleaf.estimators.domains import domain_weights
 from longleaf.estimators.logistic import Objective
 from longleaf.estimators.losses import cross_entropy
+from longleaf.estimators.novelty import evidence
 from longleaf.estimators.selection import best_scaling
 from longleaf.evaluation.metrics import per_class
 
@@ -19,7 +21,9 @@ from longleaf.evaluation.metrics import per_class
 def test_the_discriminant_gains_more_on_rare_classes_than_it_costs_the_common(monkeypatch, scatter_photos):
     monkeypatch.setattr(scatter, "_MOST_SCATTER_PHOTOS", scatter_photos)
     embeddings, targets, new, truth = long_tail([200, 100, 9, 5, 4])
-    plain, ours = (head.fit(embeddings, targets).score(new).argmax(1) == truth for head in (Logistic(), Discriminant()))
+    plain, ours = (
+        head.fit(embeddings, targets).decision_function(new).argmax(1) == truth for head in (Logistic(), Discriminant())
+    )
     assert ours[truth >= 2].mean() > plain[truth >= 2].mean() + 0.1
     assert ours.mean() > plain.mean() + 0.02
 
@@ -30,17 +34,19 @@ def test_no_photo_under_a_name_of_its_own_swallows_the_other_classes(photos):
     rng = np.random.default_rng(0)
     # Real photos differ widely in how far they lie from the rest.
     embeddings *= rng.uniform(0.5, 1.5, (len(targets), 1)).astype(np.float32)
-    before = (Discriminant().fit(embeddings, targets).score(new).argmax(1) == truth).mean()
+    before = (Discriminant().fit(embeddings, targets).decision_function(new).argmax(1) == truth).mean()
     order = np.argsort(np.linalg.norm(embeddings, axis=1))
     for first in (0, 2, 4, 90, 180, 188):
         mistyped = targets.copy()
         mistyped[order[first : first + photos]] = 3
-        assert (Discriminant().fit(embeddings, mistyped).score(new).argmax(1) == truth).mean() > before - 0.02
+        assert (
+            Discriminant().fit(embeddings, mistyped).decision_function(new).argmax(1) == truth
+        ).mean() > before - 0.02
 
 
 def test_a_class_of_one_photo_is_still_named():
     embeddings, targets, new, truth = long_tail([100, 60, 1], apart=0.8)
-    assert (Discriminant().fit(embeddings, targets).score(new).argmax(1) == truth)[truth == 2].mean() > 0.9
+    assert (Discriminant().fit(embeddings, targets).decision_function(new).argmax(1) == truth)[truth == 2].mean() > 0.9
 
 
 def test_a_learned_prior_passes_through_the_blend():
@@ -52,21 +58,22 @@ def test_a_learned_prior_passes_through_the_blend():
         for on in (True, False)
     )
     assert uneven.log_prior == pytest.approx(np.log(np.array([30, 10, 3]) / 43))
-    assert np.allclose(uneven.score(new) - even.score(new), uneven.log_prior, atol=1e-3)
+    assert np.allclose(uneven.decision_function(new) - even.decision_function(new), uneven.log_prior, atol=1e-3)
 
 
 def test_a_large_problem_is_solved_in_batches_to_the_same_answers(monkeypatch):
     embeddings, targets, new, _ = long_tail([60, 30, 10], width=50, apart=1)
-    exact = Logistic().fit(embeddings, targets).score(new).argmax(1)
+    exact = Logistic().fit(embeddings, targets).decision_function(new).argmax(1)
     monkeypatch.setattr(logistic, "MOST_WORK_FOR_LBFGS", 0)
-    assert (Logistic().fit(embeddings, targets).score(new).argmax(1) == exact).mean() > 0.95
+    assert (Logistic().fit(embeddings, targets).decision_function(new).argmax(1) == exact).mean() > 0.95
 
 
 @given(st.lists(st.integers(1, 12), min_size=2, max_size=6), st.integers(1, 40), st.booleans())
 def test_any_class_sizes_give_finite_scores(sizes, width, identical):
     embeddings, targets, new, _ = long_tail(sizes, width=width)
-    for estimator in (Discriminant(), Novelty()):
-        assert np.isfinite(estimator.fit(embeddings * (not identical), targets).score(new)).all()
+    embeddings *= not identical
+    assert np.isfinite(Discriminant().fit(embeddings, targets).decision_function(new)).all()
+    assert np.isfinite(Novelty().fit(embeddings, targets).distances(new)).all()
 
 
 @pytest.mark.parametrize("shape", [(7, 20), (20, 7)])
@@ -81,7 +88,7 @@ def test_either_inverse_gives_the_plain_formula(shape):
 def test_novelty_forgives_the_ways_in_which_a_class_varies():
     rng = np.random.default_rng(0)
     embeddings = (rng.normal(size=(400, 1)) * np.ones(16) + rng.normal(0, 0.1, (400, 16))).astype(np.float32)
-    along, across = Novelty().fit(embeddings, np.arange(400) % 2).score(np.float32([[1] * 16, [1, -1] * 8]))
+    along, across = Novelty().fit(embeddings, np.arange(400) % 2).distances(np.float32([[1] * 16, [1, -1] * 8]))
     assert across > 5 * along
 
 
@@ -89,7 +96,7 @@ def test_cross_validation_foretells_new_photos_and_answers_each_small_class():
     embeddings, targets, new, truth = long_tail([200, 100, 60, 60, 40, 40, 3])
     predictions, _ = cross_validate(*dealt(embeddings, targets))
     assert (predictions >= 0).all()
-    answers = Discriminant().fit(embeddings, targets).score(new).argmax(1)
+    answers = Discriminant().fit(embeddings, targets).decision_function(new).argmax(1)
     foretold, on_new = (per_class(*pair, 7)[1][:6].mean() for pair in ((targets, predictions), (truth, answers)))
     assert foretold == pytest.approx(on_new, abs=0.06)
 
@@ -112,9 +119,11 @@ def test_fewer_columns_change_no_answer():
 def test_the_share_of_strangers_that_pass_is_foretold():
     embeddings, targets, new, truth = long_tail([40] * 16, apart=0.4)
     refit, folds = dealt(embeddings[targets < 12], targets[targets < 12])
-    calibration = Calibration.fit(HeldOut.joined(cross_validate(refit, folds)[1]), meet_strangers(refit, folds))
-    met = HeldOut.of(*refit.on(folds, folds.targets >= 0), new, np.arange(len(new)), truth, np.ones(len(new)))
-    passed = met.evidence >= calibration.least_evidence
+    calibration = Calibration.fit(HeldOut.joined(cross_validate(refit, folds)[1]), leave_class_out(refit, folds))
+    passed = (
+        evidence(*map(torch.from_numpy, refit.fit(folds).logits_and_distances(new))).numpy()
+        >= calibration.least_evidence
+    )
     assert passed[truth >= 12].mean() == pytest.approx(calibration.strangers_ok, abs=0.06)
     assert passed[truth >= 12].mean() < 0.15 and passed[truth < 12].mean() > 0.75
 
@@ -138,7 +147,9 @@ def test_a_few_photos_from_a_new_setting_count():
     )
     both, labels = np.vstack([embeddings, field[few]]), np.append(targets, truth[few])
     weights = domain_weights(both, labels, np.repeat([0, 1], [1200, 20]))
-    plain, weighted = (Discriminant().fit(both, labels, w).score(field).argmax(1) == truth for w in (None, weights))
+    plain, weighted = (
+        Discriminant().fit(both, labels, w).decision_function(field).argmax(1) == truth for w in (None, weights)
+    )
     assert weighted[~few].mean() > plain[~few].mean() + 0.1
 
 

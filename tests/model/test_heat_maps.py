@@ -9,6 +9,7 @@ from PIL import Image
 
 import longleaf
 from longleaf.model.heat_maps import attribution, draw_heat_map
+from longleaf.workflows.loaded import as_predictor
 
 CORNERS = ((4, 56), (56, 4), (10, 10), (50, 50))
 
@@ -22,13 +23,17 @@ def model(request, photos, tmp_path_factory):
 
 def drawn(model, image, label, folder):
     image.save(folder / "photo.png")
-    return draw_heat_map(model, str(folder / "photo.png"), model.classes.index(label), side=96)
+    return draw_heat_map(as_predictor(model).members[0], str(folder / "photo.png"), model.classes.index(label), side=96)
 
 
 def test_covering_the_hottest_patches_lowers_the_answer_more_than_random_ones(model, tmp_path):
     def lead(pixels, order, target):
         hidden = np.kron(np.isin(np.arange(64), order[:12]).reshape(8, 8), np.ones((12, 12), bool))
-        logits = model.members[0].head.score(model.embed(np.where(hidden[..., None], np.uint8(128), pixels)))[0]
+        logits = (
+            as_predictor(model)
+            .members[0]
+            .head.decision_function(model.embed(np.where(hidden[..., None], np.uint8(128), pixels)))[0]
+        )
         return logits[target] - np.delete(logits, target).max()
 
     rng, lower, shares = np.random.default_rng(0), [], []
@@ -53,7 +58,7 @@ def test_a_long_photo_is_drawn_whole_with_the_heat_at_its_end(model, tmp_path, u
 
 
 def test_every_part_that_the_head_reads_is_explained(run):
-    member = longleaf.load(run, device="cpu").members[0]
+    member = as_predictor(run, device="cpu").members[0]
     member.encoder.keep_frozen(copy.deepcopy(member.encoder.backbone.blocks[-2:]))
     weight = torch.randn(3, member.encoder.width, generator=torch.Generator().manual_seed(0))
     member.head.keep(weight.numpy(), np.zeros(3))

@@ -16,9 +16,10 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import longleaf
-from longleaf.model.answers import PhotoPrediction, pool, probabilities
-from longleaf.model.model_file import load_model
-from longleaf.model.predictor import Model
+from longleaf.kinds.one_name.verdicts import pool, probabilities
+from longleaf.kinds.registry import load_model, predictor_of
+from longleaf.model.answers import PhotoPrediction
+from longleaf.workflows.loaded import as_predictor
 
 
 def test_predict_and_evaluate_agree(run, new_photos, tmp_path):
@@ -144,20 +145,24 @@ def test_an_ensemble_is_aligned_by_name(run, new_photos):
     turned.head.weight, turned.head.bias = turned.head.weight.flip(0), turned.head.bias.flip(0)
     turned = dataclasses.replace(turned, train_counts=dict(reversed(first.train_counts.items())))
     pd.testing.assert_frame_equal(
-        Model([first, turned]).predict(new_photos), Model([first]).predict(new_photos), atol=1e-4
+        longleaf.Model(predictor_of([first, turned])).predict(new_photos),
+        longleaf.Model(predictor_of([first])).predict(new_photos),
+        atol=1e-4,
     )
     with pytest.raises(longleaf.InputError, match="only model 1 knows 'blue'; only model 2 knows 'pink'"):
-        Model([first, dataclasses.replace(first, train_counts={"pink": 1, "green": 1, "red": 1})])
+        longleaf.Model(
+            predictor_of([first, dataclasses.replace(first, train_counts={"pink": 1, "green": 1, "red": 1})])
+        )
 
 
 def test_a_plant_whose_photos_clearly_disagree_is_never_ok(run):
     model = longleaf.load(run, closed_list=True)
-    model.conformal.threshold = 0.3
-    model.conformal.taxonomy = {"genus": dict.fromkeys(model.classes, "Poa")}
+    as_predictor(model).rule.conformal.threshold = 0.3
+    as_predictor(model).rule.conformal.taxonomy = {"genus": dict.fromkeys(model.classes, "Poa")}
 
     def verdict(*chances, strangeness=0.1):
         photos = [PhotoPrediction(row, "", np.log(one), strangeness) for row, one in enumerate(chances)]
-        found = model.answer(photos).verdict
+        found = as_predictor(model).answer(photos).verdict
         return found.status, found.candidates, found.sure_name
 
     first, second, third, torn = [1, 1e-9, 1e-9], [0.05, 0.9, 0.05], [0.05, 0.05, 0.9], [0.1, 0.5, 0.4]

@@ -12,6 +12,7 @@ from PIL import ExifTags, Image
 import longleaf
 from longleaf.collection import Columns, Links, read_collection, related_sets
 from longleaf.collection.photos.capture import read_capture
+from longleaf.workflows.loaded import as_predictor
 
 SOUTH_WEST = {1: "S", 2: (31.0, 15.0, 0.0), 3: "W", 4: (64.0, 30.0, 0.0)}
 
@@ -20,7 +21,7 @@ SOUTH_WEST = {1: "S", 2: (31.0, 15.0, 0.0), 3: "W", 4: (64.0, 30.0, 0.0)}
 def model(run):
     """It calls nothing unknown, so that the colour alone decides each answer."""
     loaded = longleaf.load(run, closed_list=True, coverage=0.5)
-    loaded.conformal.knows_unknown, loaded.conformal.ok_up_to = False, 99
+    as_predictor(loaded).rule.conformal.knows_unknown, as_predictor(loaded).rule.conformal.ok_up_to = False, 99
     return loaded
 
 

@@ -16,9 +16,9 @@ import longleaf
 from longleaf.collection import read_collection, read_photos
 from longleaf.collection.readers.sheets import read_sheet
 from longleaf.estimators import Calibration
-from longleaf.estimators.calibration import is_shifted
 from longleaf.survey.sorting import folder_names
 from longleaf.survey.table_files import write_file
+from longleaf.workflows.loaded import as_predictor
 
 RELEASED = ["path", "label", "probability", "status", "problem", "candidates", "strangeness"]
 
@@ -34,7 +34,7 @@ def tagged(path, seed, colour, when):
 def model(run):
     """It calls nothing unknown, so that the colour alone decides each answer."""
     loaded = longleaf.load(run, closed_list=True, coverage=0.5)
-    loaded.conformal.knows_unknown, loaded.conformal.ok_up_to = False, np.inf
+    as_predictor(loaded).rule.conformal.knows_unknown, as_predictor(loaded).rule.conformal.ok_up_to = False, np.inf
     return loaded
 
 
@@ -280,7 +280,7 @@ def test_what_counts_as_unlike(familiar, doubted, unknown, right, shifted):
         truth_scores=np.log([0.1, 0.9]),
         truth_weights=np.array([1 - right, right]),
     )
-    assert is_shifted(np.repeat([0.3, 0.7, 1.5], [familiar, doubted, unknown]), calibration) == shifted
+    assert calibration.is_shifted(np.repeat([0.3, 0.7, 1.5], [familiar, doubted, unknown])) == shifted
 
 
 def test_a_pile_with_no_readable_photo(run, tmp_path):

@@ -25,6 +25,7 @@ from longleaf.encoding.backbones.build import create_backbone
 from longleaf.estimators import losses
 from longleaf.training.tuning import augment
 from longleaf.workflows.demo import draw_collection
+from longleaf.workflows.loaded import as_predictor
 
 
 def test_a_run_folder(run):
@@ -90,7 +91,7 @@ def test_only_the_last_layers_are_tuned(photos, tmp_path):
     )
     changed = {
         name.split(".")[0]
-        for name, value in longleaf.load(run, device="cpu").members[0].encoder.backbone.state_dict().items()
+        for name, value in as_predictor(run, device="cpu").members[0].encoder.backbone.state_dict().items()
         if not torch.equal(value, before[name])
     }
     assert changed == {"layer3", "layer4"}
@@ -193,7 +194,7 @@ def test_the_pretrained_blocks_stay_beside_the_tuned_ones(photos, tmp_path):
     before = create_backbone("test_vit", 32)
     save_file(before.state_dict(), tmp_path / "w.safetensors")
     run = longleaf.train(photos, tmp_path / "run", **TINY | {"weights": tmp_path / "w.safetensors"})
-    encoder = longleaf.load(run, device="cpu").members[0].encoder
+    encoder = as_predictor(run, device="cpu").members[0].encoder
     assert len(encoder.frozen_blocks) == 2
     assert torch.equal(encoder.frozen_blocks[-1].mlp.fc1.weight, before.blocks[-1].mlp.fc1.weight)
     assert not torch.equal(encoder.backbone.blocks[-1].mlp.fc1.weight, before.blocks[-1].mlp.fc1.weight)

@@ -21,6 +21,7 @@ from longleaf.collection.photos.views import Views
 from longleaf.encoding.backbones.build import create_backbone
 from longleaf.model.onnx_graph import cut_views
 from longleaf.model.onnx_int8 import shrink
+from longleaf.workflows.loaded import as_predictor
 
 SHAPES = [(96, 96), (20, 31), (301, 150), (1500, 2001), (180, 100), (60, 400)]
 
@@ -64,7 +65,7 @@ def test_a_tuned_transformer_and_the_documented_example(photos, tmp_path, monkey
 def test_a_densenet_with_both_blocks_in_an_ensemble_with_a_local_list(run, photos, tmp_path):
     settings = {"weights": "random", "image_size": 64, "max_steps": 2, "learning_rate": 0.01}
     dense = longleaf.train(photos, tmp_path / "run", recipe="plantclef-paper", channel_block=True, **settings)
-    assert longleaf.load(dense).members[0].encoder.backbone.features.channel_block.project.weight.any()
+    assert as_predictor(dense).members[0].encoder.backbone.features.channel_block.project.weight.any()
     model = longleaf.load(dense, run, prior="train", only=["red", "blue"])
     longleaf.export(model, tmp_path / "model.onnx")
     assert_agrees(tmp_path / "model.onnx", model, tmp_path)

@@ -9,6 +9,7 @@ from PIL import ImageOps
 
 import longleaf
 from longleaf.collection.decisions.ledger import read_renames
+from longleaf.workflows.loaded import as_predictor
 
 
 def yellow(folder, count=8, start=0):
@@ -108,7 +109,7 @@ def test_photos_that_were_tuned_on_are_never_scored_after_updates(photos, tmp_pa
     second = longleaf.update(first, out=tmp_path / "second", drop="green")
     assert 0 < second.metrics["per_class"]["yellow"]["support"] <= 8
     assert second.metrics["per_class"]["red"]["support"] == run.metrics["per_class"]["red"]["support"]
-    assert len(longleaf.load(second).members[0].fingerprints) >= tuned.sum()
+    assert len(as_predictor(second).members[0].fingerprints) >= tuned.sum()
 
 
 def test_a_run_without_embeddings_is_updated_from_its_photos_or_says_what_to_do(photos, tmp_path):

@@ -9,17 +9,17 @@ _MOST_COLUMNS = 1728  # a head on so many was as good as one on all, and on 768 
 _AT_ONCE = 256
 
 
-class Narrowing:
-    """Standardises the columns, and adds each with a random sign to one of fewer (a count sketch)."""
+class CountSketch:
+    """Standardises the columns, and adds each with a random sign to one of fewer (Charikar et al. 2002)."""
 
-    def __init__(self, centre: np.ndarray, scale: np.ndarray, most_columns: int = _MOST_COLUMNS) -> None:
+    def __init__(self, centre: np.ndarray, scale: np.ndarray) -> None:
         rng, width = np.random.default_rng(0), len(scale)
         signed = scale * rng.choice([-1, 1], width)
-        self._sums = csr_array((signed.astype(np.float32), (rng.permutation(width) % most_columns, np.arange(width))))
+        self._sums = csr_array((signed.astype(np.float32), (rng.permutation(width) % _MOST_COLUMNS, np.arange(width))))
         self._centre = self._sums @ centre
 
     @classmethod
-    def of(cls, embeddings: np.ndarray, column_weights: np.ndarray) -> "Narrowing":
+    def of(cls, embeddings: np.ndarray, column_weights: np.ndarray) -> "CountSketch":
         return cls(embeddings.mean(0), Scaling.of(embeddings, np.zeros(len(embeddings), int), column_weights).scale)
 
     @staticmethod

@@ -1,90 +1,29 @@
-"""Answering photos by heads that were fitted without them, without their relatives, or without their species."""
+"""Out-of-fold predictions: each photo is answered by estimators that were fitted without it and its relatives.
+
+`Folds` holds the data and `Refit` makes the estimators. `out_of_fold` is the one loop over folds. It takes a splitter:
+`by_fold` for ordinary cross-validation, or `by_class` to see what becomes of species that a fit has never met.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import ClassVar
+from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from longleaf.estimators.discriminant import Discriminant
 from longleaf.estimators.head import LinearHead
-from longleaf.estimators.novelty import Novelty
+from longleaf.estimators.novelty import Novelty, evidence
 from longleaf.estimators.sampling import even_sample, even_weights, weighted_quantile
 from longleaf.estimators.scatter import Scaling
 
-_MOST_PHOTOS, _MOST_LOGITS = 10_000, 2**24
-_MARGIN_POWER, _LEAST_MARGIN = 0.25, 0.05
-_STRANGER_ROUNDS = 5
-_ENOUGH_STRANGE_CLASSES = 60
+_MOST_KEPT_PHOTOS = 10_000
+_MOST_KEPT_LOGITS = 2**24
+_CLASS_ROUNDS = 5
+_ENOUGH_CLASSES_LEFT_OUT = 60
 _MOST_PHOTOS_A_COLUMN = 0.7
-
-
-def most_held_out(classes: int) -> int:
-    """How many photos' logits are worth keeping."""
-    return min(_MOST_PHOTOS, _MOST_LOGITS // classes)
-
-
-def evidence(even_logits: Tensor, distances: Tensor, ruled_out: Tensor | float = 0) -> Tensor:
-    """How far the best logit stands above the mean and above the next, for the photo's distance from all classes.
-
-    A species that was never learned lies about as far out as a hard photo of a known one, and often has one likeliest
-    class. It is the two together that give it away, as in the relative Mahalanobis distance (Ren et al. 2021).
-    `ruled_out` is added to the logits to find the best two.
-    """
-    best, second = (even_logits + ruled_out).topk(2).values.unbind(1)
-    lead = (best - even_logits.mean(1)).clamp_min(0)
-    margin = torch.minimum(best - second, 2 * lead) + _LEAST_MARGIN * lead
-    return lead ** (1 - _MARGIN_POWER) * margin**_MARGIN_POWER / distances.square()
-
-
-@dataclass(frozen=True, kw_only=True)
-class HeldOut:
-    rows: np.ndarray  # of the embeddings
-    targets: np.ndarray
-    weights: np.ndarray  # of each photo among its classmates
-    logits: np.ndarray  # under an even prior
-    distances: np.ndarray
-
-    @classmethod
-    def of(
-        cls,
-        head: LinearHead,
-        novelty: Novelty,
-        embeddings: np.ndarray,
-        rows: np.ndarray,
-        targets: np.ndarray,
-        weights: np.ndarray,
-    ) -> "HeldOut":
-        """Score `rows` of the three arrays."""
-        chosen = embeddings[rows]
-        logits = head.score(chosen) - head.log_prior.astype(np.float32)
-        distances = novelty.score(chosen)
-        return cls(rows=rows, targets=targets[rows], weights=weights[rows], logits=logits, distances=distances)
-
-    @classmethod
-    def joined(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
-        return cls(**{field.name: np.concatenate([vars(part)[field.name] for part in parts]) for field in fields(cls)})
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def take(self, chosen: np.ndarray) -> "HeldOut":
-        return HeldOut(**{name: values[chosen] for name, values in vars(self).items()})
-
-    @property
-    def even_weights(self) -> np.ndarray:
-        return even_weights(self.targets, self.weights)
-
-    @property
-    def right(self) -> np.ndarray:
-        return self.logits.argmax(1) == self.targets
-
-    @property
-    def evidence(self) -> np.ndarray:
-        return evidence(torch.from_numpy(self.logits), torch.from_numpy(self.distances)).numpy()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,14 +31,15 @@ class Folds:
     """Labelled embeddings, dealt into folds. All arrays have a row for each photo."""
 
     embeddings: np.ndarray
-    targets: np.ndarray  # -1 for a photo that is not learned from
-    weights: np.ndarray
-    numbers: np.ndarray  # -1 for a photo that is in every fit, and so is never answered
+    targets: np.ndarray  # class numbers; -1 for a photo that is not learned from
+    weights: np.ndarray  # of each photo among its classmates
+    numbers: np.ndarray  # of the folds; -1 for a photo that is in every fit, and so is never answered
 
-    def sample(self) -> np.ndarray:
-        """A mask of the photos whose logits are kept: all that are answered, or an even sample of them."""
-        kept = np.zeros(len(self.targets), bool)
-        kept[even_sample(np.where(self.numbers >= 0, self.targets, -1), most_held_out(self.targets.max() + 1))] = True
+    def sample(self, among: np.ndarray) -> np.ndarray:
+        """A mask of the photos whose logits are worth keeping: all within the mask `among`, or an even sample."""
+        most = min(_MOST_KEPT_PHOTOS, _MOST_KEPT_LOGITS // (self.targets.max() + 1))
+        kept = np.zeros(len(among), bool)
+        kept[even_sample(np.where(among, self.targets, -1), most)] = True
         return kept
 
 
@@ -113,23 +53,174 @@ class Refit:
     novelty: Callable[[Scaling], Novelty] = Novelty
     device: torch.device | str = "cpu"  # to score on
 
-    def head_on(self, folds: Folds, learned: np.ndarray) -> LinearHead:
-        """Fit a head to the `learned` photos, with the classes among them numbered afresh."""
-        classes, targets = _renumbered(folds.targets, learned)
-        return self.head(self.scaling, classes).fit(folds.embeddings, targets, folds.weights).to(self.device)
+    def fit(self, folds: Folds, learned: np.ndarray | bool = True) -> "Fit":
+        """The estimators for the labelled photos within the mask `learned`."""
+        return Fit(self, folds, learned & (folds.targets >= 0))
 
-    def novelty_on(self, folds: Folds, learned: np.ndarray) -> Novelty:
-        targets = _renumbered(folds.targets, learned)[1]
-        return self.novelty(self.scaling).fit(folds.embeddings, targets, folds.weights).to(self.device)
-
-    def on(self, folds: Folds, learned: np.ndarray) -> tuple[LinearHead, Novelty]:
-        return self.head_on(folds, learned), self.novelty_on(folds, learned)
+    def fit_head(self, fit: "Fit") -> LinearHead:
+        return self.head(self.scaling, fit.classes).fit(fit.folds.embeddings, fit.targets, fit.folds.weights)
 
 
-def _renumbered(targets: np.ndarray, learned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    learned, renumbered = learned & (targets >= 0), np.full(len(targets), -1)
-    classes, renumbered[learned] = np.unique(targets[learned], return_inverse=True)
-    return classes, renumbered
+class Fit:
+    """A head and a novelty score for the `learned` photos. Each is fitted when it is first used."""
+
+    def __init__(self, refit: Refit, folds: Folds, learned: np.ndarray) -> None:
+        self.refit, self.folds, self.learned = refit, folds, learned
+        self.targets = np.full(len(learned), -1)  # positions in `classes`, which are those among the learned photos
+        self.classes, self.targets[learned] = np.unique(folds.targets[learned], return_inverse=True)
+
+    @cached_property
+    def head(self) -> LinearHead:
+        return self.refit.fit_head(self).to(self.refit.device)
+
+    @cached_property
+    def novelty(self) -> Novelty:
+        unfitted = self.refit.novelty(self.refit.scaling)
+        return unfitted.fit(self.folds.embeddings, self.targets, self.folds.weights).to(self.refit.device)
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        """The likeliest class of each of `rows`, numbered as in the folds."""
+        return self.classes[self.head.predict(self.folds.embeddings, rows)]
+
+    def logits_and_distances(self, embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The logits are those under an even prior."""
+        logits = self.head.decision_function(embeddings) - self.head.log_prior.astype(np.float32)
+        return logits, self.novelty.distances(embeddings)
+
+    def held_out(self, rows: np.ndarray) -> "HeldOut":
+        folds = self.folds
+        return HeldOut(
+            rows, folds.targets[rows], folds.weights[rows], *self.logits_and_distances(folds.embeddings[rows])
+        )
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What a fit makes of photos that it did not learn from. All arrays have a row for each."""
+
+    rows: np.ndarray  # of the folds
+    targets: np.ndarray
+    weights: np.ndarray
+    logits: np.ndarray  # under an even prior
+    distances: np.ndarray  # from the novelty score
+
+    @classmethod
+    def joined(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
+        return cls(**{field.name: np.concatenate([vars(part)[field.name] for part in parts]) for field in fields(cls)})
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def within(self, mask: np.ndarray) -> "HeldOut":
+        """The photos that are within a mask over the rows of the folds."""
+        return HeldOut(**{name: values[mask[self.rows]] for name, values in vars(self).items()})
+
+    @property
+    def even_weights(self) -> np.ndarray:
+        return even_weights(self.targets, self.weights)
+
+    @property
+    def evidence(self) -> np.ndarray:
+        return evidence(torch.from_numpy(self.logits), torch.from_numpy(self.distances)).numpy()
+
+    @property
+    def usual_evidence(self) -> float:
+        """The median: the unit in which fits on different classes can be compared."""
+        return max(weighted_quantile(self.evidence, 0.5, self.even_weights), 1e-30)
+
+
+class Fold(NamedTuple):
+    """Two masks over the photos, which share none."""
+
+    learned: np.ndarray
+    held: np.ndarray
+
+
+def out_of_fold(refit: Refit, folds: Folds, splitter: Iterable[Fold]) -> Iterator[tuple[Fit, np.ndarray]]:
+    """For each fold of the splitter, a fit that has not learned from it, and the rows that it holds."""
+    for learned, held in splitter:
+        assert not (learned & held).any()
+        yield refit.fit(folds, learned), np.flatnonzero(held)
+
+
+def by_fold(numbers: np.ndarray, among: np.ndarray | bool = True) -> Iterator[Fold]:
+    """Hold out each numbered fold in turn. Only the photos within the mask `among` take part."""
+    for number in np.unique(numbers[among & (numbers >= 0)]):
+        yield Fold(learned=among & (numbers != number), held=among & (numbers == number))
+
+
+def by_class(folds: Folds, sample: np.ndarray) -> Iterator[Fold]:
+    """Hold out a fifth of the classes at a time, and some photos of the others to compare them with."""
+    classes = folds.targets.max() + 1
+    rounds = min(_CLASS_ROUNDS, classes)
+    round_of_class = np.random.default_rng(0).permutation(classes) % rounds
+    for number in range(min(rounds, math.ceil(rounds * _ENOUGH_CLASSES_LEFT_OUT / classes))):
+        left_out = round_of_class[folds.targets] == number
+        known = ~left_out & (folds.numbers >= 0) & (folds.numbers % rounds == number)
+        if (known & sample).any() and (left_out & sample).any():
+            yield Fold(learned=~known & ~left_out, held=(known | left_out) & sample)
+
+
+def cross_validate(refit: Refit, folds: Folds) -> tuple[np.ndarray, list[HeldOut]]:
+    """Each photo's predicted class, or -1; and for each fold, the logits and distances of a sample of it."""
+    predictions, parts, sample = np.full(len(folds.targets), -1), [], folds.sample(folds.numbers >= 0)
+    for fit, rows in out_of_fold(refit, folds, by_fold(folds.numbers)):
+        predictions[rows] = fit.predict(rows)
+        parts.append(fit.held_out(rows[sample[rows]]))
+    return predictions, parts
+
+
+@dataclass(frozen=True)
+class OutOfDistribution:
+    """Photos of classes that a fit had never seen."""
+
+    evidence: np.ndarray  # as a multiple of the median for that fit's own classes
+    weights: np.ndarray  # so that every class weighs the same
+
+
+def leave_class_out(refit: Refit, folds: Folds) -> OutOfDistribution | None:
+    """Let each class stand in for an untrained species. None with fewer than three classes."""
+    if folds.targets.max() < 2:
+        return None
+    evidence, weights = [], []
+    for fit, rows in out_of_fold(refit, folds, by_class(folds, folds.sample(folds.numbers >= 0))):
+        is_known = np.isin(folds.targets[rows], fit.classes)
+        known, untrained = fit.held_out(rows[is_known]), fit.held_out(rows[~is_known])
+        evidence.append(untrained.evidence / known.usual_evidence)
+        weights.append(untrained.even_weights)
+    return OutOfDistribution(np.concatenate(evidence), np.concatenate(weights)) if evidence else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutOfFold:
+    """All that a run knows of how it does on photos that it has not learned from."""
+
+    predictions: np.ndarray  # by row, or -1
+    held: HeldOut  # a sample of those photos
+    untrained: OutOfDistribution | None
+    measured_share: float  # of the classes, those that have a photo to calibrate on
+
+    @classmethod
+    def of(
+        cls, final: Fit, targets: np.ndarray, held_out: Iterable[np.ndarray], calibrating: np.ndarray, by_class: bool
+    ) -> "OutOfFold":
+        """Cross-validate the photos of the `final` fit, and let it answer those in each mask of `held_out`.
+
+        `targets` cover both. With `by_class`, whole classes are left out too.
+        """
+        refit, folds = final.refit, final.folds
+        quick = compacted(refit, folds) if (folds.numbers >= 0).any() else (refit, folds)
+        predictions, parts = cross_validate(*quick)
+        for mask in held_out:
+            predictions[mask] = final.predict(np.flatnonzero(mask))
+            rows = np.flatnonzero(replace(folds, targets=targets).sample(mask))
+            parts.append(replace(final.held_out(rows), targets=targets[rows]))
+        return cls(
+            predictions=predictions,
+            held=HeldOut.joined(parts),
+            untrained=leave_class_out(*quick) if by_class else None,
+            measured_share=len(np.unique(targets[calibrating & (predictions >= 0)])) / len(final.classes),
+        )
 
 
 def compacted(refit: Refit, folds: Folds) -> tuple[Refit, Folds]:
@@ -140,51 +231,3 @@ def compacted(refit: Refit, folds: Folds) -> tuple[Refit, Folds]:
     embeddings = np.zeros((len(folds.targets), len(rows)), np.float32)
     embeddings[rows], scaling = refit.scaling.turned(folds.embeddings[rows])
     return replace(refit, scaling=scaling), replace(folds, embeddings=embeddings)
-
-
-@dataclass(frozen=True)
-class Strangers:
-    """Photos of classes that a fit had never seen."""
-
-    evidence: np.ndarray  # as a multiple of the median for that fit's own classes
-    weights: np.ndarray  # so that every class weighs the same
-
-
-def cross_validate(refit: Refit, folds: Folds) -> tuple[np.ndarray, list[HeldOut]]:
-    """Each photo's predicted class, or -1, and what each fold's fit made of a sample of the fold."""
-    predictions, parts, sample = np.full(len(folds.targets), -1), [], folds.sample()
-    for number in np.unique(folds.numbers[folds.numbers >= 0]):
-        held = folds.numbers == number
-        head, novelty = refit.on(folds, ~held)
-        predictions[held] = head.predict(folds.embeddings, np.flatnonzero(held))
-        rows = np.flatnonzero(held & sample)
-        parts.append(HeldOut.of(head, novelty, folds.embeddings, rows, folds.targets, folds.weights))
-    return predictions, parts
-
-
-def meet_strangers(refit: Refit, folds: Folds) -> Strangers | None:
-    """Leave out a fifth of the classes at a time, until all or enough have been. None with fewer than three."""
-    classes, sample = folds.targets.max() + 1, folds.sample()
-    if classes < 3:
-        return None
-    rounds = min(_STRANGER_ROUNDS, classes)
-    round_of_class = np.random.default_rng(0).permutation(classes) % rounds
-    evidence, weights = [], []
-    for number in range(min(rounds, math.ceil(rounds * _ENOUGH_STRANGE_CLASSES / classes))):
-        strange = round_of_class[folds.targets] == number
-        held = (folds.numbers >= 0) & (folds.numbers % rounds == number)
-        if not ((held & ~strange & sample).any() and (strange & sample).any()):
-            continue
-        head, novelty = refit.on(folds, ~held & ~strange)
-        known, strangers = (
-            HeldOut.of(head, novelty, folds.embeddings, np.flatnonzero(mask & sample), folds.targets, folds.weights)
-            for mask in (held & ~strange, strange)
-        )
-        evidence.append(strangers.evidence / usual_evidence(known))
-        weights.append(even_weights(strangers.targets, strangers.weights))
-    return Strangers(np.concatenate(evidence), np.concatenate(weights)) if evidence else None
-
-
-def usual_evidence(known: HeldOut) -> float:
-    """The unit in which fits on different classes can be compared."""
-    return max(weighted_quantile(known.evidence, 0.5, known.even_weights), 1e-30)

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 
 from longleaf.estimators.head import LinearHead
-from longleaf.estimators.scatter import Moments, Scaling
+from longleaf.estimators.scatter import Moments
 
-_SHRINKAGE_A_COLUMN, _LEAST_SHRINKAGE = 2e-4, 0.05  # added to each standardised variance: wider needs more
+_SHRINKAGE_A_COLUMN = 2e-4  # added to each standardised variance: a wider embedding needs more
+_LEAST_SHRINKAGE = 0.05
 _POOLED_WEIGHT = 3  # a class's own scatter is mixed with that of all, as if from so many more photos
 _GIVEN_BACK = 0.85  # of the excess: all of it would draw too many common plants into the rare classes
 _GAP_KEPT = 0.4  # of the squared distance to a larger class, for up to two photos; it falls as they grow in number
@@ -25,15 +26,13 @@ class Discriminant(LinearHead):
     """
 
     def fit(self, embeddings: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None) -> Self:
-        weights = np.ones(len(targets)) if weights is None else weights
-        scaling = self.scaling or Scaling.of(embeddings, targets)
-        moments = Moments.of(embeddings, targets, weights, scaling.scale)
-        shrinkage = max(_LEAST_SHRINKAGE, _SHRINKAGE_A_COLUMN * scaling.width)
+        moments = Moments.of(embeddings, targets, weights, self.scaling)
+        shrinkage = max(_LEAST_SHRINKAGE, _SHRINKAGE_A_COLUMN * moments.scaling.width)
         directions, leverage = over_covariance(moments.means, moments.residuals, shrinkage)
         excess = _left_out_scatter(leverage, moments) / moments.counts
         lengths = (directions * moments.means).sum(1)
         bias = (_given_back(excess, directions, lengths, moments) - lengths) / 2
-        weight = directions * moments.scale
+        weight = directions * moments.scaling.scale
         return self.keep(weight, bias - weight @ moments.centre)
 
 
@@ -51,7 +50,7 @@ def _given_back(excess: np.ndarray, directions: np.ndarray, lengths: np.ndarray,
 
 
 def over_covariance(means: np.ndarray, residuals: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np.ndarray]:
-    """The means over the shrunken covariance, and each photo's leverage on it."""
+    """The means times the inverse of the shrunken covariance, and each photo's leverage on that."""
     few_photos = len(residuals) < residuals.shape[1]
     gram = residuals @ residuals.T if few_photos else residuals.T @ residuals
     gram[np.diag_indices_from(gram)] += shrinkage

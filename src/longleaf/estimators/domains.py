@@ -1,4 +1,4 @@
-"""Weighing up a few photos from a new setting, such as the field after the lab."""
+"""Giving weight to a few photos from a new setting (a domain), such as the field after the lab."""
 
 import numpy as np
 
@@ -7,7 +7,8 @@ from longleaf.estimators.scatter import Scaling
 
 _ENOUGH_PHOTOS = 5
 _LEAST_SHIFT = 0.2  # the hardest photos of one collection reach 0.17, and leaves on another ground 0.47
-_MOST_PHOTOS, _REFERENCES_A_CLASS = 300, 20
+_MOST_PHOTOS = 300
+_REFERENCES_A_CLASS = 20
 
 
 def domain_weights(embeddings: np.ndarray, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What all heads are: a class layer on embeddings. They differ only in how it is fitted."""
+"""A head is a linear layer from embeddings to a logit for each class. Heads differ only in how they are fitted."""
 
 from typing import Self
 
@@ -43,7 +43,7 @@ class LinearHead(nn.Module):
     def forward(self, embeddings: Tensor) -> Tensor:
         return torch.addmm(self.bias, embeddings, self.weight.T)
 
-    def score(self, embeddings: np.ndarray) -> np.ndarray:
+    def decision_function(self, embeddings: np.ndarray) -> np.ndarray:
         """The logits, photos by classes."""
         return self(torch.from_numpy(embeddings).to(self.bias.device)).cpu().numpy()
 
@@ -52,7 +52,8 @@ class LinearHead(nn.Module):
         step = max(1, _LOGITS_AT_ONCE // max(self.weight.shape))
         predictions = np.empty(len(rows), int)
         for first in range(0, len(rows), step):
-            predictions[first : first + step] = self.score(embeddings[rows[first : first + step]]).argmax(1)
+            part = slice(first, first + step)
+            predictions[part] = self.decision_function(embeddings[rows[part]]).argmax(1)
         return predictions
 
 

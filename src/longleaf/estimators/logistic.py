@@ -15,8 +15,12 @@ from longleaf.estimators.scatter import Moments, Scaling
 
 # Photos times classes times columns. L-BFGS reads all photos some 70 times, which up to here takes seconds.
 MOST_WORK_FOR_LBFGS = 10**10
-_LBFGS_STEPS, _VALUES_AT_ONCE = 60, 2**24
-_BATCH, _EPOCHS, _FEWEST_STEPS, _RATE = 1024, 3, 300, 0.01
+_LBFGS_STEPS = 60
+_VALUES_AT_ONCE = 2**24
+_BATCH = 1024
+_EPOCHS = 3
+_FEWEST_STEPS = 300
+_RATE = 0.01
 _MARGIN = 2.0  # over the root of a class's size: a solved layer fits a few photos too tightly, and misses new ones
 _PROBES = 512
 
@@ -49,10 +53,8 @@ class Logistic(LinearHead):
         self.discriminant_share = discriminant_share
 
     def fit(self, embeddings: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None) -> Self:
-        weights = np.ones(len(targets)) if weights is None else weights
-        scaling = self.scaling or Scaling.of(embeddings, targets)
-        moments = Moments.of(embeddings, targets, weights, scaling.scale)
-        problem = _Problem(embeddings, targets, weights, moments, scaling, self)
+        moments = Moments.of(embeddings, targets, weights, self.scaling)
+        problem = _Problem(embeddings, targets, moments, self)
         if len(problem.rows) * problem.weight.numel() <= MOST_WORK_FOR_LBFGS:
             _by_lbfgs(problem)
         else:
@@ -62,10 +64,10 @@ class Logistic(LinearHead):
         weight = (problem.weight * problem.scale).detach().cpu().numpy()
         bias = problem.bias.detach().cpu().numpy() - weight @ moments.centre - learned
         if share := self.discriminant_share:
-            other = Discriminant(scaling).fit(embeddings, targets, weights)
+            other = Discriminant(moments.scaling).fit(embeddings, targets, weights)
             bias += _MARGIN / np.sqrt(moments.counts)
             probes = embeddings[even_sample(targets, _PROBES)]
-            ratio = (probes @ weight.T + bias).std(1).mean() / max(other.score(probes).std(1).mean(), 1e-12)
+            ratio = (probes @ weight.T + bias).std(1).mean() / max(other.decision_function(probes).std(1).mean(), 1e-12)
             weight = (1 - share) * weight + share * ratio * other.weight.numpy()
             bias = (1 - share) * bias + share * ratio * other.bias.numpy()
         log_prior = np.zeros_like(learned) if self.objective.even_prior else learned
@@ -73,18 +75,12 @@ class Logistic(LinearHead):
 
 
 class _Problem:
-    def __init__(
-        self,
-        embeddings: np.ndarray,
-        targets: np.ndarray,
-        weights: np.ndarray,
-        moments: Moments,
-        scaling: Scaling,
-        head: Logistic,
-    ) -> None:
-        self.rows = np.flatnonzero(targets >= 0)
+    """The weights that are sought, and the loss that they give on a batch."""
+
+    def __init__(self, embeddings: np.ndarray, targets: np.ndarray, moments: Moments, head: Logistic) -> None:
+        self.rows, scaling = np.flatnonzero(targets >= 0), moments.scaling
         self.embeddings, self.targets, self._loss = embeddings, targets, head.objective.loss
-        labels, weights = targets[self.rows], weights[self.rows]
+        labels, weights = targets[self.rows], moments.weights[self.rows]
         shown = np.bincount(labels) if head.shown is None else head.shown
         self.prior = prior_of(shown).to(head.device)
         self.shares = weights / np.bincount(labels, weights)[labels] * (shown / shown.sum())[labels]

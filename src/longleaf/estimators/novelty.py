@@ -1,4 +1,4 @@
-"""How unlike the training photos an embedding is."""
+"""Distances between embeddings: how unlike the training photos one is, and how like a few examples."""
 
 from collections.abc import Mapping
 from typing import Self
@@ -11,6 +11,8 @@ from torch.nn.functional import normalize
 from longleaf.estimators.scatter import Moments, Scaling
 
 _DIRECTIONS, _SPARE_DIRECTIONS = 64, 16
+_MARGIN_POWER = 0.25
+_LEAST_MARGIN = 0.05
 _RIVAL_WEIGHT, _RIVAL_SHARED = 0.5, 0.5
 
 
@@ -33,18 +35,16 @@ class Novelty(nn.Module):
         self.scaling = scaling
 
     def fit(self, embeddings: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None) -> Self:
-        weights = np.ones(len(targets)) if weights is None else weights
-        scaling = self.scaling or Scaling.of(embeddings, targets)
-        moments = Moments.of(embeddings, targets, weights, scaling.scale)
+        moments = Moments.of(embeddings, targets, weights, self.scaling)
         residuals = moments.residuals
         kept = max(1, min(_DIRECTIONS, min(residuals.shape) // 4))
         variances, directions = _main_directions(residuals, kept)
         unexplained = np.einsum("ij,ij->i", residuals, residuals).sum(dtype=float) - variances.sum()
-        rest = max(unexplained / max(1, scaling.width - kept), 1e-6)
+        rest = max(unexplained / max(1, moments.scaling.width - kept), 1e-6)
         damping = 1 - np.sqrt(rest / (variances + rest))
         arrays = {
             "centre": moments.centre,
-            "scale": moments.scale,
+            "scale": moments.scaling.scale,
             "directions": directions,
             "damping": damping,
             "means": moments.means - (moments.means @ directions * damping) @ directions.T,
@@ -67,9 +67,22 @@ class Novelty(nn.Module):
         squares = white.square().sum(1, keepdim=True) - 2 * white @ self.means.T + lengths
         return (squares / self.slack).amin(1).clamp_min(1e-12).sqrt()
 
-    def score(self, embeddings: np.ndarray) -> np.ndarray:
-        """A distance for each photo."""
+    def distances(self, embeddings: np.ndarray) -> np.ndarray:
+        """`forward`, for a NumPy array of photos by columns."""
         return self(torch.from_numpy(embeddings).to(self.centre.device)).cpu().numpy()
+
+
+def evidence(even_logits: Tensor, distances: Tensor, ruled_out: Tensor | float = 0) -> Tensor:
+    """How far the best logit stands above the mean and above the next, for the photo's distance from all classes.
+
+    A species that was never learned lies about as far out as a hard photo of a known one, and often has one likeliest
+    class. It is the two together that give it away, as in the relative Mahalanobis distance (Ren et al. 2021).
+    `ruled_out` is added to the logits to find the best two.
+    """
+    best, second = (even_logits + ruled_out).topk(2).values.unbind(1)
+    lead = (best - even_logits.mean(1)).clamp_min(0)
+    margin = torch.minimum(best - second, 2 * lead) + _LEAST_MARGIN * lead
+    return lead ** (1 - _MARGIN_POWER) * margin**_MARGIN_POWER / distances.square()
 
 
 def _main_directions(residuals: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The means and the scatter of labelled embeddings, from which heads and the novelty score all start."""
+"""Where heads and the novelty score all start: a scale for each column, and the classes' means and scatter."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,8 @@ _MOST_SCATTER_PHOTOS, _MOST_SCATTER_VALUES = 8192, 2**25
 
 @dataclass(frozen=True)
 class Scaling:
+    """How much each column of the embeddings counts."""
+
     scale: np.ndarray  # a factor for each column
     width: int  # of the embeddings as the encoder gave them
 
@@ -28,7 +30,7 @@ class Scaling:
         return cls(scale, embeddings.shape[1])
 
     def turned(self, embeddings: np.ndarray) -> tuple[np.ndarray, "Scaling"]:
-        """The scaled photos in as many columns as there are photos, with all distances kept; and their scaling."""
+        """The scaled photos, rotated into as many columns as there are photos; and the scaling for those columns."""
         scaled = (embeddings - embeddings.mean(0)) * self.scale
         gram = (scaled @ scaled.T).astype(float)
         gram[np.diag_indices_from(gram)] += _JITTER * self.width
@@ -38,10 +40,11 @@ class Scaling:
 
 @dataclass(frozen=True, kw_only=True)
 class Moments:
-    """An embedding is standardised by subtracting `centre` and multiplying by `scale`."""
+    """An embedding is standardised by subtracting `centre` and multiplying by the scale."""
 
+    scaling: Scaling
+    weights: np.ndarray  # of each photo among its classmates
     centre: np.ndarray  # the mean of the class means
-    scale: np.ndarray
     means: np.ndarray  # of each class, standardised
     counts: np.ndarray  # how many evenly weighted photos each mean is worth
     residuals: np.ndarray  # of a sample, standardised and weighted so that their Gram matrix is the covariance
@@ -49,8 +52,12 @@ class Moments:
     residual_shares: np.ndarray  # their weights, which add up to 1
 
     @classmethod
-    def of(cls, embeddings: np.ndarray, targets: np.ndarray, weights: np.ndarray, scale: np.ndarray) -> "Moments":
-        used = np.flatnonzero(targets >= 0)
+    def of(
+        cls, embeddings: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, scaling: Scaling | None
+    ) -> "Moments":
+        weights = np.ones(len(targets)) if weights is None else weights
+        scaling = scaling or Scaling.of(embeddings, targets)
+        used, scale = np.flatnonzero(targets >= 0), scaling.scale
         means, counts = _class_means(embeddings, used, targets[used], weights[used])
         sample = classmate_sample(targets, min(_MOST_SCATTER_PHOTOS, _MOST_SCATTER_VALUES // embeddings.shape[1]))
         residuals = embeddings[sample]
@@ -66,7 +73,8 @@ class Moments:
         centre = means.mean(0)
         return cls(
             centre=centre,
-            scale=scale,
+            scaling=scaling,
+            weights=weights,
             means=(means - centre) * scale,
             counts=counts,
             residuals=residuals,

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from longleaf.estimators.calibration import least_loss
-from longleaf.estimators.cross_validation import Folds, Refit, compacted
+from longleaf.estimators.cross_validation import Folds, Refit, by_fold, compacted, out_of_fold
 from longleaf.estimators.sampling import even_sample, even_weights
 from longleaf.estimators.scatter import Scaling
 
-_MOST_PHOTOS, _MOST_CLASSES, _FEWEST_ANSWERED, _FOLDS = 1000, 200, 100, 5
+_MOST_PHOTOS = 1000
+_MOST_CLASSES = 200
+_FEWEST_ANSWERED = 100
+_FOLDS = 5
 
 
 def best_scaling(folds: Folds, choices: Sequence[np.ndarray]) -> Scaling:
@@ -35,8 +38,7 @@ def _sample(folds: Folds) -> Folds:
 def _held_out_loss(refit: Refit, folds: Folds) -> float:
     logits = np.zeros((len(folds.targets), folds.targets.max() + 1), np.float32)
     answered = folds.numbers >= 0
-    for number in np.unique(folds.numbers[answered]):
-        held = folds.numbers == number
-        logits[held] = refit.head_on(folds, ~held).score(folds.embeddings[held])
+    for fit, rows in out_of_fold(refit, folds, by_fold(folds.numbers)):
+        logits[rows] = fit.head.decision_function(folds.embeddings[rows])
     targets = folds.targets[answered]
     return least_loss(logits[answered], targets, even_weights(targets, folds.weights[answered]))

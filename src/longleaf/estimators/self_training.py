@@ -1,4 +1,4 @@
-"""Learning from photos that nobody has named, by guessing at those that are clearly of a known class."""
+"""Self-training: learning from unlabelled photos, by guessing at those that are clearly of a known class."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -8,91 +8,94 @@ import torch
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from longleaf.estimators.count_sketch import Narrowing
-from longleaf.estimators.cross_validation import Folds, HeldOut, Refit, compacted
+from longleaf.estimators.count_sketch import CountSketch
+from longleaf.estimators.cross_validation import Fit, Folds, Refit, by_fold, compacted, out_of_fold
 from longleaf.estimators.head import LinearHead
+from longleaf.estimators.novelty import evidence
 
-_NEIGHBOURS, _SPREAD, _STEPS, _SHARPNESS = 10, 0.7, 10, 3
-# A guess needs more evidence than this share of named photos have when they are held out. At 0.25 it gained half a
-# point more, but half as many strangers again then passed for known.
-_WEAKER_NAMED = 0.4
-_ENOUGH_HELD_OUT, _FEWEST_HELD_OUT = 150, 4
+_NEIGHBOURS = 10
+_SPREAD, _SPREADING_STEPS = 0.7, 10
+_SHARPNESS = 3
+# A guess needs more evidence than this share of labelled photos have when they are held out. At 0.25 it gained half a
+# point more, but half as many photos again of untrained species then passed for known.
+_WEAKER_LABELLED = 0.4
+_FEWEST_HELD_OUT, _ENOUGH_HELD_OUT = 4, 150
 _LEAST_CLEAR = 0.1  # the share of the rest that is left out for lying between two classes
-_GUESS_WEIGHT, _MOST_WEIGHT = 0.2, 2  # of a named photo; and all of a class's guesses, of all its named photos
+_GUESS_WEIGHT = 0.2  # against a labelled photo
+_MOST_WEIGHT = 2  # of all of a class's guesses, against all its labelled photos
 
 
 @dataclass(frozen=True, kw_only=True)
 class SelfTraining(Refit):
-    """Fits each head twice: to the named photos, and then to those and its own guesses at the `unnamed`.
+    """Fits each head twice: to the labelled photos, and then to those and its own guesses at the `unlabelled`.
 
     Every fit guesses anew from the labels that it is given, so a held-out label never helps to answer its own photo.
-    The novelty score learns from named photos alone, and so still tells a stranger that was guessed at.
+    The novelty score learns from labelled photos alone, and so still tells an untrained species that was guessed at.
     """
 
     can_be_compacted: ClassVar[bool] = False
-    unnamed: np.ndarray  # embeddings
-    tied_to: np.ndarray  # for each, a named row without which it takes no part in a fit, or -1
-    similarity: csr_array  # of each to its nearest
-    named_only: tuple[Refit, Folds]
+    unlabelled: np.ndarray  # embeddings
+    tied_to: np.ndarray  # for each, a labelled row without which it takes no part in a fit, or -1
+    neighbours: csr_array  # the similarity of each to its nearest
+    plain: Refit  # which does without them
+    compact: tuple[Refit, Folds]
 
     @classmethod
-    def of(cls, refit: Refit, folds: Folds, unnamed: np.ndarray, tied_to: np.ndarray) -> "SelfTraining":
-        similarity = _similarity_to_nearest(Narrowing(unnamed.mean(0), refit.scaling.scale)(unnamed))
+    def of(cls, refit: Refit, folds: Folds, unlabelled: np.ndarray, tied_to: np.ndarray) -> "SelfTraining":
         return cls(
-            **vars(refit), unnamed=unnamed, tied_to=tied_to, similarity=similarity, named_only=compacted(refit, folds)
+            **vars(refit),
+            unlabelled=unlabelled,
+            tied_to=tied_to,
+            neighbours=_neighbours(CountSketch(unlabelled.mean(0), refit.scaling.scale)(unlabelled)),
+            plain=refit,
+            compact=compacted(refit, folds),
         )
 
-    def head_on(self, folds: Folds, learned: np.ndarray) -> LinearHead:
-        guesses, named = self.guesses(folds, learned), np.flatnonzero(learned & (folds.targets >= 0))
-        rows, classes = np.flatnonzero(guesses >= 0), folds.targets.max() + 1
-        crowding = np.bincount(guesses[rows], minlength=classes) / np.bincount(
-            folds.targets[named], None, classes
-        ).clip(1)
-        weights = _GUESS_WEIGHT / (1 + _GUESS_WEIGHT * crowding[guesses[rows]] / _MOST_WEIGHT)
+    def fit_head(self, fit: Fit) -> LinearHead:
+        folds, guesses = fit.folds, self.guesses(fit.folds, fit.learned)
+        rows, labelled = np.flatnonzero(guesses >= 0), folds.targets[fit.learned]
+        crowding = np.bincount(guesses[rows])[guesses[rows]] / np.bincount(labelled)[guesses[rows]]
+        weights = _GUESS_WEIGHT / (1 + _GUESS_WEIGHT * crowding / _MOST_WEIGHT)
         both = replace(
             folds,
-            embeddings=np.concatenate([folds.embeddings[named], self.unnamed[rows]]),
-            targets=np.concatenate([folds.targets[named], guesses[rows]]),
-            weights=np.concatenate([folds.weights[named], weights]),
+            embeddings=np.concatenate([folds.embeddings[fit.learned], self.unlabelled[rows]]),
+            targets=np.concatenate([labelled, guesses[rows]]),
+            weights=np.concatenate([folds.weights[fit.learned], weights]),
         )
-        return super().head_on(both, both.targets >= 0)
+        return self.plain.fit(both).head
 
     def guesses(self, folds: Folds, learned: np.ndarray) -> np.ndarray:
-        """For each unnamed photo a class among those `learned`, or -1."""
-        learned, guesses = learned & (folds.targets >= 0), np.full(len(self.unnamed), -1)
-        rows = np.flatnonzero((self.tied_to < 0) | learned[self.tied_to])
-        classes = np.unique(folds.targets[learned])
-        if not len(rows) or len(classes) < 2:
+        """For each unlabelled photo a class among those `learned`, or -1."""
+        fit, guesses = self.plain.fit(folds, learned), np.full(len(self.unlabelled), -1)
+        rows = np.flatnonzero((self.tied_to < 0) | fit.learned[self.tied_to])
+        if not len(rows) or len(fit.classes) < 2:
             return guesses
-        head, novelty = super().head_on(folds, learned), self.novelty_on(folds, learned)
-        scored = HeldOut.of(head, novelty, self.unnamed, rows, guesses, guesses)
-        if (familiar := scored.evidence >= self._least_evidence(learned)).any():
-            shares = _spread(scored.logits, self.similarity[rows][:, rows])
+        logits, distances = fit.logits_and_distances(self.unlabelled[rows])
+        support = evidence(torch.from_numpy(logits), torch.from_numpy(distances)).numpy()
+        if (familiar := support >= self._least_evidence(fit.learned)).any():
+            shares = _spread(logits, self.neighbours[rows][:, rows])
             clarity = np.diff(np.sort(shares, 1)[:, -2:])[:, 0]
             clear = familiar & (clarity >= np.quantile(clarity[familiar], _LEAST_CLEAR))
-            guesses[rows[clear]] = classes[shares[clear].argmax(1)]
+            guesses[rows[clear]] = fit.classes[shares[clear].argmax(1)]
         return guesses
 
     def _least_evidence(self, learned: np.ndarray) -> float:
-        """Set by named photos, and not as a share of the unnamed, most of which may be strangers."""
-        (refit, folds), found = self.named_only, np.zeros(0)
-        for number in np.unique(folds.numbers[learned & (folds.numbers >= 0)]):
-            rest = learned & (folds.numbers != number)
-            held = np.flatnonzero(learned & ~rest & np.isin(folds.targets, folds.targets[rest]))
-            if len(held) and len(found) < _ENOUGH_HELD_OUT:
-                scored = HeldOut.of(*refit.on(folds, rest), folds.embeddings, held, folds.targets, folds.weights)
-                found = np.append(found, scored.evidence)
-        return float(np.quantile(found, _WEAKER_NAMED)) if len(found) >= _FEWEST_HELD_OUT else np.inf
+        """Set by labelled photos, and not as a share of the unlabelled, most of which may be of other species."""
+        (refit, folds), found = self.compact, np.zeros(0)
+        for fit, rows in out_of_fold(refit, folds, by_fold(folds.numbers, learned)):
+            rows = rows[np.isin(folds.targets[rows], fit.classes)]
+            if len(rows) and len(found) < _ENOUGH_HELD_OUT:
+                found = np.append(found, fit.held_out(rows).evidence)
+        return float(np.quantile(found, _WEAKER_LABELLED)) if len(found) >= _FEWEST_HELD_OUT else np.inf
 
 
-def _similarity_to_nearest(vectors: np.ndarray) -> csr_array:
+def _neighbours(vectors: np.ndarray) -> csr_array:
     directions = torch.nn.functional.normalize(torch.from_numpy(vectors))
     count = min(_NEIGHBOURS, len(vectors) - 1)
     cosines, nearest = (directions @ directions.T).fill_diagonal_(-1).topk(count)
     rows = np.repeat(np.arange(len(vectors)), count)
-    one_way = csr_array(
-        (cosines.clamp_min(0).ravel().numpy() ** 3, (rows, nearest.ravel().numpy())), (len(vectors),) * 2
-    )
+    weights = cosines.clamp_min(0).ravel().numpy() ** 3
+    one_way = csr_array((weights, (rows, nearest.ravel().numpy())), (len(vectors),) * 2)
     return one_way + one_way.T
 
 
@@ -101,6 +104,6 @@ def _spread(logits: np.ndarray, similarity: csr_array) -> np.ndarray:
     logits = logits - logits.mean(1, keepdims=True)
     shares = own = softmax(_SHARPNESS * logits / (logits.std() + 1e-12), axis=1)
     evening = (similarity.sum(1)[:, None] + 1e-9) ** -0.5
-    for _ in range(_STEPS):
+    for _ in range(_SPREADING_STEPS):
         shares = own + _SPREAD * evening * (similarity @ (evening * shares))
     return shares / shares.sum(1, keepdims=True)

@@ -7,12 +7,14 @@ from torch import nn
 
 from longleaf.collection import Collection, deal_folds
 from longleaf.estimators import Logistic, Scaling
-from longleaf.estimators.cross_validation import Folds, Refit, compacted
+from longleaf.estimators.cross_validation import Folds, Refit, by_fold, compacted, out_of_fold
 from longleaf.estimators.logistic import Objective
 
 _FOLDS = 5
 _PENALTY = 0.3  # much stiffer than in training, so that the wrong labels themselves are not learned
-_NEIGHBOURS, _MOST_REFERENCES, _CHUNK = 5, 20_000, 1024
+_NEIGHBOURS = 5
+_MOST_REFERENCES = 20_000
+_CHUNK = 1024
 
 
 def rank_labels(
@@ -29,7 +31,7 @@ def rank_labels(
     targets, names = pd.factorize(rows["label"])
     # Only copies need to stay together here; a site's photos may well vouch for each other.
     folds = deal_folds(rows["label"].to_numpy(), rows["copy"].to_numpy(), _FOLDS)
-    odds, suggested = _out_of_fold(embeddings, targets, folds)
+    odds, suggested = _rival_odds(embeddings, targets, folds)
     distance = _neighbour_distance(looks_like, pd.factorize(rows["copy"])[0])
 
     ranking = pd.DataFrame({"label": rows["label"], "odds": odds, "distance": distance}, index=rows.index)
@@ -47,7 +49,7 @@ def rank_labels(
     )
 
 
-def _out_of_fold(embeddings: np.ndarray, targets: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _rival_odds(embeddings: np.ndarray, targets: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     odds, suggested = np.full(len(targets), np.nan), targets.copy()
     refit, folds = compacted(
         Refit(
@@ -56,10 +58,9 @@ def _out_of_fold(embeddings: np.ndarray, targets: np.ndarray, numbers: np.ndarra
         ),
         Folds(embeddings=embeddings, targets=targets, weights=np.ones(len(targets)), numbers=numbers),
     )
-    for number in np.unique(numbers[numbers >= 0]) if targets.max() else ():
-        head, held = refit.head_on(folds, numbers != number), np.flatnonzero(numbers == number)
+    for fit, held in out_of_fold(refit, folds, by_fold(numbers) if targets.max() else ()):
         for part in np.array_split(held, -(-len(held) // _CHUNK)):
-            logits, own = head.score(folds.embeddings[part]), (np.arange(len(part)), targets[part])
+            logits, own = fit.head.decision_function(folds.embeddings[part]), (np.arange(len(part)), targets[part])
             given = logits[own]
             logits[own] = -np.inf
             odds[part], suggested[part] = logits.max(1) - given, logits.argmax(1)

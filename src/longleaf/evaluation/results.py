@@ -82,6 +82,7 @@ class Trust(TypedDict):
 class Metrics(Scores):
     """What a run and an evaluation both have."""
 
+    kind: str
     ranks: dict[str, TaxonScores]
     trust: Trust | None
     doubts_strangers: bool  # whether `ok` also asks for the evidence that an untrained species seldom gives

@@ -1,8 +1,8 @@
 """From a model and a photo to two pictures: what the model saw, and where it found its evidence.
 
-In a convolutional network that is Grad-CAM (Selvaraju et al. 2017). A transformer is explained at every block that the
-head reads, with its attention, normalisation and gates held fixed (after Ali et al. 2022). Their own
-gradients would scatter the evidence over the background.
+A patch's evidence is its features times their gradient. In a convolutional network that is Grad-CAM (Selvaraju et al.
+2017). A transformer is explained at every block that the head reads, with its attention, normalisation and gates held
+fixed (after Ali et al. 2022). Their own gradients would scatter the evidence over the background.
 """
 
 import math
@@ -21,7 +21,6 @@ from longleaf.encoding import Encoder
 from longleaf.encoding.device import to_device
 from longleaf.encoding.encoder import view_weights
 from longleaf.model.model_file import SavedModel
-from longleaf.model.predictor import Model
 
 _LONGEST = 4  # a picture's long side, as a multiple of the `side` asked for
 
@@ -40,13 +39,12 @@ class Pictures:
         return Image.fromarray(blend.round().astype(np.uint8))
 
 
-def draw_heat_map(model: Model, photo: str | bytes, target: int, *, side: int) -> Pictures:
-    """For the class number `target`, with a short side of `side` pixels. An ensemble is explained by its first model.
+def draw_heat_map(model: SavedModel, photo: str | bytes, target: int, *, side: int) -> Pictures:
+    """For the class number `target`, with a short side of `side` pixels.
 
     `photo` is a path or the bytes of a file. Raises `UnreadablePhoto`.
     """
-    member = model.members[0]
-    views = member.encoder.spec.views
+    views = model.encoder.spec.views
     sharp = max(side, views.size)
     image = decode(photo, sharp) if isinstance(photo, bytes) else open_photo(photo, sharp)
     boxes = views.boxes(image)
@@ -54,7 +52,7 @@ def draw_heat_map(model: Model, photo: str | bytes, target: int, *, side: int) -
     lengths = np.subtract(covered[2:], covered[:2])
     width, height = np.maximum(1, lengths * min(side / lengths.min(), _LONGEST * side / lengths.max())).round()
     seen = image.resize((int(width), int(height)), Image.Resampling.BICUBIC, covered)
-    if (grids := attribution(member, views.of(image), target)) is None:
+    if (grids := attribution(model, views.of(image), target)) is None:
         return Pictures(seen, None)
     corners = (np.reshape(boxes, (-1, 2, 2)) - covered[:2]) / lengths * seen.size
     return Pictures(seen, _heat(grids, corners.round().astype(int), seen.size))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ from longleaf.encoding import Encoder, EncoderSpec
 from longleaf.encoding.backbones.build import empty_backbone
 from longleaf.encoding.backbones.sources import BackboneSpec
 from longleaf.errors import InputError
-from longleaf.estimators import Calibration, LinearHead, Novelty
+from longleaf.estimators import LinearHead, Novelty
 from longleaf.estimators.head import without_standardising
 from longleaf.storage.checksum import checksum
 from longleaf.storage.files import PathLike
@@ -29,19 +29,15 @@ from longleaf.version import __version__
 
 MODEL_FILE = "model.safetensors"
 FORMAT_VERSION = 2
-_PARTS = {
-    "network.backbone": "encoder.backbone",
-    "network.twin": "encoder.frozen_blocks",
-    "network.class_layer": "head",
-    "familiarity": "novelty",
-    "calibration": "calibration",
-    "memory": "training",
-}
-_BATCH_NORM_EPSILON = 1e-5
+FIRST_KIND = "one name"  # that of a file which names none
+Calibration = TypeVar("Calibration")
 
 
 @dataclass(frozen=True, kw_only=True)
-class SavedModel:
+class SavedModel(Generic[Calibration]):
+    """All that a model is."""
+
+    kind: str
     encoder: Encoder
     head: LinearHead
     novelty: Novelty
@@ -52,15 +48,6 @@ class SavedModel:
     calibration_digests: np.ndarray  # of the files that set the calibration without being learned from
     recipe: dict[str, Any]
     photos_digest: str = ""  # of the table in its run's embeddings.npz; empty before 0.5.0
-
-
-def tensors_of(tensors: Mapping[str, Tensor], part: str) -> dict[str, Tensor]:
-    return {name.removeprefix(f"{part}."): value for name, value in tensors.items() if name.startswith(f"{part}.")}
-
-
-def arrays_of(tensors: Mapping[str, Tensor], part: str) -> dict[str, np.ndarray]:
-    """Copies, since a tensor from a file changes if the file does."""
-    return {name: value.numpy().copy() for name, value in tensors_of(tensors, part).items()}
 
 
 def save_model(model: SavedModel, path: Path) -> None:
@@ -81,6 +68,7 @@ def save_model(model: SavedModel, path: Path) -> None:
     metadata = {
         "format_version": str(FORMAT_VERSION),
         "longleaf_version": __version__,
+        "kind": model.kind,
         "encoder": json.dumps(asdict(model.encoder.spec)),
         "classes": json.dumps(list(model.train_counts)),
         "train_counts": json.dumps(model.train_counts),
@@ -108,52 +96,67 @@ def model_path(source: PathLike) -> Path:
     return path
 
 
-def load_model(source: PathLike) -> SavedModel:
+def read_model(source: PathLike, calibration_types: Mapping[str, type]) -> SavedModel:
+    """`calibration_types` has an entry for each kind of model."""
     path = model_path(source)
     try:
         with safe_open(path, "pt") as file:
             metadata, names = file.metadata() or {}, file.keys()
-            version = int(metadata["format_version"])
+            version, kind = int(metadata["format_version"]), metadata.get("kind", FIRST_KIND)
             if version > FORMAT_VERSION:
                 raise InputError(
                     f"{path} has format {version}, and this Longleaf reads formats up to {FORMAT_VERSION}. "
                     "Upgrade Longleaf."
                 )
+            if kind not in calibration_types:
+                raise InputError(f"{path} is a kind of model that this Longleaf lacks: {kind}. Upgrade Longleaf.")
             tensors = {name: file.get_tensor(name) for name in names}
         if version == 1:
-            return _model_of(*as_format_2(tensors, metadata))
-        if metadata.pop("checksum") != checksum(tensors, metadata):
+            tensors, metadata = _as_format_2(tensors, metadata)
+        elif metadata.pop("checksum") != checksum(tensors, metadata):
             raise InputError(
                 f"{path} is damaged: it does not match its checksum. Copy it again from where it was made."
             )
-        return _model_of(tensors, metadata)
+        return _model_of(tensors, metadata, kind, calibration_types[kind])
     except InputError:
         raise
     except (SafetensorError, OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is not a Longleaf model, or it is damaged.") from error
 
 
-def _model_of(tensors: dict[str, Tensor], metadata: dict[str, str]) -> SavedModel:
+def _model_of(tensors: dict[str, Tensor], metadata: dict[str, str], kind: str, calibration_type: type) -> SavedModel:
     spec = TypeAdapter(EncoderSpec).validate_json(metadata["encoder"])
     encoder = Encoder(spec, empty_backbone(spec.backbone, spec.views.size))
-    encoder.load_state_dict(tensors_of(tensors, "encoder"))
-    counts, calibration = json.loads(metadata["train_counts"]), arrays_of(tensors, "calibration")
+    encoder.load_state_dict(_tensors_of(tensors, "encoder"))
+    counts, calibration = json.loads(metadata["train_counts"]), _arrays_of(tensors, "calibration")
     digests = calibration.pop("digests")
     return SavedModel(
+        kind=kind,
         encoder=encoder.requires_grad_(False),
-        head=LinearHead().keep(**arrays_of(tensors, "head")),
-        novelty=Novelty().keep(arrays_of(tensors, "novelty")),
-        calibration=Calibration(**json.loads(metadata["calibration"]) | calibration),
+        head=LinearHead().keep(**_arrays_of(tensors, "head")),
+        novelty=Novelty().keep(_arrays_of(tensors, "novelty")),
+        calibration=calibration_type(**json.loads(metadata["calibration"]) | calibration),
         train_counts={name: counts[name] for name in json.loads(metadata["classes"])},
         taxonomy=TypeAdapter(Taxonomy).validate_json(metadata["taxonomy"]),
-        fingerprints=TrainingFingerprints.from_arrays(**arrays_of(tensors, "training")),
+        fingerprints=TrainingFingerprints.from_arrays(**_arrays_of(tensors, "training")),
         calibration_digests=digests,
         recipe=json.loads(metadata["recipe"]),
         photos_digest=metadata.get("photos_digest", ""),
     )
 
 
-def as_format_2(old: dict[str, Tensor], metadata: dict[str, str]) -> tuple[dict[str, Tensor], dict[str, str]]:
+def _tensors_of(tensors: Mapping[str, Tensor], part: str) -> dict[str, Tensor]:
+    """The tensors of a model file are named `PART.NAME`."""
+    return {name.removeprefix(f"{part}."): value for name, value in tensors.items() if name.startswith(f"{part}.")}
+
+
+def _arrays_of(tensors: Mapping[str, Tensor], part: str) -> dict[str, np.ndarray]:
+    """Copies, since a tensor from a file changes if the file does."""
+    return {name: value.numpy().copy() for name, value in _tensors_of(tensors, part).items()}
+
+
+def _as_format_2(old: dict[str, Tensor], metadata: dict[str, str]) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """A file of format 1, from Longleaf 0.1 and 0.2, rewritten in memory so that it answers as it did."""
     architecture = json.loads(metadata["architecture"])
     spec = EncoderSpec(
         backbone=BackboneSpec(
@@ -166,11 +169,19 @@ def as_format_2(old: dict[str, Tensor], metadata: dict[str, str]) -> tuple[dict[
         neck=architecture["head"] == "ymuft",
         integers=False,
     )
-    parts = _PARTS | {"network.neck": "encoder.neck"} if spec.neck else _PARTS
-    tensors = {f"{new}.{name}": value for part, new in parts.items() for name, value in tensors_of(old, part).items()}
+    parts = {
+        "network.backbone": "encoder.backbone",
+        "network.twin": "encoder.frozen_blocks",
+        "network.class_layer": "head",
+        "familiarity": "novelty",
+        "calibration": "calibration",
+        "memory": "training",
+        **({"network.neck": "encoder.neck"} if spec.neck else {}),
+    }
+    tensors = {f"{new}.{name}": value for part, new in parts.items() for name, value in _tensors_of(old, part).items()}
     tensors["head.log_prior"] = tensors.pop("calibration.lean")
     if architecture["head"] == "standardised":
-        mean, scale = old["network.neck.running_mean"], (old["network.neck.running_var"] + _BATCH_NORM_EPSILON).rsqrt()
+        mean, scale = old["network.neck.running_mean"], (old["network.neck.running_var"] + 1e-5).rsqrt()  # batch norm
         tensors["head.weight"], tensors["head.bias"] = without_standardising(
             tensors["head.weight"], tensors["head.bias"], mean, scale
         )

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from longleaf.collection.photos.views import LONGER_THAN, Views
 from longleaf.encoding.encoder import view_weights
 from longleaf.errors import InputError, first_line
-from longleaf.model.predictor import Model
+from longleaf.model.predictor import Predictor
 from longleaf.version import __version__
 
 OPSET = 18
@@ -19,10 +19,11 @@ _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers stop at 2 GB
 
 
 class _Graph(nn.Module):
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Predictor) -> None:
         super().__init__()
-        self._encoders, self._places = [embedder.encoder for embedder in model.embedders], model.embedder_places
-        self.encoders, self.scorer = nn.ModuleList(self._encoders), model.scorer
+        self._encoders, self._places = [engine.encoder for engine in model.engines], model.engine_of_member
+        self.encoders, self.scorer = nn.ModuleList(self._encoders), model.rule.scorer
+        self._probabilities = model.rule.probabilities
 
     def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
         embeddings = []
@@ -30,10 +31,10 @@ class _Graph(nn.Module):
             views = cut_views(photo, encoder.spec.views)
             embeddings.append(view_weights(views)[None] @ encoder(views))
         scores, strangeness = self.scorer([embeddings[place] for place in self._places])
-        return scores[0].softmax(0), strangeness[0]
+        return self._probabilities(scores[0]), strangeness[0]
 
 
-def onnx_bytes(model: Model, *, int8: bool = False) -> bytes:
+def onnx_bytes(model: Predictor, *, int8: bool = False) -> bytes:
     from longleaf.model.onnx_int8 import shrink  # `onnx` is an extra
 
     graph = copy.deepcopy(_Graph(model)).cpu().eval().requires_grad_(False)
@@ -65,15 +66,10 @@ def onnx_bytes(model: Model, *, int8: bool = False) -> bytes:
         del part.metadata_props[:]
     if int8:
         shrink(exported.graph)
-    conformal = model.conformal
     metadata = {
         "classes": model.classes,
         "image_size": max(member.encoder.spec.views.size for member in model.members),
-        "taxonomy": conformal.taxonomy,
-        "log_prior": conformal.log_prior.tolist(),
-        "coverage": conformal.coverage,
-        "candidate_floor": conformal.threshold if conformal.supported else None,
-        "ok_up_to": conformal.ok_up_to,
+        **model.rule.onnx_metadata(),
         "longleaf_version": __version__,
     }
     for key, value in metadata.items():

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +9,16 @@ import numpy as np
 
 from longleaf.evaluation.comparison import CONVERGED, Result, mean_curve
 from longleaf.model.heat_maps import draw_heat_map
-from longleaf.model.predictor import Model, load
+from longleaf.model.model_file import SavedModel
 from longleaf.report.page import PICTURE_SIDE, picture_uri, write_page
 from longleaf.report.plots import by_class, learning_curves, plot_uri
 
+_Loader = Callable[[Path], SavedModel]  # from a run's folder
 _EXAMPLES = 3
 
 
 def write_comparison_report(
-    path: Path, summary: Mapping[str, Any], results: dict[str, list[Result]], *, title: str, device: str
+    path: Path, summary: Mapping[str, Any], results: dict[str, list[Result]], *, title: str, model_of: _Loader
 ) -> None:
     first, *others = results
     sizes = {name: row["train_photos"] for name, row in results[first][0].metrics["per_class"].items()}
@@ -26,7 +26,6 @@ def write_comparison_report(
     class_f1 = {arm: [row["class_f1"][name] for name in names] for arm, row in summary["arms"].items()}
     curves = {arm: mean_curve(runs) for arm, runs in results.items()}
     fold_changes = {arm: runs[0].metrics["fold_changes"] for arm, runs in results.items()}
-    model_of = cache(lambda folder: load(folder, device=device))
     write_page(
         path,
         "comparison.html",
@@ -51,7 +50,7 @@ def write_comparison_report(
 
 
 def _wins(
-    winner: str, loser: str, results: dict[str, list[Result]], classes: list[str], model_of: Callable[[Path], Model]
+    winner: str, loser: str, results: dict[str, list[Result]], classes: list[str], model_of: _Loader
 ) -> dict[str, Any]:
     """The photos that only `winner` gets right: their number by class over all trials, and a few from the first."""
     pairs = list(zip(results[winner], results[loser], strict=True))

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from longleaf.errors import counted
@@ -21,7 +21,11 @@ def _whole_percent(share: float) -> str:
     return f"{min(share, 0.99) if share < 1 else 1:.0%}"
 
 
-_environment = Environment(loader=PackageLoader("longleaf.report"), autoescape=True, undefined=StrictUndefined)
+_environment = Environment(
+    loader=ChoiceLoader([PackageLoader("longleaf.report"), PackageLoader("longleaf", "kinds")]),
+    autoescape=True,
+    undefined=StrictUndefined,
+)
 _environment.filters |= {
     "percent": lambda share: "not measured" if share is None else f"{share * 100:.1f}%",
     "whole_percent": _whole_percent,

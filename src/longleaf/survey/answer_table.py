@@ -4,7 +4,9 @@ import math
 import pickle
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -12,71 +14,93 @@ from longleaf.collection import Collection
 from longleaf.collection.readers.cells import plain_key
 from longleaf.collection.readers.columns import names_role
 from longleaf.collection.readers.own_answers import speaks_for_an_answer
-from longleaf.estimators.query_strategy import Asking
-from longleaf.kinds.one_name.answer_columns import Layout, Row
-from longleaf.model.answers import Answer, PhotoPrediction
-from longleaf.model.model_file import SavedModel
-from longleaf.survey.pile_record import Findings
+from longleaf.errors import InputError
+from longleaf.model.answers import MOST_RANKS, Answer, AnswerRule, Detail, rounded
+from longleaf.survey.pile_record import PileRecord
+from longleaf.survey.table_files import Row
 
 _MOST_BYTES_IN_MEMORY = 2**24
 _DEGREE_DECIMALS = 7  # a centimetre
 _MOST_DIGITS = 15  # that a spreadsheet keeps
-_SKETCHED_AT_ONCE = 256
 
 
-class Survey:
-    """`answers` are worked through once, by `rows` or by `noted`. Only then are the `findings` complete.
+@dataclass(frozen=True)
+class Layout:
+    """The model's columns."""
 
-    `model` is the first of an ensemble.
-    """
+    table: Collection
+    rule: AnswerRule
+    detail: Detail
+    embedding_width: int = 0
 
-    def __init__(self, layout: Layout, findings: Findings, answers: Iterable[Answer], model: SavedModel) -> None:
-        self.layout, self.findings, self._answers, self.model = layout, findings, answers, model
-        self._added = ["review_order"]
-        if findings.must_find:
-            self._added.append("flagged")
-        self._added.append("taken_at")
-        if findings.places:
-            self._added += ["latitude", "longitude"]
-        ours = [*layout.header(), *self._added]
-        self._own = own_columns(layout.table, ours, places=findings.places)
-        self.header = [*ours, *self._own]
+    def header(self) -> list[str]:
+        return self.rule.columns(self.detail) + [f"embedding_{number}" for number in range(self.embedding_width)]
 
-    def noted(self, sketches: "Sketches | None" = None) -> Iterator[Answer]:
-        for answer in self._answers:
-            self.findings.add(answer)
+    def rows(self, answers: Iterable[Answer]) -> Iterator[Row]:
+        """A row for each photo, in the order of the table. The photos of an observation share its answer."""
+        waiting, turn, columns = {}, 0, self.rule.columns(self.detail)
+        for answer in answers:
             for photo in answer.photos:
-                if sketches and not photo.problem:
-                    sketches.add(photo)
-            yield answer
+                cells = {"path": self.table.paths[photo.row], "observation": self.table.observations[photo.row]}
+                if photo.problem or answer.verdict is None:
+                    cells |= {"status": "unreadable", "problem": photo.problem}
+                else:
+                    cells |= {"status": answer.verdict.status, **self.rule.cells(photo, answer.verdict, self.detail)}
+                embedding: Row = list(map(rounded, photo.embedding[: self.embedding_width].tolist()))
+                waiting[photo.row] = [*map(cells.get, columns), *(embedding or [None] * self.embedding_width)]
+            while turn in waiting:
+                yield waiting.pop(turn)
+                turn += 1
 
-    def rows(self) -> Iterator[Row]:
-        """The first row's `review_order` depends on the last photo, so the rows wait on disk until all are answered."""
-        count, sketches = len(self.layout.table), Sketches(self.model)
+
+def whole_table(layout: Layout, answers: Iterable[Answer], record: PileRecord) -> tuple[list[str], Iterator[Row]]:
+    """The header and the rows. `record` must be noting the `answers`."""
+    # Lazy, since the record is complete only once all are answered.
+    added: dict[str, Iterable[object]] = {"review_order": record.review_order()}
+    if record.must_find:
+        added["flagged"] = map(bool, record.flagged)
+    added["taken_at"] = (moment or None for moment in record.taken_at)
+    if record.places:
+        added |= {"latitude": map(_degrees, record.latitude), "longitude": map(_degrees, record.longitude)}
+    added |= _own_columns(layout.table, [*layout.header(), *added], places=record.places)
+
+    def rows() -> Iterator[Row]:
+        """The first row's `review_order` depends on the last photo, so the rows wait on disk."""
         with tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY) as waiting:
-            for row in self.layout.rows(self.noted(sketches)):
+            for row in layout.rows(answers):
                 pickle.dump(row, waiting)
             waiting.seek(0)
-            for cells in zip(*self._added_columns(sketches.review_order(count)), *self._own.values(), strict=True):
+            for cells in zip(*added.values(), strict=True):
                 yield [*pickle.load(waiting), *cells]
 
-    def _added_columns(self, review_order: np.ndarray) -> Sequence[Iterable[object]]:
-        columns: dict[str, Iterable[object]] = {
-            "review_order": map(int, review_order),
-            "flagged": map(bool, self.findings.flagged),
-            "taken_at": (moment or None for moment in self.findings.taken_at),
-            "latitude": map(_degrees, self.findings.latitude),
-            "longitude": map(_degrees, self.findings.longitude),
-        }
-        return [columns[name] for name in self._added]
+    return [*layout.header(), *added], rows()
+
+
+def run_lines(layout: Layout, answers: Iterable[Answer]) -> Iterator[Row]:
+    """PlantCLEF's `ObservationId;ClassId;Probability;Rank`. A photo of no observation stands under its name or path."""
+    paths, observations = layout.table.paths, layout.table.observations
+    stems = np.array([Path(path).stem for path in paths], object)
+    names = np.where(observations != "", observations, stems if len(set(stems)) == len(stems) else paths)
+    used = set()
+    for answer in answers:
+        name = names[answer.photos[0].row]
+        if name in used:
+            raise InputError(
+                f"A run file takes one answer for each observation, but there are several for '{name}'. "
+                "Pool its photos, and name each photo once."
+            )
+        used.add(name)
+        if verdict := answer.verdict:
+            for rank, place in enumerate(verdict.ranking()[: min(layout.detail.top_k, MOST_RANKS)], 1):
+                yield [name, layout.rule.classes[place], rounded(verdict.probabilities[place]), rank]
 
 
 def _degrees(value: float) -> float | None:
     return None if math.isnan(value) else round(float(value), _DEGREE_DECIMALS)
 
 
-def own_columns(table: Collection, taken: list[str], *, places: bool) -> dict[str, np.ndarray]:
-    """By the names that they get after the columns `taken`. One that could pass for a part of the answer is renamed."""
+def _own_columns(table: Collection, taken: list[str], *, places: bool) -> dict[str, np.ndarray]:
+    """The user's columns. One whose name is `taken`, or that could pass for a part of the answer, is renamed."""
     keys, observed = set(map(plain_key, taken)), "observation" in taken
     given, columns = table.columns(positions=places), {}
     for name, cells in given.items():
@@ -105,35 +129,3 @@ def _number(cell: str) -> float | None:
         return None
     number = float(cell) if "." in cell else int(cell)
     return number if str(number) == cell else None
-
-
-class Sketches:
-    """An ensemble's photos are ordered by its first model."""
-
-    def __init__(self, model: SavedModel) -> None:
-        self._asking, self._width = Asking(model.head, model.novelty, model.calibration), model.encoder.width
-        self._rows: list[int] = []
-        self._waiting: list[np.ndarray] = []
-        self._sketches: list[np.ndarray] = []
-
-    def add(self, photo: PhotoPrediction) -> None:
-        self._rows.append(photo.row)
-        self._waiting.append(photo.embedding[: self._width])
-        if len(self._waiting) == _SKETCHED_AT_ONCE:
-            self._sketch_waiting()
-
-    def review_order(self, photos: int) -> np.ndarray:
-        """By row, from 1. The photos that were not added, which are the unreadable ones, come last."""
-        self._sketch_waiting()
-        rows = np.array(self._rows, int)
-        if len(rows):
-            self._sketches = [np.concatenate(self._sketches)]
-            rows = rows[self._asking.order(self._sketches[0])]
-        places = np.empty(photos, int)
-        places[np.concatenate([rows, np.setdiff1d(np.arange(photos), rows)])] = np.arange(1, photos + 1)
-        return places
-
-    def _sketch_waiting(self) -> None:
-        if self._waiting:
-            self._sketches.append(self._asking.sketch(np.stack(self._waiting)))
-            self._waiting = []

@@ -12,8 +12,8 @@ from longleaf.collection.readers.walk import companions
 from longleaf.collection.scan import scan
 from longleaf.collection.table import Collection, one_of, text_array
 from longleaf.errors import InputError, counted, unknown_name
-from longleaf.kinds.one_name.answer_columns import Row
-from longleaf.survey.pile_record import STATUSES, Findings
+from longleaf.survey.pile_record import STATUSES, PileRecord
+from longleaf.survey.table_files import Row
 
 DATE_COLUMN = "date"
 _CLASS_ALONE = ("class", "label")
@@ -33,50 +33,50 @@ def count_columns(table: Collection, names: Sequence[str], *, places: bool) -> l
     return [name for name in dict.fromkeys(known[plain_key(name)] for name in names) if name]
 
 
-def count_table(findings: Findings, columns: Sequence[str]) -> tuple[list[str], list[Row], list[str]]:
+def count_table(pile: PileRecord, columns: Sequence[str]) -> tuple[list[str], list[Row], list[str]]:
     """A header, a row for each class and value of the `columns`, and remarks. Each plant is counted just once."""
-    table, own = findings.table, findings.table.columns(positions=findings.places)
-    plants = without_copies(findings, [_usually_spelled(table.own_columns[name]) for name in table.plot_columns])
-    keys = {name: findings.days if name == DATE_COLUMN else _usually_spelled(own[name]) for name in columns}
+    table, own = pile.table, pile.table.columns(positions=pile.places)
+    plants = without_copies(pile, [_usually_spelled(table.own_columns[name]) for name in table.plot_columns])
+    keys = {name: pile.days if name == DATE_COLUMN else _usually_spelled(own[name]) for name in columns}
     keys = {name: _by_plant(cells, plants) for name, cells in keys.items() if (cells != "").any()}
-    names = _checked_names(findings, plants)
-    corrected = _by_plant(np.where(names == findings.labels, "", names), plants)
+    names = _checked_names(pile, plants)
+    corrected = _by_plant(np.where(names == pile.labels, "", names), plants)
     checked = np.where(corrected == "", _by_plant(names, plants), corrected)
-    guessed = np.where(findings.statuses == "unknown", "", findings.labels)  # the nearest guess is no sighting
+    guessed = np.where(pile.statuses == "unknown", "", pile.labels)  # the nearest guess is no sighting
     keys["label"] = np.where(checked == "", guessed, checked)
 
     is_a_film = one_of(table.paths, companions(table.paths.tolist()))
-    flagged_plants = set(plants[findings.flagged].tolist())
+    flagged_plants = set(plants[pile.flagged].tolist())
     counts: defaultdict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     for row in np.flatnonzero((plants == np.arange(len(plants))) & ~is_a_film).tolist():
         count = counts[tuple(cells[row] for cells in keys.values())]
-        count["checked" if checked[row] else findings.statuses[row]] += 1
+        count["checked" if checked[row] else pile.statuses[row]] += 1
         count["flagged"] += row in flagged_plants and not checked[row]
 
-    kinds = [*STATUSES, *(["checked"] if (checked != "").any() else []), *(["flagged"] if findings.must_find else [])]
-    unit = "photo" if findings.stands_for_plant.all() else "plant"
+    kinds = [*STATUSES, *(["checked"] if (checked != "").any() else []), *(["flagged"] if pile.must_find else [])]
+    unit = "photo" if pile.stands_for_plant.all() else "plant"
     ordered = sorted(counts, key=lambda key: [(not cell, natural_order(cell)) for cell in key])
     rows = [[*(cell or None for cell in key), *(counts[key][kind] for kind in kinds), unit] for key in ordered]
     disputed = len(set(plants[(names != "") & (names != checked[plants])].tolist()))
-    return [*keys, *kinds, "unit"], rows, list(_remarks(findings, plants, disputed, by_day=DATE_COLUMN in keys))
+    return [*keys, *kinds, "unit"], rows, list(_remarks(pile, plants, disputed, by_day=DATE_COLUMN in keys))
 
 
-def _checked_names(findings: Findings, plants: np.ndarray) -> np.ndarray:
+def _checked_names(pile: PileRecord, plants: np.ndarray) -> np.ndarray:
     """From the last source that names each plant, spelled as the model's classes are or else as mostly written."""
-    sources = np.where(findings.table.checked_labels == "", -1, findings.table.source_numbers)
+    sources = np.where(pile.table.checked_labels == "", -1, pile.table.source_numbers)
     np.maximum.at(last := np.zeros(len(plants), int), plants, sources)
-    names = np.where(sources == last[plants], findings.table.checked_labels, "")
+    names = np.where(sources == last[plants], pile.table.checked_labels, "")
     usual = usual_spellings(names)
-    known = as_known_names(usual.values(), findings.classes)
+    known = as_known_names(usual.values(), pile.predictor.classes)
     return text_array(known[usual[name]] for name in names)
 
 
-def _remarks(findings: Findings, plants: np.ndarray, disputed: int, *, by_day: bool) -> Iterator[str]:
-    if copies := int((plants != findings.plants).sum()):
+def _remarks(pile: PileRecord, plants: np.ndarray, disputed: int, *, by_day: bool) -> Iterator[str]:
+    if copies := int((plants != pile.plants).sum()):
         yield f"The counts leave out {counted(copies, 'photo')} of which the pile holds another copy."
     if disputed:
         yield f"The photos of {counted(disputed, 'plant')} were checked under several names. A correction stands."
-    if by_day and (in_utc := int(findings.in_utc.sum())):
+    if by_day and (in_utc := int(pile.in_utc.sum())):
         yield f"Nothing tells the local time of {counted(in_utc, 'photo')}, so the counts go by the day in UTC."
 
 
@@ -95,12 +95,12 @@ def _by_plant(cells: np.ndarray, plants: np.ndarray) -> np.ndarray:
     return values
 
 
-def without_copies(findings: Findings, plots: Iterable[np.ndarray]) -> np.ndarray:
-    """`findings.plants`, where a plant whose photos are all copies of another's is that other plant."""
-    if findings.held:
-        return findings.plants
-    pictures, shown = _pictures(findings, plots), defaultdict(set)
-    for plant, picture in zip(findings.plants.tolist(), pictures.tolist(), strict=True):
+def without_copies(pile: PileRecord, plots: Iterable[np.ndarray]) -> np.ndarray:
+    """`pile.plants`, where a plant whose photos are all copies of another's is that other plant."""
+    if pile.held:
+        return pile.plants
+    pictures, shown = _pictures(pile, plots), defaultdict(set)
+    for plant, picture in zip(pile.plants.tolist(), pictures.tolist(), strict=True):
         shown[plant].add(picture)
     originals = np.arange(len(pictures))
     showing: dict[int, list[int]] = defaultdict(list)  # by picture, the plants that are counted
@@ -109,13 +109,13 @@ def without_copies(findings: Findings, plots: Iterable[np.ndarray]) -> np.ndarra
         originals[plant] = next((other for other in others if shown[plant] <= shown[other]), plant)
         for picture in shown[plant] if originals[plant] == plant else ():
             showing[picture].append(plant)
-    return originals[findings.plants]
+    return originals[pile.plants]
 
 
-def _pictures(findings: Findings, plots: Iterable[np.ndarray]) -> np.ndarray:
+def _pictures(pile: PileRecord, plots: Iterable[np.ndarray]) -> np.ndarray:
     """By row, a number that copies share. A fixed camera's frames look alike, so time and plot tell them apart."""
-    table = findings.table
-    scanned = scan(table, store=findings.store)
+    table = pile.table
+    scanned = scan(table, store=pile.predictor.store)
     days = [time[:10] if not time.endswith("Z") else "" for time in table.taken_at]
     facts = pd.DataFrame(dict(enumerate([np.floor(scanned.thumbnails.times), days, *plots])), dtype=object)
     facts = facts.mask(facts == "")

@@ -2,36 +2,38 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from longleaf.collection import Collection
 from longleaf.collection.photos.capture import Capture, local_day, local_time, read_capture
 from longleaf.collection.photos.views import Photo
-from longleaf.kinds.one_name.must_find import MustFind
-from longleaf.model.answers import Answer
-from longleaf.storage.store import Store
+from longleaf.estimators.query_strategy import SKETCH
+from longleaf.model.answers import Answer, MustFind
+from longleaf.model.predictor import Predictor
 
 STATUSES = ("ok", "unsure", "unknown", "unreadable")
 _KM_A_DEGREE = 111
+_SKETCHED_AT_ONCE = 256
 
 
-class Findings:
+class PileRecord:
     """Each array has a row for each photo of the table. `held` are photos in memory, which stand for its files."""
 
     def __init__(
         self,
         table: Collection,
         held: Sequence[Photo] | None,
-        classes: Sequence[str],
+        predictor: Predictor,
         must_find: MustFind | None,
-        store: Store,
         *,
         places: bool,
     ) -> None:
-        self.table, self.must_find, self.places = table, must_find, places
-        self.held, self.classes, self.store = held, classes, store
+        self.table, self.held, self.predictor, self.must_find, self.places = table, held, predictor, must_find, places
+        self._strategy, self._sketches = predictor.rule.query_strategy(), np.zeros(len(table), SKETCH)
+        self._to_sketch: dict[int, np.ndarray] = {}
+        self._answered: list[int] = []  # the readable rows, as they came
         self.labels = np.full(len(table), "", object)
         self.statuses = np.full(len(table), "unreadable", object)
         self.strangeness = np.zeros(len(table))
@@ -45,23 +47,47 @@ class Findings:
         self.other_place = np.zeros(len(table), bool)
         self.has_frames = np.zeros(len(table), bool)
 
-    def add(self, answer: Answer) -> None:
+    def noting(self, answers: Iterable[Answer]) -> Iterator[Answer]:
+        """The same answers. The record is complete once they have all gone by."""
+        width = self.predictor.members[0].encoder.width  # an ensemble's pile is ordered by its first model
+        for answer in answers:
+            self._add(answer)
+            self._to_sketch |= {photo.row: photo.embedding[:width] for photo in answer.photos if not photo.problem}
+            if len(self._to_sketch) >= _SKETCHED_AT_ONCE:
+                self._sketch()
+            yield answer
+        self._sketch()
+
+    def review_order(self) -> Iterator[int]:
+        """By row, from 1. The unreadable photos come last."""
+        rows = np.array(self._answered, int)
+        order = np.concatenate(
+            [rows[self._strategy.order(self._sketches[rows])], np.flatnonzero(self.statuses == "unreadable")]
+        )
+        yield from (1 + np.argsort(order)).tolist()
+
+    @property
+    def stands_for_plant(self) -> np.ndarray:
+        """A mask of one row for each answer."""
+        return self.plants == np.arange(len(self.plants))
+
+    def _sketch(self) -> None:
+        if rows := list(self._to_sketch):
+            self._sketches[rows] = self._strategy.sketch(np.stack([self._to_sketch.pop(row) for row in rows]))
+            self._answered += rows
+
+    def _add(self, answer: Answer) -> None:
         rows = [photo.row for photo in answer.photos]
         readable = [photo.row for photo in answer.photos if not photo.problem]
         self.plants[rows] = (readable or rows)[0]
         if verdict := answer.verdict:
-            self.labels[readable] = self.classes[verdict.candidates[0]]
+            self.labels[readable] = verdict.label
             self.statuses[readable] = verdict.status
             self.strangeness[readable] = verdict.strangeness or 0
             if self.must_find:
                 self.flagged[readable] = self.must_find.flags(answer)
         for row in rows:
             self._add_capture(row)
-
-    @property
-    def stands_for_plant(self) -> np.ndarray:
-        """A mask of one row for each answer."""
-        return self.plants == np.arange(len(self.plants))
 
     def _add_capture(self, row: int) -> None:
         """What the table says stands. The file was read a moment ago, so its header comes from the system's cache."""

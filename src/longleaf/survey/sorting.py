@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from longleaf.collection.class_names import name_key
@@ -17,23 +17,24 @@ from longleaf.storage.archives import open_file
 from longleaf.storage.files import write_text
 from longleaf.storage.output_record import GUESSES_FILE, file_digest, guessed_folders, own_outputs, read_record
 from longleaf.storage.outputs import Outputs
-from longleaf.survey.pile_record import Findings
+from longleaf.survey.pile_record import PileRecord
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]')  # on any system, since the folder may be on a memory stick
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
 _MOST_BYTES = 200  # of a name, which leaves room for what tells two apart
 
 
-def sort_photos(findings: Findings, classes: Sequence[str], outputs: Outputs) -> tuple[int, list[str]]:
+def sort_photos(pile: PileRecord, outputs: Outputs) -> tuple[int, list[str]]:
     """Into `CLASS`, `unsure/CLASS` and `unknown`. Returns how many photos now have a copy there, and any remarks."""
+    classes = pile.predictor.classes
     unsure, unknown, *names = folder_names(["unsure", "unknown", *classes], _users_own(outputs.folder))
     folder_of, earlier = dict(zip(classes, names, strict=True)), read_record(outputs.folder)
-    used = {folder_of[label] for label in findings.labels[findings.statuses == "ok"]}
-    used |= {folder for status, folder in (("unsure", unsure), ("unknown", unknown)) if status in findings.statuses}
+    used = {folder_of[label] for label in pile.labels[pile.statuses == "ok"]}
+    used |= {folder for status, folder in (("unsure", unsure), ("unknown", unknown)) if status in pile.statuses}
     _mark_as_guesses(outputs.folder, used)
     copies, digests, failures = set(), set(), []
-    with bar("Copying", len(findings.table)) as advance:
-        for path, label, status in zip(findings.table.paths, findings.labels, findings.statuses, strict=True):
+    with bar("Copying", len(pile.table)) as advance:
+        for path, label, status in zip(pile.table.paths, pile.labels, pile.statuses, strict=True):
             advance(1)
             if status == "unreadable":
                 continue

@@ -1,20 +1,20 @@
-"""Choosing the format of a table of results, and writing it."""
+"""Writing a table of results as CSV, a workbook, JSON Lines, GeoJSON or a PlantCLEF run file."""
 
 import itertools
 import json
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeAlias
 
 from longleaf.collection.readers.cells import joined_names
 from longleaf.collection.readers.sheets import write_rows
 from longleaf.collection.readers.walk import is_photo_name
 from longleaf.errors import InputError, listed, unknown_name
-from longleaf.kinds.one_name.answer_columns import Row
 from longleaf.storage.files import atomic_text, spreadsheet_text
 from longleaf.storage.output_record import tidied
 from longleaf.storage.outputs import Outputs
 
+Row: TypeAlias = list[Any]  # of texts, numbers, truth values, lists of names and None
 _FORMATS = {
     ".csv": "csv",
     ".tsv": "tsv",
@@ -91,6 +91,8 @@ def write_geojson(stream: TextIO, header: list[str], rows: Iterable[Row]) -> Non
 
 
 class TableFile:
+    """A table under the rule for outputs: its name is reserved before the work, and written after it."""
+
     def __init__(self, path: Path, kind: str, *, command: str, overwrite: bool, inputs: Iterable[object]) -> None:
         if is_photo_name(path.name):
             raise InputError(f"{path} has the name of a photo, so Longleaf will not overwrite or make it.")

@@ -9,9 +9,7 @@ import numpy as np
 
 from longleaf.collection.photos.capture import only_first_frames
 from longleaf.errors import counted, listed
-from longleaf.estimators.calibration import is_shifted
-from longleaf.survey.answer_table import Survey
-from longleaf.survey.pile_record import Findings
+from longleaf.survey.pile_record import PileRecord
 
 _UNLIKE_TRAINING = (
     "These photos as a whole are unlike the training photos, so the scores in the model's report do not apply to them. "
@@ -44,53 +42,52 @@ class Tally(TypedDict):
     kept_as: NotRequired[dict[str, str]]
 
 
-def tally_of(survey: Survey) -> Tally:
-    findings = survey.findings
-    statuses, pairs = Counter(findings.statuses), Counter(zip(findings.labels, findings.statuses, strict=True))
-    placed = Counter(findings.labels[(findings.statuses == "ok") | (findings.statuses == "unsure")])
-    answered = findings.stands_for_plant & (findings.statuses != "unreadable")
-    unlike = is_shifted(findings.strangeness[answered], survey.model.calibration)
+def tally_of(pile: PileRecord) -> Tally:
+    statuses, pairs = Counter(pile.statuses), Counter(zip(pile.labels, pile.statuses, strict=True))
+    placed = Counter(pile.labels[(pile.statuses == "ok") | (pile.statuses == "unsure")])
+    answered = pile.stands_for_plant & (pile.statuses != "unreadable")
+    unlike = pile.predictor.rule.is_shifted(pile.strangeness[answered])
     remarks = [_UNLIKE_TRAINING] if unlike else []
     tally = Tally(
-        photos=len(findings.table),
+        photos=len(pile.table),
         ok=statuses["ok"],
         unsure=statuses["unsure"],
         unknown=statuses["unknown"],
         unreadable=statuses["unreadable"],
-        labels=dict(Counter(findings.labels[findings.labels != ""]).most_common()),
+        labels=dict(Counter(pile.labels[pile.labels != ""]).most_common()),
         per_class={
             name: ClassTally(ok=pairs[name, "ok"], unsure=pairs[name, "unsure"]) for name, _ in placed.most_common()
         },
         unlike_training=unlike,
-        note=survey.layout.conformal.caveat,
-        remarks=[*remarks, *_on_places(findings), *_on_files(findings)],
+        note=pile.predictor.rule.caveat,
+        remarks=[*remarks, *_on_places(pile), *_on_files(pile)],
     )
-    if checked := int((findings.table.checked_labels != "").sum()):
+    if checked := int((pile.table.checked_labels != "").sum()):
         tally["checked"] = checked
-    if findings.must_find:
-        tally["flagged"] = int(findings.flagged.sum())
-        if findings.must_find.caveat:
-            tally["remarks"].append(findings.must_find.caveat)
+    if pile.must_find:
+        tally["flagged"] = int(pile.flagged.sum())
+        if pile.must_find.caveat:
+            tally["remarks"].append(pile.must_find.caveat)
     return tally
 
 
-def _on_places(findings: Findings) -> list[str]:
-    if not findings.places:
-        withheld = findings.table.position_columns
+def _on_places(pile: PileRecord) -> list[str]:
+    if not pile.places:
+        withheld = pile.table.position_columns
         return (
             [f"Left out the positions in {listed(withheld)}, which are written only with --places."] if withheld else []
         )
-    missing = int(np.isnan(findings.latitude).sum())
+    missing = int(np.isnan(pile.latitude).sum())
     return [f"Found no position for {counted(missing, 'photo')}, in the table or in EXIF."] if missing else []
 
 
-def _on_files(findings: Findings) -> Iterator[str]:
-    paths = findings.table.paths
-    for rows, what in ((findings.other_day, "day"), (findings.other_place, "position, by over a kilometre,")):
+def _on_files(pile: PileRecord) -> Iterator[str]:
+    paths = pile.table.paths
+    for rows, what in ((pile.other_day, "day"), (pile.other_place, "position, by over a kilometre,")):
         if rows.any():
             names = listed(map(os.path.basename, paths[rows][:3]))
             yield (
                 f"The table and the photo's own tags (EXIF) disagree on the {what} for {counted(rows.sum(), 'photo')}, "
                 f"such as {names}. The table stands."
             )
-    yield from only_first_frames(paths[findings.has_frames].tolist())
+    yield from only_first_frames(paths[pile.has_frames].tolist())

@@ -14,7 +14,6 @@ from openpyxl.utils import get_column_letter
 
 from longleaf.collection.readers.cells import joined_names
 from longleaf.errors import counted
-from longleaf.kinds.one_name.answer_columns import Row
 from longleaf.progress import remark
 
 _MOST_CHARACTERS = 32_767
@@ -23,7 +22,7 @@ _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_
 _ROWS_MEASURED, _WIDEST = 200, 45
 
 
-def write_workbook(path: Path, header: list[str], rows: Iterable[Row], *, title: str, date_column: str) -> None:
+def write_workbook(path: Path, header: list[str], rows: Iterable[list[Any]], *, title: str, date_column: str) -> None:
     rows = iter(rows)
     top = list(itertools.islice(rows, _ROWS_MEASURED))
     book, last_row = Workbook(write_only=True), 1
@@ -40,7 +39,7 @@ def write_workbook(path: Path, header: list[str], rows: Iterable[Row], *, title:
 class _Sheet:
     """Writes each row as it comes, under a header that stays in view."""
 
-    def __init__(self, sheet: Any, header: list[str], top: list[Row], date_column: str) -> None:
+    def __init__(self, sheet: Any, header: list[str], top: list[list[Any]], date_column: str) -> None:
         self._sheet, self.cut = sheet, 0
         self._dates = [name == date_column for name in header]
         for number, (name, *cells) in enumerate(zip(header, *top, strict=True), 1):
@@ -52,7 +51,7 @@ class _Sheet:
             cell.font = Font(bold=True)
         sheet.append(titles)
 
-    def append(self, row: Row) -> None:
+    def append(self, row: list[Any]) -> None:
         self._sheet.append([self._cell(value, is_date) for value, is_date in zip(row, self._dates, strict=True)])
 
     def _cell(self, value: Any, is_date: bool) -> Any:

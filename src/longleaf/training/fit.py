@@ -18,7 +18,7 @@ from longleaf.training.embed import embed_rows
 from longleaf.training.events import Callback
 from longleaf.training.refit.embedded import EmbeddedPhotos
 from longleaf.training.refit.learn import Fitted, learn
-from longleaf.training.refit.unlabelled import embed_unnamed
+from longleaf.training.refit.unlabelled import embed_unlabelled
 from longleaf.training.tuning.network import tuned_blocks
 from longleaf.training.tuning.tune import tune
 
@@ -47,10 +47,10 @@ def fit(
         tuned_on=tuned.rows,
         ledger=ledger or ledger_of(collection, photo_ids(graph.fingerprints.digests)),
     )
-    unnamed = embed_unnamed(pile, photos, split, embedder)
+    unlabelled = embed_unlabelled(pile, photos, split, embedder)
     seconds = checkpoint.earlier_seconds + time.perf_counter() - began
     return learn(
-        photos, split, recipe, encoder, device, tuned=tuned, unnamed=unnamed, seconds=seconds, callback=callback
+        photos, split, recipe, encoder, device, tuned=tuned, unlabelled=unlabelled, seconds=seconds, callback=callback
     )
 
 

@@ -1,10 +1,11 @@
 """The keyword arguments that several functions share, with their types."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any, TypedDict
 
 from longleaf.collection import Columns
+from longleaf.errors import unknown_name
 from longleaf.recipes.settings import Settings
 from longleaf.storage.files import PathLike
 
@@ -22,6 +23,12 @@ class TableOptions(TypedDict, total=False):
 
 class TrainOptions(TableOptions, Settings, total=False):
     pass
+
+
+def refuse_unknown(options: Iterable[str], known: Any) -> None:
+    """`known` is a TypedDict."""
+    for name in sorted(set(options) - known.__optional_keys__):
+        raise unknown_name("option", name, sorted(known.__optional_keys__))
 
 
 def columns_and_settings(options: Mapping[str, Any]) -> tuple[Columns, dict[str, Any]]:

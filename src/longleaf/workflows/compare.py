@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
@@ -31,6 +31,7 @@ from longleaf.training.checkpoint import checkpointed
 from longleaf.training.fit import fit, start_encoder
 from longleaf.training.tuning.first_rank import check_first_rank
 from longleaf.workflows.arguments import TrainOptions, columns_and_settings
+from longleaf.workflows.loaded import as_predictor
 from longleaf.workflows.runs import RUN_FILES, write_run
 
 _ANSWERS = "answers.json"  # written last, so it also marks a run as finished
@@ -128,7 +129,7 @@ def compare(
                     fitted = fit(graph, trial.split, pixels, resolved, encoder, hardware, checkpoint)
                     write_run(run_files, fitted, title=f"{name}, {trial.name}")
                 with run_files.writing(_ANSWERS) as file:
-                    write_json(file, fitted.predictions[fitted.collection.in_split("test")].tolist())
+                    write_json(file, fitted.predictions[trial.split.collection.in_split("test")].tolist())
             results[name].append(_read_result(place, trial))
 
         rows = [
@@ -140,8 +141,9 @@ def compare(
             write_csv(file, list(rows[0]), (row.values() for row in rows))
         remarks = [*collection.remarks, *runs[0].trial.split.grouping]
         summary = Comparison(**summarise(results), turned_off=turned_off, remarks=remarks)
+        model_of = cache(lambda run: as_predictor(run, device=device).members[0])
         with outputs.writing("report.html") as file:
-            write_comparison_report(file, summary, results, title=short_name(data), device=device)
+            write_comparison_report(file, summary, results, title=short_name(data), model_of=model_of)
         return {**summary, **outputs.summary()}
 
 

@@ -1,23 +1,25 @@
 """`longleaf evaluate`."""
 
-from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
-from longleaf.collection import Collection, Data, read_collection
+import numpy as np
+
+from longleaf.collection import Collection, Data, PixelCache, read_collection
+from longleaf.collection.class_names import as_known_names
 from longleaf.collection.decisions.ledger import Renames, read_renames
 from longleaf.collection.readers.read import short_name
 from longleaf.errors import InputError
 from longleaf.evaluation.results import EvaluationMetrics
-from longleaf.kinds.one_name.must_find import ClassNames
-from longleaf.kinds.one_name.scoring import Evaluation, evaluate_model
-from longleaf.model.predictor import Model, ModelSource, as_model
+from longleaf.evaluation.unseen import Scored, unseen_photos
+from longleaf.kinds.registry import KINDS
+from longleaf.model.answers import ClassNames, MustFind
+from longleaf.model.predictor import Predictor
 from longleaf.progress import remark
-from longleaf.report.score_report import pictured_confusions, write_score_report
 from longleaf.storage.files import PathLike, write_json
 from longleaf.storage.outputs import writing_to
 from longleaf.workflows.arguments import columns_and_settings
-from longleaf.workflows.loaded import AnswerOptions, model_files
+from longleaf.workflows.loaded import AnswerOptions, Model, ModelSource, as_predictor, model_files
 
 
 def evaluate(
@@ -33,69 +35,73 @@ def evaluate(
     overwrite: bool = False,
     **options: Unpack[AnswerOptions],
 ) -> EvaluationMetrics:
-    """Score a model, or a list of them as an ensemble, on labelled photos that it has not learned from.
+    """Score a model on labelled photos, leaving out those that it learned from and their relatives.
 
-    `out` is a folder for `report.html` and `metrics.json`, or the name of an HTML file. `split` takes only that
-    part of the collection. `against` is a second model, to score on the same photos. `rename` turns names in `data`,
-    and those of `against`, into the model's. `must_find` and `recall` are those of `predict`, whose flags are then
-    scored. `options` are the table options, and those of `load`.
+    Args:
+        model: A run, a model file or a `Model`; or a list of runs and files, as an ensemble.
+        data: A folder, a table or a data frame of labelled photos.
+        out: A folder for `report.html` and `metrics.json`, or the name of an HTML file.
+        split: Score only this part of the collection, such as `test`.
+        against: A second model, to score on the same photos.
+        rename: From the names in `data`, and those of `against`, to the model's.
+        must_find: As for `predict`, whose flags are then scored.
+        recall: As for `predict`.
+        overwrite: Replace files in `out` that this command did not write.
+        **options: The table options, and those of `load`.
+
+    Returns:
+        The contents of `metrics.json`.
     """
     columns, answering = columns_and_settings(options)
     collection = read_collection(data, columns, merge_names=False)  # names are matched to the model's instead
-    if split is not None and not collection.in_split(split.lower()).any():
+    wanted = np.ones(len(collection), bool) if split is None else collection.in_split(split.lower())
+    if not wanted.any():
         raise InputError(f"{short_name(data)} has no photos in a split called '{split}'.")
     for sentence in collection.remarks:
         remark(sentence)
-    scored = partial(_evaluation, model, collection, split, against, rename, must_find, recall, answering)
+
+    def score() -> Scored:
+        predictors = _predictors(model, against, answering)
+        return _scored(predictors, collection, wanted, rename, predictors[0].must_find(must_find, recall))
+
     if out is None:
-        return scored().metrics
-    folder, (report, *figures) = _targets(Path(out).expanduser())
+        return cast(EvaluationMetrics, score().metrics)
+    folder, names = Path(out).expanduser(), ["report.html", "metrics.json"]
+    if folder.suffix.lower() in (".html", ".htm"):
+        folder, names = folder.parent, [folder.name]
     inputs = [data, *collection.sources, *model_files(model, answering), *model_files(against or [], {})]
-    with writing_to(folder, [report, *figures], command="evaluate", overwrite=overwrite, inputs=inputs) as outputs:
-        evaluation = scored()
-        metrics = evaluation.metrics
-        with outputs.writing(report) as file:
-            confusions = pictured_confusions(metrics, evaluation.collection, evaluation.predictions, evaluation.pixels)
-            write_score_report(file, metrics, confusions, title=short_name(data))
-        for name in figures:
+    with writing_to(folder, names, command="evaluate", overwrite=overwrite, inputs=inputs) as outputs:
+        scored = score()
+        with outputs.writing(names[0]) as file:
+            KINDS[scored.metrics["kind"]].write_report(file, scored, title=short_name(data))
+        for name in names[1:]:
             with outputs.writing(name) as file:
-                write_json(file, metrics)
-    if outputs.kept_as:
-        metrics["kept_as"] = outputs.kept_as
-    return metrics
+                write_json(file, scored.metrics)
+    return cast(EvaluationMetrics, {**scored.metrics, **outputs.summary()})
 
 
-def _evaluation(
-    model: ModelSource,
-    collection: Collection,
-    split: str | None,
-    against: ModelSource | None,
-    rename: Renames,
-    must_find: ClassNames,
-    recall: float | None,
-    answering: dict[str, Any],
-) -> Evaluation:
-    loaded, other = as_model(model, **answering), None
-    if isinstance(against, Model):
-        other = against
-    elif against is not None:
-        alike: dict[str, Any] = {"pool_photos": loaded.pool_photos, "device": str(loaded.device)}
-        other = as_model(against, **answering | alike)
-    if other and (other.pool_photos == "none") != (loaded.pool_photos == "none"):
+def _predictors(model: ModelSource, against: ModelSource | None, answering: dict[str, Any]) -> list[Predictor]:
+    first = as_predictor(model, **answering)
+    if against is None:
+        return [first]
+    alike: dict[str, Any] = answering | {"pool_photos": first.pool_photos, "device": str(first.device)}
+    other = as_predictor(against, **{} if isinstance(against, Model) else alike)
+    if (other.pool_photos == "none") != (first.pool_photos == "none"):
         raise InputError("Both models must answer by photo, or both by observation. Load them with one pool_photos.")
-    names = list(dict.fromkeys([*collection.class_sizes(), *(other.classes if other else ())]))
-    return evaluate_model(
-        loaded,
-        collection,
-        split=split and split.lower(),
-        against=other,
-        renames=read_renames(rename, names),
-        must_find=loaded.must_find(must_find, recall),
-    )
+    return [first, other]
 
 
-def _targets(out: Path) -> tuple[Path, list[str]]:
-    """The folder to write to, and the names of the report and of any file of figures."""
-    if out.suffix.lower() in (".html", ".htm"):
-        return out.parent, [out.name]
-    return out, ["report.html", "metrics.json"]
+def _scored(
+    predictors: list[Predictor], collection: Collection, wanted: np.ndarray, rename: Renames, must_find: MustFind | None
+) -> Scored:
+    first, against = predictors[0], next(iter(predictors[1:]), None)
+    kind = KINDS[first.members[0].kind]
+    names = dict.fromkeys([*collection.class_sizes(), *(against.classes if against else ())])
+    renames = read_renames(rename, list(names))
+    collection = collection.relabelled(as_known_names(set(collection.labels), list(renames))).relabelled(renames)
+    collection = collection.relabelled(as_known_names(set(collection.labels), first.classes))
+    photos = unseen_photos(predictors, collection, wanted, kind.targets(collection, first.classes), renames)
+    scores, predictions = kind.evaluate(first, photos, against, must_find)
+    pixels = PixelCache(collection.paths[wanted], photos.pixels.views, first.store)
+    metrics = {"kind": kind.name, **scores, **photos.counts}
+    return Scored(metrics, photos.collection.take(wanted), predictions[wanted], pixels)

@@ -12,12 +12,12 @@ from longleaf.collection.class_names import known_class
 from longleaf.collection.readers.sheets import write_csv
 from longleaf.errors import InputError
 from longleaf.model.heat_maps import draw_heat_map
-from longleaf.model.predictor import Model, ModelSource, as_model
+from longleaf.model.predictor import Predictor
 from longleaf.progress import bar
 from longleaf.storage.files import PathLike
 from longleaf.storage.outputs import writing_to
 from longleaf.workflows.arguments import columns_and_settings
-from longleaf.workflows.loaded import AnswerOptions
+from longleaf.workflows.loaded import AnswerOptions, ModelSource, as_predictor
 
 _SIDE = 448
 _INDEX = "explanations.csv"
@@ -41,9 +41,18 @@ def explain(
     overwrite: bool = False,
     **options: Unpack[AnswerOptions],
 ) -> list[Explanation]:
-    """Draw each photo beside a heat map of the evidence for the answer that `predict` gives, or for the class `label`.
+    """Draw each photo beside a heat map of the evidence for the answer that `predict` gives.
 
-    `options` are the table options, and those of `load`.
+    Args:
+        model: A run, a model file or a `Model`. An ensemble is explained by its first model.
+        photos: Paths, folders, a table or a data frame.
+        out: The folder for the pictures.
+        label: Draw the evidence for this class instead.
+        overwrite: Replace files that this command did not write.
+        **options: The table options, and those of `load`.
+
+    Returns:
+        For each photo its `path`, the `label` that is drawn, its `status` and the name of its `picture`.
     """
     columns, answering = columns_and_settings(options)
     folder, table = Path(out).expanduser(), read_photos(photos, columns)
@@ -51,7 +60,7 @@ def explain(
     names = [f"{number:04}-{stem}.png" for number, stem in enumerate(stems, 1)]  # photos may share a name
     inputs = [*table.sources, *table.paths]
     with writing_to(folder, [_INDEX, *names], command="explain", overwrite=overwrite, inputs=inputs) as outputs:
-        loaded = as_model(model, **answering)
+        loaded = as_predictor(model, **answering)
         targets = _targets(loaded, table, label)
         rows = [Explanation(path=path, label="", status="unreadable", picture="") for path in table.paths]
         with bar("Explaining", len(targets)) as advance:
@@ -67,7 +76,7 @@ def explain(
     return rows
 
 
-def _targets(model: Model, table: Collection, label: str | None) -> dict[int, int]:
+def _targets(model: Predictor, table: Collection, label: str | None) -> dict[int, int]:
     """By row, the class to explain."""
     if label is None:
         return {
@@ -79,10 +88,10 @@ def _targets(model: Model, table: Collection, label: str | None) -> dict[int, in
     return dict.fromkeys(range(len(table)), model.classes.index(known_class(label, model.classes)))
 
 
-def _beside_its_heat_map(model: Model, path: str, target: int) -> Image.Image | None:
+def _beside_its_heat_map(model: Predictor, path: str, target: int) -> Image.Image | None:
     """A wide photo stands above it. None if the photo is unreadable."""
     try:
-        pictures = draw_heat_map(model, path, target, side=_SIDE)
+        pictures = draw_heat_map(model.members[0], path, target, side=_SIDE)
     except UnreadablePhoto:
         return None
     if (heat_map := pictures.heat_map()) is None:

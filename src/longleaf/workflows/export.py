@@ -7,11 +7,10 @@ from longleaf.apps.field.phone_app import app_files, app_paths, refuse_heavy
 from longleaf.apps.field.web_runtime import runtime_files
 from longleaf.errors import InputError, need_extra, unknown_name
 from longleaf.model.onnx_graph import onnx_bytes
-from longleaf.model.predictor import LoadOptions, Model, ModelSource, as_model
 from longleaf.progress import remark
 from longleaf.storage.files import PathLike
 from longleaf.storage.outputs import writing_to
-from longleaf.workflows.loaded import model_files
+from longleaf.workflows.loaded import LoadOptions, Model, ModelSource, as_predictor, model_files
 
 _FORMATS = ("onnx", "app")
 
@@ -61,11 +60,11 @@ def export(
     with writing_to(folder, names, command="export", overwrite=overwrite, inputs=inputs) as outputs:
         if not isinstance(model, Model):
             options.setdefault("device", "cpu")
-        loaded = as_model(model, **options)
+        loaded = as_predictor(model, **options)
         if as_app:
             refuse_heavy(loaded)
             web_runtime = runtime_files(runtime)
-        remark(f"Exporting, which takes about a minute. {loaded.conformal.caveat}".rstrip())
+        remark(f"Exporting, which takes about a minute. {loaded.rule.caveat}".rstrip())
         onnx = onnx_bytes(loaded, int8=int8 or as_app)
         files = app_files(loaded, onnx, web_runtime) if as_app else {target.name: onnx}
         for name in names:

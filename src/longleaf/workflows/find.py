@@ -11,16 +11,14 @@ from longleaf.collection import Collection, Data, read_photos
 from longleaf.collection.readers.read import as_sources
 from longleaf.errors import InputError
 from longleaf.estimators.novelty import Similarity
-from longleaf.kinds.one_name.answer_columns import rounded
-from longleaf.kinds.one_name.must_find import class_number
-from longleaf.model.answers import PhotoPrediction, probabilities
-from longleaf.model.predictor import Model, ModelSource, as_model, files_of
-from longleaf.progress import bar, remark
+from longleaf.model.answers import PhotoPrediction, class_number, rounded
+from longleaf.model.predictor import Predictor, files_of
+from longleaf.progress import remark
 from longleaf.storage.files import PathLike
 from longleaf.storage.outputs import KeptAs
 from longleaf.survey.table_files import TableFile, format_of
 from longleaf.workflows.arguments import columns_and_settings
-from longleaf.workflows.loaded import AnswerOptions, model_files
+from longleaf.workflows.loaded import AnswerOptions, ModelSource, as_predictor, model_files
 
 _Scoring: TypeAlias = Callable[[list[PhotoPrediction]], np.ndarray]
 _SCORED_AT_ONCE = 256
@@ -50,10 +48,20 @@ def find(
     overwrite: bool = False,
     **options: Unpack[AnswerOptions],
 ) -> Search:
-    """Rank `photos` by how like they are to the photos `like`, of any species, or to the model's class `label`.
+    """Rank photos by how like they are to a few examples, or to one of the model's classes.
 
-    The best `top`, or all that can be read, are returned and written to `out`. `options` are the table options, and
-    those of `load`.
+    Args:
+        model: A run, a model file or a `Model`.
+        photos: Paths, folders, a table or a data frame.
+        out: A table to write the matches to.
+        like: Photos of the plant sought, which the model need not know.
+        label: Or else a class of the model.
+        top: Keep only so many.
+        overwrite: Replace a file that this command did not write.
+        **options: The table options, and those of `load`.
+
+    Returns:
+        The `matches`, each with a `path` and a `score`, the best first; and the counts `photos` and `unreadable`.
     """
     sources, example_sources = as_sources(photos), as_sources(like)
     if bool(example_sources) == (label is not None):
@@ -72,7 +80,7 @@ def find(
         file = TableFile(target, format_of(target), command="find", overwrite=overwrite, inputs=inputs)
         file.check_size(min(len(table), top or len(table)), 2)
 
-    loaded = as_model(model, **answering)
+    loaded = as_predictor(model, **answering)
     scores = _scores(loaded, table, _by_examples(loaded, examples) if label is None else _by_class(loaded, label))
     readable = np.flatnonzero(~np.isnan(scores))
     best = readable[np.argsort(-scores[readable], kind="stable")][:top]
@@ -85,22 +93,16 @@ def find(
     return search
 
 
-def _scores(model: Model, table: Collection, scoring: _Scoring) -> np.ndarray:
+def _scores(model: Predictor, table: Collection, scoring: _Scoring) -> np.ndarray:
     """By row, and NaN for an unreadable photo."""
-    scores, predictions = np.full(len(table), np.nan), model.predictions(files_of(table), range(len(table)))
-    readable: list[PhotoPrediction] = []
-    with bar("Searching", len(table)) as advance:
-        for photo in predictions:
-            if not photo.problem:
-                readable.append(photo)
-            if readable and (len(readable) == _SCORED_AT_ONCE or photo.row == len(table) - 1):
-                scores[[one.row for one in readable]] = scoring(readable)
-                readable = []
-            advance(1)
+    scores = np.full(len(table), np.nan)
+    readable = (photo for photo in model.each_photo(table, "Searching") if not photo.problem)
+    while batch := list(itertools.islice(readable, _SCORED_AT_ONCE)):
+        scores[[photo.row for photo in batch]] = scoring(batch)
     return scores
 
 
-def _by_examples(model: Model, examples: Collection) -> _Scoring:
+def _by_examples(model: Predictor, examples: Collection) -> _Scoring:
     shown = list(model.predictions(files_of(examples), range(len(examples))))
     for photo in shown:
         if photo.problem:
@@ -114,18 +116,18 @@ def _by_examples(model: Model, examples: Collection) -> _Scoring:
     return scoring
 
 
-def _by_class(model: Model, label: str) -> _Scoring:
+def _by_class(model: Predictor, label: str) -> _Scoring:
     """The probability alone is 1 for many photos, some of which merely are even less like every other class."""
-    target, similarity = class_number(label, model.classes, model.allowed), Similarity(model.members[0].novelty)
+    target, similarity = class_number(label, model.classes, model.rule.allowed), Similarity(model.members[0].novelty)
 
     def scoring(photos: list[PhotoPrediction]) -> np.ndarray:
-        chances = probabilities(np.stack([photo.scores for photo in photos]))[:, target]
+        chances = np.array([model.rule.verdict([photo]).probabilities[target] for photo in photos])
         return chances * similarity.to_class(_embeddings(model, photos)[0], target)
 
     return scoring
 
 
-def _embeddings(model: Model, photos: list[PhotoPrediction]) -> list[np.ndarray]:
+def _embeddings(model: Predictor, photos: list[PhotoPrediction]) -> list[np.ndarray]:
     """Those of each model of an ensemble."""
     ends = list(itertools.accumulate(member.encoder.width for member in model.members))
     return np.split(np.stack([photo.embedding for photo in photos]), ends[:-1], axis=1)

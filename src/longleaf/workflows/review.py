@@ -18,14 +18,15 @@ from longleaf.collection.readers.walk import is_archive
 from longleaf.encoding import EmbeddingEngine
 from longleaf.encoding.device import choose_device
 from longleaf.errors import InputError, need_extra
-from longleaf.model.model_file import load_model, model_path
+from longleaf.kinds.registry import load_model
+from longleaf.model.model_file import model_path
 from longleaf.progress import remark
 from longleaf.recipes import RecipeSource, load_recipe
 from longleaf.storage.files import PathLike, shell_words, unused_path
 from longleaf.storage.store import Store
 from longleaf.training.fit import start_encoder
 from longleaf.training.refit.stored import stored_photos, stored_recipe
-from longleaf.training.refit.unlabelled import read_unnamed
+from longleaf.training.refit.unlabelled import read_unlabelled
 from longleaf.workflows.serve import SERVER_MODULES
 
 _QUICKEST_RECIPE = "fast"  # a person is waiting, and a better encoder can learn from the same names later
@@ -102,7 +103,7 @@ def open_session(
     for source in sources:
         if not isinstance(source, pd.DataFrame) and is_archive(Path(source).expanduser()):
             raise InputError(f"Unpack {source} first: the labels must point to photos that stay where they are.")
-    given, hardware = read_unnamed(sources, columns), choose_device(device)
+    given, hardware = read_unlabelled(sources, columns), choose_device(device)
     if given is None:
         raise InputError("No photos were given.")
     for sentence in given.remarks:

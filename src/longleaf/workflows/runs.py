@@ -10,9 +10,10 @@ from longleaf.collection.splits.split_csv import split_table
 from longleaf.collection.table import text_array
 from longleaf.errors import InputError
 from longleaf.evaluation.results import RunMetrics
+from longleaf.evaluation.unseen import Scored
+from longleaf.kinds.registry import KINDS
 from longleaf.model.model_file import MODEL_FILE, save_model
 from longleaf.recipes.loading import settings_toml
-from longleaf.report.score_report import pictured_confusions, write_score_report
 from longleaf.storage.files import write_json, write_text
 from longleaf.storage.outputs import Outputs, finish_replacing
 from longleaf.storage.store import Store
@@ -26,17 +27,23 @@ RUN_FILES = (MODEL_FILE, EMBEDDINGS_FILE, "recipe.toml", "split.csv", "metrics.j
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run. `longleaf.load` takes it as it takes the folder."""
+    """A finished run. `longleaf.load` takes it as it takes the folder.
+
+    Attributes:
+        folder: Where its files are.
+        metrics: The contents of its `metrics.json`.
+        kept_as: By name, where a file went that could not take its own name.
+    """
 
     folder: Path
     metrics: RunMetrics
-    kept_as: dict[str, str] = field(default_factory=dict)  # where a file went that could not take its own name
+    kept_as: dict[str, str] = field(default_factory=dict)
 
     def __fspath__(self) -> str:
         return self.kept_as.get(MODEL_FILE, str(self.folder))
 
     def __repr__(self) -> str:
-        return f"Run('{self.folder}', macro_f1={self.metrics['macro_f1']})"
+        return f"Run('{self.folder}', macro_f1={self.metrics.get('macro_f1')})"
 
 
 def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
@@ -79,12 +86,12 @@ def _write_files(outputs: Outputs, fitted: Fitted, title: str, note: str) -> Non
     with outputs.writing("recipe.toml") as file:
         write_text(file, settings_toml(fitted.model.recipe))
     with outputs.writing("split.csv") as file:
-        write_csv(file, *split_table(fitted.collection, turns))
+        write_csv(file, *split_table(fitted.photos.collection, turns))
     with outputs.writing("metrics.json") as file:
         write_json(file, fitted.metrics)
     with outputs.writing("report.html") as file:
-        confusions = pictured_confusions(fitted.metrics, fitted.collection, fitted.predictions, _pixels(fitted))
-        write_score_report(file, fitted.metrics, confusions, title=title, note=note)
+        scored = Scored(fitted.metrics, fitted.photos.collection, fitted.predictions, _pixels(fitted))
+        KINDS[fitted.model.kind].write_report(file, scored, title=title, note=note)
     with outputs.writing(MODEL_FILE) as file:
         save_model(fitted.model, file)
 
@@ -92,4 +99,4 @@ def _write_files(outputs: Outputs, fitted: Fitted, title: str, note: str) -> Non
 def _pixels(fitted: Fitted) -> PixelCache:
     """The photos as they were learned: since an earlier run, a file may have gone or another taken its name."""
     store, digests = Store(budget_gb=fitted.model.recipe["cache_gb"]), fitted.photos.fingerprints.digests
-    return PixelCache(fitted.collection.paths, fitted.model.encoder.spec.views, store, digests)
+    return PixelCache(fitted.photos.collection.paths, fitted.model.encoder.spec.views, store, digests)

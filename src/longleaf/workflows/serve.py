@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Unpack
 
 from longleaf.errors import need_extra
-from longleaf.model.predictor import LoadOptions, ModelSource, as_model
 from longleaf.progress import remark
+from longleaf.workflows.loaded import LoadOptions, ModelSource, as_predictor
 
 SERVER_MODULES = ("fastapi", "psutil", "python_multipart", "uvicorn")
 
@@ -31,7 +31,7 @@ def serve(
     from longleaf.apps.field.field_routes import create_app
     from longleaf.apps.server import run_server
 
-    loaded = as_model(model, **options)
-    if loaded.conformal.caveat:
-        remark(loaded.conformal.caveat)
+    loaded = as_predictor(model, **options)
+    if loaded.rule.caveat:
+        remark(loaded.rule.caveat)
     run_server(lambda token: create_app(loaded, token=token), host, port, ready)

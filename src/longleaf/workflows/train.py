@@ -25,7 +25,7 @@ from longleaf.training.checkpoint import as_begun, checkpointed, remove_checkpoi
 from longleaf.training.events import Callback
 from longleaf.training.fit import fit, start_encoder
 from longleaf.training.refit.changes import what_later_sources_changed
-from longleaf.training.refit.unlabelled import read_unnamed
+from longleaf.training.refit.unlabelled import read_unlabelled
 from longleaf.training.tuning.first_rank import check_first_rank
 from longleaf.workflows.arguments import TrainOptions, columns_and_settings
 from longleaf.workflows.runs import RUN_FILES, Run, check_run_folder, write_run
@@ -46,11 +46,17 @@ def train(
 ) -> Run:
     """Train on folders, tables or data frames, and write the model and its report into the folder `out`.
 
-    `options` are any of the recipe's settings, such as `epochs=10` or `strategy="ymuft"`, and the table options.
-    `unlabelled` are photos without names, from which the model learns too.
-    `resume` goes on with the unfinished run in `out`, if there is one. `overwrite` replaces any other run there.
-    `note` heads the report. `callback` gets an `Event` at each point of the learning curve, as embedding goes on,
-    and with the scores.
+    Args:
+        data: The labelled photos. Where several sources name one photo, the later stands.
+        out: The run's folder.
+        recipe: The name of a recipe, a file or a `Recipe`.
+        unlabelled: Photos without names, from which the model learns too.
+        device: `auto`, `cpu`, `cuda`, `cuda:1` or `mps`.
+        resume: Go on with the unfinished run in `out`, if there is one.
+        overwrite: Replace any other run there.
+        note: A line to head the report.
+        callback: Gets a flat dictionary at each point of the learning curve, as embedding goes on, and with the scores.
+        **options: Any of the recipe's settings, such as `epochs=10` or `strategy="ymuft"`, and the table options.
     """
     began, folder, sources = time.perf_counter(), Path(out).expanduser(), as_sources(data)
     columns, settings = columns_and_settings(options)
@@ -60,7 +66,7 @@ def train(
         asked = as_begun(folder, asked) if resume else asked
         listing = read_listing(sources, columns, merge_names=asked.merge_names)
         collection = listing.collection
-        pile = read_unnamed(unlabelled, columns)
+        pile = read_unlabelled(unlabelled, columns)
         outputs = Outputs(folder, "train", overwrite=overwrite)
         if ranks.is_first():
             outputs.reserve(RUN_FILES, inputs=[*sources, *collection.sources, recipe, asked.weights])

@@ -19,8 +19,9 @@ from longleaf.collection.readers.walk import is_photo_name, list_files
 from longleaf.collection.splits.split import clean_as, split_as
 from longleaf.encoding import EmbeddingEngine
 from longleaf.encoding.device import choose_device
-from longleaf.errors import InputError, unknown_name
-from longleaf.model.model_file import MODEL_FILE, load_model, model_path
+from longleaf.errors import InputError
+from longleaf.kinds.registry import load_model
+from longleaf.model.model_file import MODEL_FILE, model_path
 from longleaf.recipes import Recipe
 from longleaf.storage.files import PathLike
 from longleaf.storage.output_record import locked
@@ -32,8 +33,8 @@ from longleaf.training.refit.embedded import EmbeddedPhotos
 from longleaf.training.refit.learn import learn
 from longleaf.training.refit.merge import add_listing, add_run
 from longleaf.training.refit.stored import stored_photos, stored_recipe
-from longleaf.training.refit.unlabelled import embed_unnamed, read_unnamed
-from longleaf.workflows.arguments import TableOptions, columns_and_settings
+from longleaf.training.refit.unlabelled import embed_unlabelled, read_unlabelled
+from longleaf.workflows.arguments import TableOptions, refuse_unknown
 from longleaf.workflows.runs import RUN_FILES, Run, check_run_folder, write_run
 
 _PILE_FORGOTTEN = "The earlier run also learned from unlabelled photos. To do so again, give them with --unlabelled."
@@ -56,16 +57,25 @@ def update(
 ) -> Run:
     """Add photos and classes to a run, or correct its labels, and write the result as a new run in `out`.
 
-    Nothing is tuned, and the run's own photos need not be on disk. `rename` is `{"old": "new"}` or texts `old=new`;
-    onto a class that exists, it merges the two. It and `drop` apply to the run's photos and to `data` alike.
-    `data` may hold other runs of the same encoder, which are merged. What it repeats of earlier data changes nothing,
-    unless `as_new` is set. `unlabelled` are photos without names, from which the model learns too. A run does not keep
-    them.
+    Nothing is tuned, and the run's own photos need not be on disk.
+
+    Args:
+        run: The run to start from, which is left as it is.
+        data: New photos, corrections, or other runs of the same encoder. What repeats earlier data changes nothing.
+        out: The new run's folder.
+        rename: `{"old": "new"}`, or texts `old=new`. Onto a class that exists, it merges the two.
+        drop: Classes to forget. It and `rename` apply to the run's photos and to `data` alike.
+        as_new: Obey `data` even where it repeats what was since corrected, renamed or dropped.
+        unlabelled: Photos without names, from which the model learns too. A run does not keep them.
+        closed_list: Take every plant to be of one of the classes. By default, as the run did.
+        device: `auto`, `cpu`, `cuda`, `cuda:1` or `mps`.
+        overwrite: Replace any run in `out`.
+        callback: As for `train`.
+        **options: The table options.
     """
     began, sources = time.perf_counter(), as_sources(data)
-    columns, unknown = columns_and_settings(options)
-    for name in unknown:
-        raise unknown_name("option", name, sorted(TableOptions.__optional_keys__))
+    refuse_unknown(options, TableOptions)
+    columns = Columns(**options)
     if out is None:
         raise InputError("Give out, the folder for the new run.")
     origin, folder, hardware = model_path(run).parent, Path(out).expanduser(), choose_device(device)
@@ -76,7 +86,7 @@ def update(
         model = load_model(run)
         recipe = stored_recipe(model).inheriting(closed_list=closed_list)
         embedder = EmbeddingEngine(model.encoder, hardware, Store(budget_gb=recipe.cache_gb))
-        old, pile = stored_photos(origin, model, embedder), read_unnamed(unlabelled, columns)
+        old, pile = stored_photos(origin, model, embedder), read_unlabelled(unlabelled, columns)
         outputs = Outputs(folder, "update", overwrite=overwrite)
         outputs.reserve(RUN_FILES, inputs=sources)
 
@@ -84,10 +94,10 @@ def update(
         ledger = photos.ledger.after(class_changes(rename, drop, photos.ledger))
         photos = replace(photos, collection=as_decided(photos.collection, photos.ids, ledger), ledger=ledger)
         split = split_as(recipe, clean_as(recipe, photos.collection, photos.links), photos.links)
-        unnamed = embed_unnamed(pile, photos, split, embedder)
+        unlabelled = embed_unlabelled(pile, photos, split, embedder)
         seconds = time.perf_counter() - began
         fitted = learn(
-            photos, split, recipe, model.encoder, hardware, unnamed=unnamed, seconds=seconds, callback=callback
+            photos, split, recipe, model.encoder, hardware, unlabelled=unlabelled, seconds=seconds, callback=callback
         )
 
         if old.predictions is None:  # a run of 0.4.0 or earlier did not keep them

@@ -20,6 +20,7 @@ from longleaf.apps.field import phone_app, web_runtime
 from longleaf.apps.field.field_page import verdict_rules
 from longleaf.kinds.one_name.verdicts import ConformalPredictor
 from longleaf.model.answers import PhotoPrediction
+from longleaf.workflows.loaded import as_predictor
 
 READY = "Ready for use offline"
 
@@ -155,7 +156,7 @@ def test_turned_large_and_transparent_photos_answer_as_in_predict(opened, run, t
 
 @pytest.mark.parametrize("seed", range(6))
 def test_the_page_gives_the_verdicts_of_predict(opened, run, seed):
-    rng, members = np.random.default_rng(seed), longleaf.load(run).members
+    rng, members = np.random.default_rng(seed), as_predictor(run).members
     classes = ["constructor", *"bcdefgh"]
     taxonomy = {"genus": dict(zip(classes[1:], "ppqqrrr", strict=True)), "family": dict.fromkeys(classes[:6], "f")}
     prior, allowed = rng.normal(0, seed % 2, 8), np.arange(8) != seed

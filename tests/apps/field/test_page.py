@@ -19,6 +19,7 @@ from PIL import ExifTags, Image
 import longleaf
 from longleaf.apps.field.field_page import page_settings
 from longleaf.apps.field.field_routes import create_app
+from longleaf.workflows.loaded import as_predictor
 
 NAMES = ["<b>x", "=1+1"]
 
@@ -210,7 +211,7 @@ def stored(page, *entries):
 @pytest.fixture
 def sure_page(browser, model, monkeypatch):
     """With a model that calls every clear photo `ok`."""
-    monkeypatch.setattr(model.conformal, "ok_up_to", 1.0)
+    monkeypatch.setattr(as_predictor(model).rule.conformal, "ok_up_to", 1.0)
     with serving(model) as port:
         browser.open(f"http://127.0.0.1:{port}/")
         yield browser

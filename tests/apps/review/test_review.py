@@ -20,6 +20,7 @@ from longleaf.apps.review.label_file import FileUnavailable, LabelFile, RefusedN
 from longleaf.apps.review.review_routes import create_review_app
 from longleaf.collection import Columns, read_collection
 from longleaf.encoding import EmbeddingEngine
+from longleaf.estimators.cross_validation import Fit
 from longleaf.evaluation.metrics import wilson
 from longleaf.workflows.review import open_session
 
@@ -222,8 +223,8 @@ def test_proposals_hold_out_relatives_together(tmp_path, labels, monkeypatch):
         session.decide({row: (UNDECIDED, Decision(f"class {row // 2 % 2}")) for row in range(64)})
         session.estimate.within(None)
         session.proposals.within(None)
-        held, score = [], proposals.HeldOut.of
-        monkeypatch.setattr(proposals.HeldOut, "of", lambda *given: held.extend(given[3]) or score(*given))
+        held, score = [], Fit.held_out
+        monkeypatch.setattr(Fit, "held_out", lambda fit, rows: held.extend(rows) or score(fit, rows))
         proposals.propose(session.pile, session.names())
     assert len(held) >= 12 and {row ^ 1 for row in held} == set(held)
 

@@ -12,9 +12,9 @@ import longleaf
 from longleaf.estimators import Calibration
 from longleaf.estimators.cross_validation import HeldOut
 from longleaf.estimators.recall import RecallThreshold, wanted_log_odds
+from longleaf.kinds.registry import load_model, predictor_of
 from longleaf.model.answers import PhotoPrediction
-from longleaf.model.model_file import load_model
-from longleaf.model.predictor import Model
+from longleaf.workflows.loaded import as_predictor
 
 
 def logits_of(targets, classes, rng, apart=2.0):
@@ -76,22 +76,22 @@ def test_flags_ignore_the_prior_and_the_order_of_an_ensembles_classes(run, new_p
         train_counts=dict(reversed(first.train_counts.items())),
         calibration=dataclasses.replace(old, targets=2 - old.targets, top_classes=2 - old.top_classes),
     )
-    plain = flags(Model([first]))
+    plain = flags(longleaf.Model(predictor_of([first])))
     assert plain[:6].all() and not plain[6:].all()
-    assert plain.equals(flags(Model([first], prior={"blue": 1e-9, "red": 1, "green": 1})))
-    assert flags(Model([first], only=["blue", "red"]))[:6].all()
-    alone, pair = (Model(members).must_find("red") for members in ([first], [first, turned]))
+    assert plain.equals(flags(longleaf.Model(predictor_of([first], prior={"blue": 1e-9, "red": 1, "green": 1}))))
+    assert flags(longleaf.Model(predictor_of([first], only=["blue", "red"])))[:6].all()
+    alone, pair = (predictor_of(members).must_find("red") for members in ([first], [first, turned]))
     assert (pair.threshold, pair.caveat) == (pytest.approx(alone.threshold), "")
 
 
 def test_one_photo_flags_its_plant_and_unknown_is_never_cleared(run):
     model = longleaf.load(run)
-    must_find = model.must_find("blue")
+    must_find = as_predictor(model).must_find("blue")
     blue, red = (PhotoPrediction(0, "", log_softmax(30.0 * np.eye(3)[place])) for place in (0, 2))
-    assert not must_find.flags(model.answer([red, red]))
-    assert model.answer([red, blue, red]).verdict.candidates[0] == 2
-    assert must_find.flags(model.answer([red, blue, red]))
-    assert must_find.flags(model.answer([dataclasses.replace(red, strangeness=1.5)]))
+    assert not must_find.flags(as_predictor(model).answer([red, red]))
+    assert as_predictor(model).answer([red, blue, red]).verdict.candidates[0] == 2
+    assert must_find.flags(as_predictor(model).answer([red, blue, red]))
+    assert must_find.flags(as_predictor(model).answer([dataclasses.replace(red, strangeness=1.5)]))
 
 
 def test_an_unreadable_photo_is_never_cleared(run, new_photos, tmp_path):
@@ -106,13 +106,13 @@ def test_an_unreadable_photo_is_never_cleared(run, new_photos, tmp_path):
 def test_too_few_photos_are_named(run, new_photos, tmp_path):
     tally = longleaf.predict(run, new_photos, tmp_path / "a.csv", must_find=["red", "blue"])
     assert "takes 19 held-out photos of a class: 'blue' has 6." in tally["remarks"][-1]
-    assert not longleaf.load(run).must_find("blue", 0.8).caveat
+    assert not as_predictor(run).must_find("blue", 0.8).caveat
 
 
 def test_a_format_1_model_flags_and_says_what_it_lacks():
     model = longleaf.load(FORMAT_1, device="cpu")
     assert model.predict([draw(1000, 2)], must_find="blue")["flagged"].all()
-    assert "not assured" in model.must_find("blue").caveat
+    assert "not assured" in as_predictor(model).must_find("blue").caveat
 
 
 @pytest.mark.parametrize(

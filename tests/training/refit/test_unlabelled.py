@@ -14,10 +14,11 @@ from longleaf.collection import Collection, Split
 from longleaf.estimators.cross_validation import compacted, cross_validate
 from longleaf.estimators.self_training import SelfTraining
 from longleaf.training.refit.unlabelled import _ties
+from longleaf.workflows.loaded import as_predictor
 
 
 def clusters(seed, classes=8, named=6):
-    """Five named photos of each of the first classes, and 80 unnamed and 80 new ones of every class."""
+    """Five named photos of each of the first classes, and 80 unlabelled and 80 new ones of every class."""
     rng = np.random.default_rng(seed)
     means = 0.28 * rng.normal(size=(classes, 200))
 
@@ -28,34 +29,34 @@ def clusters(seed, classes=8, named=6):
     return dealt(*photos(named, 5)), photos(classes, 80), photos(named, 80)
 
 
-def taught(refit, folds, unnamed, tied_to=-1):
-    return SelfTraining.of(refit, folds, unnamed, np.full(len(unnamed), tied_to))
+def taught(refit, folds, unlabelled, tied_to=-1):
+    return SelfTraining.of(refit, folds, unlabelled, np.full(len(unlabelled), tied_to))
 
 
 @pytest.mark.parametrize("classes", [6, 12])
 def test_a_pile_helps_also_when_half_of_it_is_strangers(classes):
     gains = []
     for seed in range(3):
-        (refit, folds), (unnamed, _), (new, truth) = clusters(seed, classes)
-        heads = (fit.head_on(folds, folds.targets >= 0) for fit in (refit, taught(refit, folds, unnamed)))
-        before, after = ((head.score(new).argmax(1) == truth).mean() for head in heads)
+        (refit, folds), (unlabelled, _), (new, truth) = clusters(seed, classes)
+        heads = (one.fit(folds).head for one in (refit, taught(refit, folds, unlabelled)))
+        before, after = ((head.decision_function(new).argmax(1) == truth).mean() for head in heads)
         gains.append(after - before)
     assert min(gains) > 0 and np.mean(gains) > 0.03
 
 
 def test_a_held_out_label_has_no_part_in_the_answer_for_its_photo():
-    (refit, folds), (unnamed, _), _ = clusters(0)
+    (refit, folds), (unlabelled, _), _ = clusters(0)
     held = folds.numbers == 0
     logits = []
     for shift in (0, 1):
         folds.targets[held] = (folds.targets[held] + shift) % 6
-        logits.append(cross_validate(*compacted(taught(refit, folds, unnamed), folds))[1][0].logits)
+        logits.append(cross_validate(*compacted(taught(refit, folds, unlabelled), folds))[1][0].logits)
     np.testing.assert_array_equal(*logits)
 
 
 def test_photos_of_a_held_out_site_take_no_part():
-    (refit, folds), (unnamed, _), _ = clusters(0)
-    teaching = taught(refit, folds, unnamed, tied_to=0)
+    (refit, folds), (unlabelled, _), _ = clusters(0)
+    teaching = taught(refit, folds, unlabelled, tied_to=0)
     assert (teaching.guesses(folds, folds.numbers != folds.numbers[0]) == -1).all()
     assert (teaching.guesses(folds, folds.numbers != folds.numbers[1]) >= 0).any()
 
@@ -82,14 +83,14 @@ def test_guesses_are_never_labels_and_their_photos_are_seen(tmp_path):
     assert longleaf.evaluate(forgotten, pile)["support"] == 36
     printed = command("update", forgotten.folder, "--unlabelled", pile, "--out", tmp_path / "again").stdout
     assert "Looked at 36 of 39" in printed
-    heads = (longleaf.load(model, device="cpu").members[0].head for model in (run, tmp_path / "again"))
+    heads = (as_predictor(model, device="cpu").members[0].head for model in (run, tmp_path / "again"))
     np.testing.assert_allclose(*(head.weight for head in heads))
 
 
-@pytest.mark.parametrize(("each", "unnamed"), [(5, 0), (5, 1), (1, 9), (2, 2)])
-def test_too_few_photos_of_either_kind_do_no_harm(tmp_path, each, unnamed):
+@pytest.mark.parametrize(("each", "unlabelled"), [(5, 0), (5, 1), (1, 9), (2, 2)])
+def test_too_few_photos_of_either_kind_do_no_harm(tmp_path, each, unlabelled):
     named = draw_folders(tmp_path / "named", dict.fromkeys(SIZES, each))
-    pile = draw_folders(tmp_path / "pile", {"any": unnamed}, start=100)
+    pile = draw_folders(tmp_path / "pile", {"any": unlabelled}, start=100)
     run = longleaf.train(named, tmp_path / "run", unlabelled=[named, pile], recipe="fast", **TINY)
     assert "unlabelled photos" in run.metrics["remarks"][-1]
     assert longleaf.load(run).predict(named / "red/0.jpg")["label"].tolist() == ["red"]

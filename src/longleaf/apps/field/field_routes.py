@@ -16,11 +16,11 @@ from longleaf.apps.server import guarded_app, page_response
 from longleaf.collection import Collection
 from longleaf.collection.photos.decode import TOO_LARGE
 from longleaf.collection.photos.views import GivenPhotos
-from longleaf.kinds.one_name.answer_columns import Layout
-from longleaf.model.answers import Answer, PhotoPrediction
+from longleaf.model.answers import Answer, Detail, PhotoPrediction
 from longleaf.model.heat_maps import draw_heat_map
-from longleaf.model.predictor import Model
+from longleaf.model.predictor import Predictor
 from longleaf.report.page import picture_uri
+from longleaf.survey.answer_table import Layout
 from longleaf.survey.table_files import write_stream
 from longleaf.version import __version__
 
@@ -65,7 +65,7 @@ class Reply(BaseModel):
     csv: str = Field(description="The same answers, in the first columns of the predict command.")
 
 
-def create_app(model: Model, *, token: str | None = None) -> FastAPI:
+def create_app(model: Predictor, *, token: str | None = None) -> FastAPI:
     app = guarded_app("field", token, _ADVICE, title="Longleaf", version=__version__)
     worker = ThreadPoolExecutor(1)  # PyTorch uses every core already, and so only one photo is decoded at a time
     settings = page_settings(model)
@@ -110,7 +110,7 @@ def create_app(model: Model, *, token: str | None = None) -> FastAPI:
 
 
 def reply(
-    model: Model, model_id: str, names: list[str], contents: list[bytes], *, plant: str, heat_maps: bool
+    model: Predictor, model_id: str, names: list[str], contents: list[bytes], *, plant: str, heat_maps: bool
 ) -> Reply:
     """Answer uploaded photos: together if `plant` names the one plant that they show, and else each alone."""
     predictions = list(model.predictions(lambda views: GivenPhotos(contents, views), range(len(contents))))
@@ -123,16 +123,18 @@ def reply(
         for answer in answers
         for photo in answer.photos
     ]
-    layout = Layout(Collection.of(names, observations=[plant] * len(names)), model.conformal, observations=True)
+    layout = Layout(Collection.of(names, observations=[plant] * len(names)), model.rule, Detail(observations=True))
     write_stream(text := io.StringIO(), "csv", layout.header(), layout.rows(answers))
-    return Reply(answers=described, model=model_id, note=model.conformal.caveat, csv=text.getvalue())
+    return Reply(answers=described, model=model_id, note=model.rule.caveat, csv=text.getvalue())
 
 
-def _described(model: Model, answer: Answer, photo: PhotoPrediction, name: str, to_draw: bytes | None) -> PhotoAnswer:
+def _described(
+    model: Predictor, answer: Answer, photo: PhotoPrediction, name: str, to_draw: bytes | None
+) -> PhotoAnswer:
     if photo.problem or not (verdict := answer.verdict):
         return PhotoAnswer(file=name, status="unreadable", problem=photo.problem)
     candidates = [Candidate(label=model.classes[i], probability=verdict.probabilities[i]) for i in verdict.candidates]
-    pictures = draw_heat_map(model, to_draw, verdict.candidates[0], side=_PICTURE_SIDE) if to_draw else None
+    pictures = draw_heat_map(model.members[0], to_draw, verdict.candidates[0], side=_PICTURE_SIDE) if to_draw else None
     heat_map = pictures.heat_map() if pictures else None
     return PhotoAnswer(
         file=name,

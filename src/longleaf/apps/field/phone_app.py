@@ -18,7 +18,7 @@ from longleaf.apps.field.field_page import page_settings, verdict_rules
 from longleaf.apps.pages import media_type, page_files, render
 from longleaf.encoding import Encoder
 from longleaf.errors import InputError
-from longleaf.model.predictor import Model
+from longleaf.model.predictor import Predictor
 
 MODEL_FILE = "model.onnx"
 _GREEN = "#0b5323"
@@ -38,7 +38,7 @@ def app_paths() -> list[str]:
     return [*assets, "manifest.webmanifest", "index.html", "service-worker.js"]
 
 
-def app_files(model: Model, onnx: bytes, runtime_files: dict[str, bytes]) -> dict[str, bytes]:
+def app_files(model: Predictor, onnx: bytes, runtime_files: dict[str, bytes]) -> dict[str, bytes]:
     """The content of each of the `app_paths`."""
     files = {MODEL_FILE: onnx, **runtime_files, **page_files("field"), "manifest.webmanifest": _manifest()}
     files |= {path: _icon(side) for path, side in _ICONS.items()}
@@ -55,10 +55,11 @@ def app_files(model: Model, onnx: bytes, runtime_files: dict[str, bytes]) -> dic
     return files | {"service-worker.js": worker.encode()}
 
 
-def refuse_heavy(model: Model) -> None:
+def refuse_heavy(model: Predictor) -> None:
     """Raise `InputError` for a model that is too large or too slow for a phone."""
-    encoders = [embedder.encoder for embedder in model.embedders]
-    encoder_mb, head_mb = sum(map(_values, encoders)) * 17 / 16e6, _values(model.scorer) * 2 / 1e6  # as `shrink` stores
+    encoders = [engine.encoder for engine in model.engines]
+    encoder_mb = sum(map(_values, encoders)) * 17 / 16e6  # as `shrink` stores them
+    head_mb = _values(model.rule.scorer) * 2 / 1e6
     if (size := encoder_mb + head_mb) > MOST_MB:
         remedy = _TRAIN_FAST if encoder_mb > MOST_MB / 2 else "Train one on the classes of your region alone."
         raise InputError(

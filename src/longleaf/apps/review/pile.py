@@ -19,7 +19,7 @@ from longleaf.collection.photos.views import GivenPhotos, OpenPhoto
 from longleaf.collection.table import text_array
 from longleaf.encoding import EmbeddingEngine
 from longleaf.errors import InputError
-from longleaf.estimators.count_sketch import Narrowing
+from longleaf.estimators.count_sketch import CountSketch
 from longleaf.storage.archives import is_file
 from longleaf.training.refit.embedded import EmbeddedPhotos
 
@@ -58,7 +58,7 @@ class Pile:
         self.shuffled = np.array(sorted(np.flatnonzero(firsts < len(given)), key=self.ids.__getitem__), int)
 
         self.embedder, self.width = embedder, embedder.encoder.width
-        self.vectors = np.zeros((len(self), Narrowing.columns(self.width)), np.float32)
+        self.vectors = np.zeros((len(self), CountSketch.columns(self.width)), np.float32)
         self.lengths = np.ones(len(self), np.float32)
         self.embedded, self.unreadable = np.zeros(len(self), bool), np.zeros(len(self), bool)
         self.in_run = np.full(len(self), -1)  # the run's row that has the same content
@@ -66,7 +66,7 @@ class Pile:
         if run:
             of_run = related_sets(run.collection, run.links)[run.collection.usable]
             self.relatives = np.append(self.relatives, len(photos) + of_run)
-        self._narrowing: Narrowing | None = None
+        self._sketch: CountSketch | None = None
         if self.run:
             self._keep(self.run_rows, self.run.embeddings)
             self.run = replace(self.run, embeddings=self.run.embeddings[:, :0].copy())
@@ -109,13 +109,13 @@ class Pile:
             else:
                 batch[row] = result
                 self.in_run[row] = run_row_of.get(source.digests.pop(row).rstrip(b"\0"), -1)
-            if batch and (row == rows[-1] or len(batch) == (_BATCH if self._narrowing else _FIRST_BATCH)):
+            if batch and (row == rows[-1] or len(batch) == (_BATCH if self._sketch else _FIRST_BATCH)):
                 self._keep(np.array(list(batch)), np.stack(list(batch.values())))
                 batch = {}
 
     def _keep(self, rows: np.ndarray, embeddings: np.ndarray) -> None:
-        self._narrowing = self._narrowing or Narrowing.of(embeddings, self.embedder.encoder.column_weights())
-        self.vectors[rows] = narrow = self._narrowing(embeddings)
+        self._sketch = self._sketch or CountSketch.of(embeddings, self.embedder.encoder.column_weights())
+        self.vectors[rows] = narrow = self._sketch(embeddings)
         self.lengths[rows] = np.linalg.norm(narrow, axis=1) + 1e-12
         self.embedded[rows] = True  # last, since other threads go by it
 

@@ -1,5 +1,6 @@
 """A quick fit on the names so far: what it calls the other photos, and which of them to ask about."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,8 +9,8 @@ import numpy as np
 from longleaf.apps.review.pile import Names, Pile
 from longleaf.collection import deal_folds
 from longleaf.estimators import Calibration, Scaling
-from longleaf.estimators.cross_validation import Folds, HeldOut, Refit
-from longleaf.estimators.query_strategy import Asking
+from longleaf.estimators.cross_validation import Folds, Refit, by_fold, out_of_fold
+from longleaf.estimators.query_strategy import QueryStrategy
 from longleaf.estimators.sampling import even_sample
 
 _LIKELIEST = 3
@@ -41,12 +42,13 @@ class Proposals:
         return np.where(self.strange, -1, self.likeliest[:, 0])
 
 
-def named_photos(pile: Pile, targets: np.ndarray) -> tuple[Refit, Folds, np.ndarray]:
-    """An even sample of the photos with a target, as a problem to fit, and their rows. Classes keep their numbers."""
+def named_photos(pile: Pile, targets: np.ndarray) -> tuple[Refit, Folds]:
+    """The pile as a problem to fit, in which an even sample of the named photos is learned from."""
     rows = even_sample(targets, max(_MOST_LEARNED, 2 * len(np.unique(targets))))
-    numbers = np.full(len(rows), -1)
-    folds = Folds(embeddings=pile.vectors[rows], targets=targets[rows], weights=np.ones(len(rows)), numbers=numbers)
-    return Refit(scaling=Scaling(np.ones(pile.vectors.shape[1], np.float32), pile.width)), folds, rows
+    sampled, numbers = np.full(len(pile), -1), np.full(len(pile), -1)
+    sampled[rows], numbers[rows] = targets[rows], deal_folds(targets[rows], pile.relatives[rows], _FOLDS)
+    folds = Folds(embeddings=pile.vectors, targets=sampled, weights=np.ones(len(pile)), numbers=numbers)
+    return Refit(scaling=Scaling(np.ones(pile.vectors.shape[1], np.float32), pile.width)), folds
 
 
 def propose(pile: Pile, names: Names) -> Proposals | None:
@@ -54,28 +56,26 @@ def propose(pile: Pile, names: Names) -> Proposals | None:
     present = np.flatnonzero(names.counts)
     if len(present) < 2:
         return None
-    refit, folds, named = named_photos(pile, np.where(names.targets >= 0, np.searchsorted(present, names.targets), -1))
-    held = deal_folds(folds.targets, pile.relatives[named], _FOLDS) == 0
-    rows = np.flatnonzero(held)
-    calibration = Calibration.fit(
-        HeldOut.of(*refit.on(folds, ~held), folds.embeddings, rows, folds.targets, folds.weights)
-    )
-    head, novelty = refit.on(folds, np.ones(len(held), bool))
-    asking = Asking(head, novelty, calibration)
+    refit, folds = named_photos(pile, np.where(names.targets >= 0, np.searchsorted(present, names.targets), -1))
+    calibration = Calibration()
+    for fit, rows in out_of_fold(refit, folds, itertools.islice(by_fold(folds.numbers), 1)):
+        calibration = Calibration.fit(fit.held_out(rows))
+    fit = refit.fit(folds)
+    strategy = QueryStrategy(fit.head, fit.novelty, calibration.temperature)
 
     scored = _to_score(pile, names)
     likeliest, strange = np.full((len(pile), min(_LIKELIEST, len(present))), -1), np.zeros(len(pile), bool)
     sketches = []
     for part in np.split(scored, range(_AT_ONCE, len(scored), _AT_ONCE)):
         vectors = pile.vectors[part]
-        likeliest[part] = np.argsort(-head.score(vectors), 1)[:, :_LIKELIEST]
-        strange[part] = novelty.score(vectors) > (calibration.unknown_above or np.inf)
-        sketches.append(asking.sketch(vectors))
+        likeliest[part] = np.argsort(-fit.head.decision_function(vectors), 1)[:, :_LIKELIEST]
+        strange[part] = fit.novelty.distances(vectors) > (calibration.unknown_above or np.inf)
+        sketches.append(strategy.sketch(vectors))
     return Proposals(
         classes=[names.classes[number] for number in present],
         likeliest=likeliest,
         strange=strange,
-        order=scored[asking.order(np.concatenate(sketches), varied=_SCREENS_AHEAD)],
+        order=scored[strategy.order(np.concatenate(sketches), varied=_SCREENS_AHEAD)],
     )
 
 

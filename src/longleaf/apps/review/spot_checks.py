@@ -9,6 +9,7 @@ from longleaf.apps.review.proposals import named_photos
 from longleaf.collection import PixelCache
 from longleaf.collection.scan import drop_seen, scan_with
 from longleaf.collection.splits.relatives import related_sets
+from longleaf.estimators.cross_validation import by_fold, out_of_fold
 from longleaf.evaluation.metrics import wilson
 from longleaf.storage.store import Store
 from longleaf.training.refit.unlabelled import shares
@@ -41,24 +42,17 @@ class Estimator:
         if len(checked_groups) < FEWEST_SCORED:
             return None
         fold_of = {group: turn % _FOLDS for turn, group in enumerate(checked_groups)}  # which spreads each class
-        folds = np.array([fold_of.get(group, -1) for group in groups.tolist()])
+        numbers = np.array([fold_of.get(group, -1) for group in groups.tolist()])
         later = names.places > np.median(names.places[names.places >= 0])
-        accuracy = self._accuracy(names.targets, folds, rows, np.zeros_like(later))
-        return Estimate(
-            photos=len(rows),
-            accuracy=accuracy,
-            interval=wilson(accuracy, len(checked_groups)),
-            with_half=self._accuracy(names.targets, folds, rows, later),
-        )
 
-    def _accuracy(self, targets: np.ndarray, folds: np.ndarray, rows: np.ndarray, left_out: np.ndarray) -> float:
-        right = 0
-        for fold in range(_FOLDS):
-            refit, named, _ = named_photos(self._pile, np.where((folds == fold) | left_out, -1, targets))
-            if len(classes := np.unique(named.targets)) > 1:
-                head, held = refit.head_on(named, named.targets >= 0), rows[folds[rows] == fold]
-                right += int((classes[head.predict(self._pile.vectors, held)] == targets[held]).sum())
-        return right / len(rows)
+        def accuracy(learned: np.ndarray) -> float:
+            fits = out_of_fold(*named_photos(self._pile, learned), by_fold(numbers))
+            checks = ((fit, np.intersect1d(held, rows)) for fit, held in fits if len(fit.classes) > 1)
+            return sum(int((fit.predict(held) == names.targets[held]).sum()) for fit, held in checks) / len(rows)
+
+        with_all, with_half = accuracy(names.targets), accuracy(np.where(later, -1, names.targets))
+        interval = wilson(with_all, len(checked_groups))
+        return Estimate(photos=len(rows), accuracy=with_all, interval=interval, with_half=with_half)
 
     def _relatives(self, names: Names) -> tuple[np.ndarray, np.ndarray]:
         """By row, a number that relatives share, and a mask of the named photos that the run cannot know."""

@@ -2,35 +2,33 @@
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import TypeAlias
 
 import numpy as np
 
-from longleaf.collection.class_names import known_class
-from longleaf.errors import InputError, listed
+from longleaf.errors import InputError
 from longleaf.estimators.recall import RecallThreshold, photos_needed, wanted_log_odds
 from longleaf.evaluation.metrics import wilson
 from longleaf.evaluation.results import Found, MustFindScores
-from longleaf.model.answers import Answer
+from longleaf.model.answers import Answer, class_number
 from longleaf.model.model_file import SavedModel
 
 RECALL = 0.95
-ClassNames: TypeAlias = str | Iterable[str]
 _MOST_NAMED = 8
 
 
-class MustFind:
+class RecallFlags:
     """`log_prior` is that in the scores. Flags are set without it: a weed is no less wanted for being rare."""
 
     def __init__(
         self,
         members: Sequence[SavedModel],
         names: Iterable[str],
-        recall: float,
+        recall: float | None,
         *,
         log_prior: np.ndarray,
         allowed: np.ndarray,
     ) -> None:
+        recall = RECALL if recall is None else recall
         if not 0.5 <= recall < 1:
             raise InputError(f"--recall is a share from 0.5 to below 1, such as 0.95, not {recall:g}.")
         classes = list(members[0].train_counts)
@@ -76,28 +74,19 @@ class MustFind:
         scores = (photo.scores - self._log_prior for photo in answer.photos if not photo.problem)
         return any(wanted_log_odds(even, self.wanted) >= self.threshold for even in scores)
 
-
-def class_number(name: str, classes: Sequence[str], allowed: np.ndarray) -> int:
-    """The place of a class to look for, whatever its letter case and spacing."""
-    spelled = known_class(str(name), classes)
-    if not allowed[place := classes.index(spelled)]:
-        raise InputError(f"{listed([spelled])} cannot be found, because --only or --prior rules it out. Add it there.")
-    return place
-
-
-def must_find_scores(must_find: MustFind, targets: np.ndarray, flagged: np.ndarray) -> MustFindScores:
-    """From the true class of each photo or observation, and a mask of those that were flagged."""
-    wanted, places = must_find.wanted[targets], np.flatnonzero(must_find.wanted)
-    return MustFindScores(
-        wanted_recall=must_find.recall,
-        **_found(flagged[wanted]),
-        per_class={
-            name: _found(flagged[targets == place]) for name, place in zip(must_find.classes, places, strict=True)
-        },
-        flagged=_share(flagged),
-        cleared=_share(~flagged[~wanted]),
-        note=must_find.caveat,
-    )
+    def scores(self, targets: np.ndarray, flagged: np.ndarray) -> MustFindScores:
+        """From the true class of each photo or observation, and a mask of those that were flagged."""
+        wanted, places = self.wanted[targets], np.flatnonzero(self.wanted)
+        return MustFindScores(
+            wanted_recall=self.recall,
+            **_found(flagged[wanted]),
+            per_class={
+                name: _found(flagged[targets == place]) for name, place in zip(self.classes, places, strict=True)
+            },
+            flagged=_share(flagged),
+            cleared=_share(~flagged[~wanted]),
+            note=self.caveat,
+        )
 
 
 def _found(flagged: np.ndarray) -> Found:

@@ -1,8 +1,7 @@
-"""The arithmetic from embeddings to calibrated scores, which `predict` runs and `export` writes out."""
+"""From embeddings to calibrated log-probabilities under a prior. `predict` runs this, and `export` writes it out."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -10,13 +9,10 @@ from torch import Tensor, nn
 
 from longleaf.collection.class_names import as_known_names
 from longleaf.collection.readers.class_lists import read_names, read_shares
-from longleaf.errors import InputError, counted, listed
+from longleaf.errors import InputError, counted, listed, unknown_name
+from longleaf.model.answers import POOLINGS, Only, Prior
 from longleaf.model.model_file import SavedModel
 from longleaf.progress import remark
-from longleaf.storage.files import PathLike
-
-Prior: TypeAlias = PathLike | Mapping[str, float] | None
-Only: TypeAlias = PathLike | Iterable[str] | None
 
 
 class _Member(nn.Module):
@@ -50,6 +46,8 @@ class Scorer(nn.Module):
 
     def __init__(self, models: Sequence[SavedModel], prior: np.ndarray | None, allowed: np.ndarray, how: str) -> None:
         super().__init__()
+        if how not in POOLINGS:
+            raise unknown_name("pooling", how, POOLINGS)
         orders = [_order(models[0], model, number) for number, model in enumerate(models, 1)]
         self._members = [_Member(model, order, prior, allowed) for model, order in zip(models, orders, strict=True)]
         self.members, self.how = nn.ModuleList(self._members), how

@@ -8,12 +8,15 @@ import pandas as pd
 
 from longleaf.evaluation.metrics import band_masks
 from longleaf.evaluation.results import Trust
-from longleaf.kinds.one_name.verdicts import CLASS_RANK, ConformalPredictor, Verdict
+from longleaf.kinds.one_name.verdicts import CLASS_RANK, ConformalPredictor
+from longleaf.model.answers import Verdict
 
 _BINS, _STEPS = 10, 20
 
 
 class Outcome(NamedTuple):
+    """One verdict, set against the truth."""
+
     target: int
     probability: float
     right: bool

@@ -1,25 +1,39 @@
-"""From scores to a verdict: how sure an answer is, and what else it could be."""
+"""From scores to a verdict, by conformal prediction: how sure an answer is, and what else it could be."""
 
 import math
 from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
+from scipy.special import log_softmax
 
 from longleaf.collection.table import Taxonomy
 from longleaf.errors import InputError
 from longleaf.estimators import Calibration
 from longleaf.estimators.calibration import COVERAGE
 from longleaf.estimators.sampling import effective_count
-from longleaf.model.answers import Verdict, probabilities
+from longleaf.model.answers import Verdict
 
 CLASS_RANK = "species"
 _EXPECTED_MISSES = 3  # with fewer among the held-out photos, a threshold would rest on one or two of them
 _MOST_ADDED = 5
 
 
+def pool(log_probabilities: np.ndarray, how: str) -> np.ndarray:
+    """Pool over the first axis. The result is not normalised: the paper does that once, after models and photos."""
+    return log_probabilities.max(0) if how == "max" else log_probabilities.mean(0)
+
+
+def probabilities(pooled: np.ndarray) -> np.ndarray:
+    """
+    >>> probabilities(pool(np.log([[0.9, 0.1], [0.5, 0.5]]), "mean")).round(2).tolist()
+    [0.75, 0.25]
+    """
+    return np.exp(log_softmax(pooled.astype(np.float64), axis=-1))
+
+
 def conformal_threshold(calibration: Calibration, coverage: float) -> float | None:
-    """The probability that the true class reaches that often. None if it is not supported."""
+    """The probability that the true class reaches in a share `coverage` of photos. None with too few to tell."""
     count, missed = effective_count(calibration.truth_weights), 1 - coverage
     if round(count * missed, 6) < _EXPECTED_MISSES or calibration.measured_share < coverage:
         return None
@@ -76,13 +90,13 @@ class ConformalPredictor:
             enough = int(np.searchsorted(np.cumsum(even[order]), self.coverage)) + 1
             length = max(length, min(enough, _MOST_ADDED) if self.supported else enough)
         candidates = list(dict.fromkeys([answer, *order[:length].tolist(), *rivals]))
-        known = strangeness if self.knows_unknown else None
+        label, known = self.classes[answer], strangeness if self.knows_unknown else None
         if known is not None and known > 1:
-            return Verdict(chances, "unknown", candidates, known, "", "")
+            return Verdict(label, "unknown", chances, candidates, known)
         if doubted and len(candidates) == 1:
-            return Verdict(chances, "unsure", candidates, known, "", "")
+            return Verdict(label, "unsure", chances, candidates, known)
         is_ok = sure and len(candidates) == 1
-        return Verdict(chances, "ok" if is_ok else "unsure", candidates, known, *self._shared_rank(candidates))
+        return Verdict(label, "ok" if is_ok else "unsure", chances, candidates, known, *self._shared_rank(candidates))
 
     def _shared_rank(self, candidates: list[int]) -> tuple[str, str]:
         if len(candidates) == 1:

@@ -2,29 +2,30 @@
 
 import time
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import torch
 
-from longleaf.collection import Collection, Split
+from longleaf.collection import Split, deal_folds
+from longleaf.collection.splits.roles import Roles
 from longleaf.encoding import Encoder
 from longleaf.encoding.encoder import USUAL_DECAY
-from longleaf.estimators.cross_validation import Folds, Refit
+from longleaf.estimators.cross_validation import Folds, OutOfFold, Refit
 from longleaf.estimators.domains import domain_weights
 from longleaf.estimators.selection import best_scaling
-from longleaf.evaluation.results import RunMetrics, Seconds
-from longleaf.kinds.one_name.heads import head_maker
-from longleaf.kinds.one_name.run_scores import run_metrics
+from longleaf.evaluation.results import Course, RunMetrics, Seconds
+from longleaf.kinds.registry import kind_for
 from longleaf.model.model_file import SavedModel
 from longleaf.recipes import Recipe
 from longleaf.training.events import Callback, Event, tell
 from longleaf.training.refit.embedded import EmbeddedPhotos
-from longleaf.training.refit.out_of_fold import fold_numbers, judge
-from longleaf.training.refit.unlabelled import Unnamed
-from longleaf.training.roles import learned_rows
+from longleaf.training.refit.unlabelled import Unlabelled
 from longleaf.training.tuning.tune import Tuned
 
 _DECAYS = (USUAL_DECAY, 1.0, 0.15)
+_FOLDS_UP_TO = {2_500: 10, 50_000: 5, np.inf: 3}  # with more photos each fold takes longer, and matters less
+_ALL_RELATED = "Every photo that could be scored is related to one that the model learned from."
 
 
 @dataclass(frozen=True)
@@ -32,16 +33,7 @@ class Fitted:
     model: SavedModel
     metrics: RunMetrics
     photos: EmbeddedPhotos
-
-    @property
-    def predictions(self) -> np.ndarray:
-        """By row, the name given to each photo that was scored."""
-        assert self.photos.predictions is not None
-        return self.photos.predictions
-
-    @property
-    def collection(self) -> Collection:
-        return self.photos.collection
+    predictions: np.ndarray  # by row, the label given to each photo that was scored
 
 
 def learn(
@@ -52,58 +44,90 @@ def learn(
     device: torch.device,
     *,
     tuned: Tuned | None = None,
-    unnamed: Unnamed | None = None,
+    unlabelled: Unlabelled | None = None,
     seconds: float = 0.0,
     callback: Callback | None = None,
 ) -> Fitted:
     """Fit the head and the novelty score, calibrate them, and score. `seconds` were spent on the embeddings."""
     began, collection = time.perf_counter(), split.collection
     photos, tuned = replace(photos, collection=collection), tuned or Tuned(rows=photos.tuned_on)
-    classes, learned = list(collection.class_sizes("train")), learned_rows(split, recipe)
-    targets = collection.targets(classes)
-    unseen = ~np.isin(split.groups, split.groups[photos.tuned_on])
-    val, test = (collection.in_split(name) & unseen & ~learned for name in ("val", "test"))
+    kind, roles = kind_for(collection, recipe), Roles.of(split, recipe, photos.tuned_on)
+    classes = list(collection.class_sizes("train"))
+    targets = kind.targets(collection, classes)
 
-    learned_targets = np.where(learned, targets, -1)
-    folds = Folds(
-        embeddings=photos.embeddings,
-        targets=learned_targets,
-        weights=domain_weights(photos.embeddings, learned_targets, collection.source_numbers),
-        numbers=fold_numbers(learned_targets, split.groups, unseen, recipe.seed),
-    )
+    folds = _dealt(photos, targets, roles, split.groups, recipe.seed)
     scaling = best_scaling(folds, [encoder.column_weights(decay) for decay in _DECAYS])
-    refit = Refit(scaling=scaling, head=head_maker(recipe, split.training_targets, str(device)), device=device)
-    refit, guessed = unnamed.taught(refit, folds) if unnamed else (refit, "")
-    head = tuned.head.to(device) if tuned.head else refit.head_on(folds, learned)
-    novelty = refit.novelty_on(folds, learned)
-    trained = time.perf_counter()
+    refit = Refit(scaling=scaling, head=kind.head_maker(recipe, split, str(device)), device=device)
+    refit, on_guesses = unlabelled.self_trained(refit, folds) if unlabelled else (refit, "")
+    final = refit.fit(folds)
+    final.head = tuned.head.to(device) if tuned.head else final.head
+    head, novelty, trained = final.head, final.novelty, time.perf_counter()
 
-    # Blocks that were tuned on a class cannot be made to forget it, so it is no stranger to them.
-    has_strangers = not (photos.tuned_on.any() or recipe.closed_list)
-    judged = judge(
-        refit, folds, head, novelty, targets, [val, test], calibrating=~test, leaving_classes_out=has_strangers
-    )
-    chosen_on = collection.in_split("val") & (recipe.keep == "best")
-    seen = photos.fingerprints.take(learned | photos.tuned_on | chosen_on)
+    # Blocks that were tuned on a class cannot be made to forget it, so it cannot stand in for an untrained one.
+    leaving_classes_out = not (roles.tuned_on.any() or recipe.closed_list)
+    out_of_fold = OutOfFold.of(final, targets, roles.held_out, roles.calibrated_on, leaving_classes_out)
+    seen = photos.fingerprints.take(roles.seen)
     model = SavedModel(
+        kind=kind.name,
         encoder=encoder,
         head=head,
         novelty=novelty,
-        calibration=judged.calibration(~test, closed_list=recipe.closed_list),
-        train_counts=dict(zip(classes, np.bincount(targets[learned]).tolist(), strict=True)),
+        calibration=kind.calibrate(out_of_fold, roles.calibrated_on, recipe),
+        train_counts=dict(zip(classes, np.bincount(targets[roles.learned]).tolist(), strict=True)),
         taxonomy=collection.taxonomy(),
-        fingerprints=seen.concatenate([seen, unnamed.fingerprints]) if unnamed else seen,
-        calibration_digests=photos.fingerprints.digests[val],
+        fingerprints=seen.concatenate([seen, unlabelled.fingerprints]) if unlabelled else seen,
+        calibration_digests=photos.fingerprints.digests[roles.calibrated_on & ~roles.learned],
         recipe=recipe.settings(),
         photos_digest=photos.digest(),
     )
 
-    metrics, predictions = run_metrics(model, judged, split, photos.links, recipe, tuned)
-    metrics["remarks"] += filter(None, [guessed])
-    validation = tuned.curve.validation_seconds
-    metrics["seconds"] = Seconds(
-        training=seconds + trained - began - validation, validation=validation, scoring=time.perf_counter() - trained
-    )
-    scores = {"macro_f1": metrics["macro_f1"], "accuracy": metrics["accuracy"]}
-    tell(callback, Event(stage="scored", photos_seen=metrics["support"]), scores)
-    return Fitted(model, metrics, replace(photos, predictions=predictions))
+    scores, predictions = kind.score_run(model, out_of_fold, roles, split, recipe)
+    copies, validation = np.bincount(photos.links.copies[collection.usable]), tuned.curve.validation_seconds
+    metrics = {
+        "kind": kind.name,
+        "scored_on": roles.scored_on,
+        "learned_held_out": bool((roles.learned & collection.in_split("val")).any()),
+        **scores,
+        **_course(recipe, split, tuned, int(roles.learned.sum())),
+        "seconds": Seconds(
+            training=seconds + trained - began - validation,
+            validation=validation,
+            scoring=time.perf_counter() - trained,
+        ),
+        "split_sizes": {name: int(collection.in_split(name).sum()) for name in ("train", "val", "test", "dropped")},
+        "copies": int(copies[copies > 1].sum()),
+        "merged_names": collection.merged_names(),
+        "skipped": collection.skipped(),
+        "remarks": [*collection.remarks, *split.grouping, *filter(None, [on_guesses])],
+        "why_unmeasured": "" if scores["support"] else split.why_unmeasured or _ALL_RELATED,
+        "recipe": recipe.settings(),
+    }
+    headline = {name: scores.get(name) for name in ("macro_f1", "accuracy")}
+    tell(callback, Event(stage="scored", photos_seen=scores["support"]), headline)
+    return Fitted(model, cast(RunMetrics, metrics), replace(photos, predictions=predictions), predictions)
+
+
+def _dealt(photos: EmbeddedPhotos, targets: np.ndarray, roles: Roles, groups: np.ndarray, seed: int) -> Folds:
+    """The learned photos. Those that the encoder has never seen are dealt into folds, with their relatives."""
+    learned, numbers = roles.learned, np.full(len(targets), -1)
+    count = next(count for most, count in _FOLDS_UP_TO.items() if (learned & roles.unseen).sum() <= most)
+    numbers[learned] = deal_folds(targets[learned], groups[learned], count, seed, movable=roles.unseen[learned])
+    targets = np.where(learned, targets, -1)
+    weights = domain_weights(photos.embeddings, targets, photos.collection.source_numbers)
+    return Folds(embeddings=photos.embeddings, targets=targets, weights=weights, numbers=numbers)
+
+
+def _course(recipe: Recipe, split: Split, tuned: Tuned, learned: int) -> Course:
+    """How many photos the model was shown, and by what schedule."""
+    if schedule := tuned.schedule:
+        return Course(
+            photos_seen=schedule.photos_seen,
+            steps=schedule.steps(recipe.batch_size),
+            schedule=schedule.details,
+            curve=tuned.curve.points,
+            fold_changes=np.cumsum([0, *schedule.sizes])[schedule.fold_starts[1:]].tolist(),
+        )
+    if not recipe.tunes and recipe.classifier_retraining == "none" and recipe.discriminant_share < 1:
+        schedule = recipe.schedule(split.training_targets)  # which then shapes the head
+        return Course(photos_seen=schedule.photos_seen, steps=0, schedule=schedule.details, curve=[], fold_changes=[])
+    return Course(photos_seen=learned, steps=0, schedule={}, curve=[], fold_changes=[])

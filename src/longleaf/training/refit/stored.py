@@ -10,6 +10,7 @@ from longleaf.collection.copies.thumbnails import among
 from longleaf.collection.decisions.settle import ledger_of
 from longleaf.collection.decisions.statements import photo_ids
 from longleaf.collection.scan import scan
+from longleaf.collection.splits.roles import learned_rows
 from longleaf.encoding import EmbeddingEngine
 from longleaf.errors import InputError, counted
 from longleaf.model.model_file import SavedModel
@@ -17,7 +18,6 @@ from longleaf.progress import remark
 from longleaf.recipes import Recipe
 from longleaf.training.embed import embed_rows
 from longleaf.training.refit.embedded import EMBEDDINGS_FILE, EmbeddedPhotos, load_embedded
-from longleaf.training.roles import learned_rows
 
 
 def stored_recipe(model: SavedModel) -> Recipe:

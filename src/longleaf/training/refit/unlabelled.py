@@ -24,25 +24,28 @@ MOST_PHOTOS = 4000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Unnamed:
+class Unlabelled:
     embeddings: np.ndarray
     fingerprints: TrainingFingerprints
     tied_to: np.ndarray  # for each, a named row of its group or site, or -1
     given: int
 
-    def taught(self, refit: Refit, folds: Folds) -> tuple[Refit, str]:
+    def self_trained(self, refit: Refit, folds: Folds) -> tuple[Refit, str]:
         """What fits with these photos too, and a sentence for the summary."""
         usable = f"{len(self.embeddings):,} of {counted(self.given, 'unlabelled photo')}"
         if not len(self.embeddings):
             return refit, "The unlabelled photos are all unreadable, or are named photos or their relatives."
-        teaching = SelfTraining.of(refit, folds, self.embeddings, self.tied_to)
-        if not (guessed := int((teaching.guesses(folds, folds.targets >= 0) >= 0).sum())):
+        self_training = SelfTraining.of(refit, folds, self.embeddings, self.tied_to)
+        if not (guessed := int((self_training.guesses(folds, folds.targets >= 0) >= 0).sum())):
             return refit, f"Looked at {usable}, and none was clearly of a known class. Name a few more of each."
-        return teaching, f"Looked at {usable}, and learned from guesses at {guessed:,}. No guess is scored or kept."
+        return (
+            self_training,
+            f"Looked at {usable}, and learned from guesses at {guessed:,}. No guess is scored or kept.",
+        )
 
 
-def read_unnamed(photos: Data | Iterable[Data], columns: Columns) -> Collection | None:
-    """With their groups, which other readers of unnamed photos leave among the user's own columns."""
+def read_unlabelled(photos: Data | Iterable[Data], columns: Columns) -> Collection | None:
+    """With their groups, which other readers of unlabelled photos leave among the user's own columns."""
     if not (sources := as_sources(photos)):
         return None
     pile, chosen = read_photos(sources, columns), columns.group_column
@@ -52,20 +55,20 @@ def read_unnamed(photos: Data | Iterable[Data], columns: Columns) -> Collection 
     return pile
 
 
-def embed_unnamed(
+def embed_unlabelled(
     pile: Collection | None, named: EmbeddedPhotos, split: Split, embedder: EmbeddingEngine
-) -> Unnamed | None:
+) -> Unlabelled | None:
     if pile is None:
         return None
     collection, known = split.collection, np.flatnonzero(named.fingerprints.digests.any(1))
-    is_named = one_of(pile.paths, collection.paths[known]) | shares(pile.observations, collection.observations)
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(pile.usable & ~is_named))[:MOST_PHOTOS]
+    is_labelled = one_of(pile.paths, collection.paths[known]) | shares(pile.observations, collection.observations)
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(pile.usable & ~is_labelled))[:MOST_PHOTOS]
     sample = pile.take(np.sort(rows))
     scanned = scan(sample, embedder.encoder.spec.views, embedder.store)
     # A photo of a named photo's group stays, and is only left out of the fits that leave out that group.
     related = related_sets(replace(scanned.collection, groups=np.full(len(sample), "", object)), scanned.links)
     kept = drop_seen(scanned, related, [named.fingerprints.take(known)]).usable
-    return Unnamed(
+    return Unlabelled(
         embeddings=embed_rows(embedder, scanned.pixels, kept)[kept],
         fingerprints=TrainingFingerprints.of(scanned.thumbnails, np.flatnonzero(kept)),
         tied_to=_ties(sample.take(kept), split),

@@ -18,11 +18,10 @@ from longleaf.encoding.device import copy_to, gradient_scaler, inference_batch_s
 from longleaf.encoding.encoder import view_weights
 from longleaf.encoding.precision import answering_precision
 from longleaf.errors import InputError, first_line
-from longleaf.estimators.losses import check_finite, prior_of
+from longleaf.estimators.losses import Loss, check_finite, prior_of
 from longleaf.estimators.sampling import places_in_class
 from longleaf.evaluation.metrics import macro_f1
 from longleaf.evaluation.results import CurvePoint
-from longleaf.kinds.one_name.heads import recipe_loss
 from longleaf.parallel import WORKERS, map_ahead
 from longleaf.progress import bar
 from longleaf.recipes import Recipe
@@ -118,13 +117,14 @@ class Tuner:
         val: Photos,
         curve: Curve,
         callback: Callback | None,
+        loss: Loss,
         taxa: np.ndarray | None,
     ) -> None:
         self.callback, self.device = callback, network.device
         self.network, self.recipe, self.schedule, self.train, self.curve = network, recipe, schedule, train, curve
         self.val = val.sample(recipe.curve_photos) if recipe.curve_photos and recipe.keep == "last" else val
         self.size, self.steps = round(recipe.image_size * recipe.tuning_scale), schedule.steps(recipe.batch_size)
-        self.loss, self.prior = recipe_loss(recipe), prior_of(schedule.seen_per_class).to(network.device)
+        self.loss, self.prior = loss, prior_of(schedule.seen_per_class).to(network.device)
         self.first_loss = self.loss if taxa is None else by_taxon(self.loss, torch.from_numpy(taxa).to(network.device))
         self.optimiser, self.progress = make_optimiser(network, recipe), _Progress()
         self.scaler = gradient_scaler(self.device)

@@ -8,15 +8,16 @@ import torch
 
 from longleaf.balance import Schedule
 from longleaf.collection import PixelCache, Split
+from longleaf.collection.splits.roles import spared_from_tuning
 from longleaf.encoding import Encoder
 from longleaf.encoding.device import memory_format
 from longleaf.estimators import LinearHead
+from longleaf.estimators.logistic import Objective
 from longleaf.estimators.losses import prior_of
-from longleaf.kinds.one_name.heads import prior_learned
+from longleaf.kinds.registry import kind_for
 from longleaf.recipes import Recipe
 from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.events import Callback
-from longleaf.training.roles import spared_from_tuning
 from longleaf.training.tuning.first_rank import taxon_numbers
 from longleaf.training.tuning.loop import Curve, Photos, Tuner
 from longleaf.training.tuning.network import Network, tuned_blocks
@@ -58,16 +59,19 @@ def tune(
     for module in (encoder, network):
         module.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
     pretrained = copy.deepcopy(tuned_blocks(encoder.backbone, recipe)) if recipe.keep_pretrained else None
-    Tuner(network, recipe, schedule, train, val, curve, callback, taxa).run(checkpoint)
+    objective = kind_for(collection, recipe).objective(recipe)
+    Tuner(network, recipe, schedule, train, val, curve, callback, objective.loss, taxa).run(checkpoint)
     if pretrained:
         encoder.keep_frozen(pretrained)
     if recipe.head == "ymuft":
         encoder.keep_neck(network.neck)
-    head = None if recipe.solves_class_layer else _tuned_head(network, recipe, schedule)
+    head = None if recipe.solves_class_layer else _tuned_head(network, objective, schedule)
     return Tuned(rows=rows, schedule=schedule, curve=curve, head=head)
 
 
-def _tuned_head(network: Network, recipe: Recipe, schedule: Schedule) -> LinearHead:
+def _tuned_head(network: Network, objective: Objective, schedule: Schedule) -> LinearHead:
     weight, bias = (part.cpu().numpy() for part in network.class_weights())
-    learned = prior_learned(recipe) * prior_of(schedule.seen_per_class).log().numpy()
-    return LinearHead().keep(weight, bias - learned) if recipe.even_prior else LinearHead().keep(weight, bias, learned)
+    learned = objective.prior_learned * prior_of(schedule.seen_per_class).log().numpy()
+    if objective.even_prior:
+        return LinearHead().keep(weight, bias - learned)
+    return LinearHead().keep(weight, bias, learned)

@@ -1,0 +1,63 @@
+"""What a kind of model must give. The workflows, folds and writers do the rest, and never ask which kind it is.
+
+Every kind has a linear head and a novelty score on an encoder's embeddings. How it answers is an `AnswerRule`.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from longleaf.collection import Collection, Split
+from longleaf.collection.splits.roles import Roles
+from longleaf.estimators import LinearHead, Scaling
+from longleaf.estimators.cross_validation import OutOfFold
+from longleaf.estimators.logistic import Objective
+from longleaf.evaluation.unseen import Scored, UnseenPhotos
+from longleaf.model.answers import AnswerRule, MustFind
+from longleaf.model.model_file import SavedModel
+from longleaf.model.predictor import Predictor
+from longleaf.recipes import Recipe
+
+Calibration = TypeVar("Calibration")
+
+
+class Kind(Protocol[Calibration]):
+    name: str  # as it stands in the model file and in metrics.json
+    calibration_type: type[Calibration]  # a dataclass of arrays and numbers, which the model file stores by field
+
+    def takes(self, collection: Collection, recipe: Recipe) -> bool:
+        """Whether a collection's labels are of this kind."""
+
+    def targets(self, collection: Collection, classes: Sequence[str]) -> np.ndarray:
+        """For each row a position in `classes`, or -1 if it has none. Folds spread these evenly."""
+
+    def objective(self, recipe: Recipe) -> Objective:
+        """The loss for tuning."""
+
+    def head_maker(self, recipe: Recipe, split: Split, device: str) -> Callable[[Scaling, np.ndarray], LinearHead]:
+        """What makes an unfitted head for each fold, as `Refit.head`."""
+
+    def calibrate(self, out_of_fold: OutOfFold, rows: np.ndarray, recipe: Recipe) -> Calibration:
+        """From the predictions within the mask `rows`."""
+
+    def score_run(
+        self, model: SavedModel[Calibration], out_of_fold: OutOfFold, roles: Roles, split: Split, recipe: Recipe
+    ) -> tuple[dict[str, Any], np.ndarray]:
+        """A run's own scores, with their `support`; and by row, the label given to each photo that they count."""
+
+    @property
+    def answer_rule(self) -> Callable[..., AnswerRule]:
+        """Takes the models of an ensemble, and those options of `load` that `Predictor` does not."""
+
+    def evaluate(
+        self, predictor: Predictor, photos: UnseenPhotos, against: Predictor | None, must_find: MustFind | None
+    ) -> tuple[dict[str, Any], np.ndarray]:
+        """As `score_run`, for `longleaf evaluate`."""
+
+    def summary(self, metrics: Mapping[str, Any]) -> Iterator[str]:
+        """The scores as lines for the terminal."""
+
+    def write_report(self, path: Path, scored: Scored, *, title: str, note: str = "") -> None:
+        """The scores as a page."""

@@ -1,0 +1,106 @@
+"""How a model of one name a photo answers: its scorer, its verdicts and its columns, put together."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from longleaf.estimators import Calibration
+from longleaf.estimators.calibration import COVERAGE
+from longleaf.estimators.query_strategy import QueryStrategy
+from longleaf.kinds.one_name.must_find import RecallFlags
+from longleaf.kinds.one_name.scorer import Scorer, read_prior
+from longleaf.kinds.one_name.verdicts import ConformalPredictor, pool
+from longleaf.model.answers import Detail, Only, PhotoPrediction, Prior, Verdict, rounded
+from longleaf.model.model_file import SavedModel
+
+
+class OneNameRule:
+    """See `AnswerRule` for what each member does. Scores are log-probabilities, pooled over the models."""
+
+    def __init__(
+        self,
+        members: Sequence[SavedModel[Calibration]],
+        *,
+        pool_models: str = "mean",
+        prior: Prior = None,
+        only: Only = None,
+        coverage: float = COVERAGE,
+        closed_list: bool = False,
+    ) -> None:
+        self.members, self.classes = members, list(members[0].train_counts)
+        log_prior, self.allowed = read_prior(prior, only, members[0].train_counts)
+        self.scorer = Scorer(members, log_prior, self.allowed, pool_models)
+        self.conformal = ConformalPredictor(
+            [member.calibration for member in members],
+            self.classes,
+            next((member.taxonomy for member in members if member.taxonomy), {}),
+            log_prior=self.scorer.log_prior,
+            coverage=coverage,
+            closed_list=closed_list,
+        )
+        self.caveat = self.conformal.caveat
+        self._probability_columns = [f"p_{name}" for name in self.classes]
+
+    @staticmethod
+    def probabilities(scores: Tensor) -> Tensor:
+        return scores.softmax(0)
+
+    def onnx_metadata(self) -> dict[str, Any]:
+        conformal = self.conformal
+        return {
+            "taxonomy": conformal.taxonomy,
+            "log_prior": conformal.log_prior.tolist(),
+            "coverage": conformal.coverage,
+            "candidate_floor": conformal.threshold if conformal.supported else None,
+            "ok_up_to": conformal.ok_up_to,
+        }
+
+    def verdict(self, photos: Sequence[PhotoPrediction], pooling: str = "mean") -> Verdict:
+        """It is never `ok` where one of the photos alone is `ok` as another class."""
+        scores = pool(np.stack([photo.scores for photo in photos]), pooling)
+        alone = (self.conformal.verdict(photo.scores, photo.strangeness) for photo in photos if len(photos) > 1)
+        rivals = [verdict.candidates[0] for verdict in alone if verdict.status == "ok"]
+        return self.conformal.verdict(scores, fmean(photo.strangeness for photo in photos), rivals)
+
+    def columns(self, detail: Detail) -> list[str]:
+        names = ["path", "label", "probability", "status", "problem", "candidates", "strangeness"]
+        if self.conformal.taxonomy:
+            names += ["sure_rank", "sure_name"]
+        if self.caveat:
+            names.append("note")
+        if detail.observations:
+            names += ["observation", "photo_label"]
+        names += [f"{name}_{rank}" for rank in range(2, detail.top_k + 1) for name in ("label", "probability")]
+        return names + self._probability_columns if detail.all_probabilities else names
+
+    def cells(self, photo: PhotoPrediction, verdict: Verdict, detail: Detail) -> dict[str, Any]:
+        cells = {
+            "label": verdict.label,
+            "probability": rounded(verdict.probabilities[verdict.candidates[0]]),
+            "candidates": [self.classes[place] for place in verdict.candidates],
+            "strangeness": None if verdict.strangeness is None else rounded(verdict.strangeness),
+            "sure_rank": verdict.sure_rank or None,
+            "sure_name": verdict.sure_name or None,
+            "note": self.caveat,
+            "photo_label": self.classes[int(photo.scores.argmax())],
+        }
+        if detail.top_k > 1:
+            for rank, place in enumerate(np.argsort(-verdict.probabilities, kind="stable")[1 : detail.top_k], 2):
+                cells[f"label_{rank}"] = self.classes[place]
+                cells[f"probability_{rank}"] = rounded(verdict.probabilities[place])
+        if detail.all_probabilities:
+            cells.update(zip(self._probability_columns, map(rounded, verdict.probabilities.tolist()), strict=True))
+        return cells
+
+    def must_find(self, classes: list[str], recall: float | None) -> RecallFlags:
+        return RecallFlags(self.members, classes, recall, log_prior=self.conformal.log_prior, allowed=self.allowed)
+
+    def query_strategy(self) -> QueryStrategy:
+        first = self.members[0]
+        return QueryStrategy(first.head, first.novelty, first.calibration.temperature)
+
+    def is_shifted(self, strangeness: np.ndarray) -> bool:
+        return self.members[0].calibration.is_shifted(strangeness)

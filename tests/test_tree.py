@@ -1,0 +1,52 @@
+"""The shape of the source: which package may import which, as docs/code.md shows it."""
+
+import ast
+import graphlib
+import re
+from collections import Counter
+
+from conftest import ROOT
+
+SOURCE = ROOT / "src" / "longleaf"
+MODULES = {
+    ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in SOURCE.rglob("*.py")
+}
+
+
+def imported(module):
+    for node in ast.walk(ast.parse(MODULES[module].read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("longleaf."):
+            for name in (f"{node.module}.{alias.name}" for alias in node.names):
+                yield name if name in MODULES else node.module
+
+
+def test_imports_point_down_the_table():
+    rows = re.findall(r"^\| (`\w+(?:/|\.py)`[^|]*)\|", (ROOT / "docs/code.md").read_text("utf-8"), re.M)
+    depth = {name: number for number, row in enumerate(rows) for name in re.findall(r"`(\w+)", row)}
+    modules = set(MODULES) - {"longleaf", "longleaf.__main__"}
+    assert {module.split(".")[1] for module in modules} == set(depth)
+    edges = [(module, other) for module in modules for other in imported(module)]
+    assert [(a, b) for a, b in edges if depth[a.split(".")[1]] > depth[b.split(".")[1]]] == []
+
+
+def test_there_is_no_circle():
+    order = graphlib.TopologicalSorter({module: set(imported(module)) for module in MODULES}).static_order()
+    assert set(order) == set(MODULES)
+
+
+def test_only_the_registry_and_the_field_page_know_of_a_particular_kind():
+    knowing = {module for module in MODULES if any(".kinds.one_name" in other for other in imported(module))}
+    assert {module for module in knowing if not re.search(r"\.(kinds|apps\.field)\.", module)} == set()
+
+
+def test_no_two_modules_share_a_name():
+    names = Counter(path.stem for path in MODULES.values() if path.stem != "__init__")
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_no_test_imports_another():
+    tests = (ROOT / "tests").rglob("*.py")
+    assert [
+        path.name for path in tests if re.search(r"^\s*(from|import) \S*test_", path.read_text("utf-8"), re.M)
+    ] == []
