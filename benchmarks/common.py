@@ -38,6 +38,14 @@ The photos are not in this repository. DIR is ../shared/data by default, and hol
   tasks/          TASK.train.csv and TASK.test.csv (path,label, with paths relative to the file), for the tasks
                   seedlings, seedlings-lt50, plantvillage-lt100, deepweeds and wild."""
 
+# On Linux a child starts with its parent's peak memory as its own, so a small process stands between the two.
+_MEASURE = """\
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, sep="\\n")
+sys.exit(status)"""
+
 data_folder = ROOT.parent / "shared" / "data"  # --data replaces it
 
 
@@ -90,15 +98,15 @@ class Done(NamedTuple):
 
 def command(*arguments: object, cache: Path | None = None) -> Done:
     """The JSON result of a command, and what all of it cost. Without a `cache` folder it starts from an empty one."""
-    words = [sys.executable, "-m", "longleaf", *map(str, arguments), "--json"]
+    words = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "longleaf", *map(str, arguments), "--json"]
     with nullcontext(str(cache)) if cache else tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        with subprocess.Popen(words, stdout=subprocess.PIPE, env=os.environ | {"LONGLEAF_CACHE": folder}) as process:
-            output, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"longleaf {arguments[0]} failed.")
+        done = subprocess.run(words, stdout=subprocess.PIPE, env=os.environ | {"LONGLEAF_CACHE": folder})
         seconds = time.perf_counter() - started
-        return Done(json.loads(output), seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024)
+    if done.returncode:
+        sys.exit(f"longleaf {arguments[0]} failed.")
+    result, cpu_seconds, peak_kb = map(json.loads, done.stdout.splitlines())
+    return Done(result, seconds, cpu_seconds, peak_kb // 1024)
 
 
 def table_head(*names: str) -> None:

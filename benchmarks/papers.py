@@ -30,9 +30,9 @@ def long_tail(out):
 
 def non_local(out):
     train, test = frames("wild")
-    arms = ["non_local=false", "channel_block=true"]
+    arms = ["non_local=true", "non_local=false", "channel_block=true"]
     compare(train, out / "non_local", test=test, recipe="plantclef-paper", arms=arms)
-    members = sorted((out / "non_local/runs").glob("plantclef-paper-*"))
+    members = sorted((out / "non_local/runs").glob("non_local-true-*"))
     table_head(f"Ensemble of {len(members)}", "Macro-F1", "From", "To")
     for pooling in ("mean", "max"):
         scores = longleaf.evaluate(longleaf.load(*members, pool_models=pooling), test)
@@ -43,11 +43,11 @@ def first_rank(out):
     """With `accurate`, the recipe that a gain would go into. In PlantVillage, a crop stands in as a genus."""
     train, test = frames("wild")
     ranks = pd.read_csv(data("wild", "labels.csv"))[["label", "genus", "family"]].drop_duplicates("label")
-    arms = ["first_rank=genus", "first_rank=family"]
+    arms = ["first_rank=none", "first_rank=genus", "first_rank=family"]
     compare(train.merge(ranks), out / "first_rank-wild", test=test, recipe="accurate", arms=arms)
     train, test = frames("plantvillage-lt100")
     train["genus"] = train["label"].str.split("___").str[0]
-    compare(train, out / "first_rank-plantvillage", test=test, recipe="accurate", arms=arms[:1])
+    compare(train, out / "first_rank-plantvillage", test=test, recipe="accurate", arms=arms[:2])
 
 
 PARTS = by_name(ymuft, long_tail, non_local, first_rank)
