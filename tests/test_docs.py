@@ -20,6 +20,7 @@ def test_the_python_examples_run(photos, new_photos, tmp_path, monkeypatch):
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text("utf-8"), re.S)), names)
     assert names["scores"]["accuracy"] > 0.8
+    assert names["search"].best_score_ > 0.8 and longleaf.load("best.safetensors").classes == names["model"].classes
     assert list(names["summary"]["arms"]) == ["natural", "square_root"]
     inputs, labels = names["dataset"].tensors
     assert (names["network"](inputs).argmax(1) == labels).float().mean() > 0.9

@@ -1,4 +1,7 @@
-"""The strategies that give each class a quota of every epoch, and running any strategy by its name."""
+"""The strategies that give each class a quota of every epoch, and running any strategy by its name.
+
+Each takes the `labels`, `epochs` and `seed` of `make_schedule`, and returns a schedule with one pass for each epoch.
+"""
 
 import inspect
 from functools import cache
@@ -15,14 +18,6 @@ from longleaf.errors import InputError, unknown_name
 def natural(labels: ArrayLike, *, epochs: int, seed: int = 0) -> Schedule:
     """Ordinary training: every photo once an epoch.
 
-    Args:
-        labels: Each photo's class, of shape (photos,).
-        epochs: The budget, in ordinary epochs.
-        seed: Fixes all random choices.
-
-    Returns:
-        A schedule with one pass for each epoch.
-
     Examples:
         >>> natural(["oak"] * 9 + ["yew"], epochs=2).seen_per_class.tolist()
         [18, 2]
@@ -34,14 +29,6 @@ def natural(labels: ArrayLike, *, epochs: int, seed: int = 0) -> Schedule:
 def balanced(labels: ArrayLike, *, epochs: int, seed: int = 0) -> Schedule:
     """Every class gives the same share of an ordinary epoch.
 
-    Args:
-        labels: Each photo's class, of shape (photos,).
-        epochs: The budget, in ordinary epochs.
-        seed: Fixes all random choices.
-
-    Returns:
-        A schedule with one pass for each epoch.
-
     Examples:
         >>> balanced(["oak"] * 9 + ["yew"], epochs=1).seen_per_class.tolist()
         [5, 5]
@@ -51,14 +38,6 @@ def balanced(labels: ArrayLike, *, epochs: int, seed: int = 0) -> Schedule:
 
 def min_threshold(labels: ArrayLike, *, epochs: int, seed: int = 0) -> Schedule:
     """Classes below the mean size are oversampled up to it ("Non-local DenseNet for PlantCLEF 2019 Contest").
-
-    Args:
-        labels: Each photo's class, of shape (photos,).
-        epochs: The budget, in ordinary epochs.
-        seed: Fixes all random choices.
-
-    Returns:
-        A schedule with one pass for each epoch.
 
     Examples:
         >>> min_threshold(["oak"] * 9 + ["yew"], epochs=1).seen_per_class.tolist()
@@ -74,13 +53,7 @@ def smoothed(labels: ArrayLike, *, epochs: int, seed: int = 0, gamma: float = 0.
     From "Non-local DenseNet for PlantCLEF 2019 Contest".
 
     Args:
-        labels: Each photo's class, of shape (photos,).
-        epochs: The budget, in ordinary epochs.
-        seed: Fixes all random choices.
         gamma: From 0, for even classes, to 1.
-
-    Returns:
-        A schedule with one pass for each epoch.
 
     Examples:
         >>> smoothed(["oak"] * 9 + ["yew"], epochs=1).seen_per_class.tolist()
