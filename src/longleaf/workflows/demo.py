@@ -54,7 +54,8 @@ def demo(
         names = os.listdir(folder)
         if not overwrite and (foreign := {_TRAINING, _NEW}.intersection(names) - own_outputs(folder, names)):
             raise InputError(f"{folder} already holds {min(foreign)}. Choose another --out, or add --overwrite.")
-        leaves, new_leaves = _draw_folder(_TRAINING, share=1, seed=0), _draw_folder(_NEW, share=0.05, seed=1)
+        leaves = {f"{_TRAINING}/{name}": leaf for name, leaf in draw_collection().items()}
+        new_leaves = {f"{_NEW}/{name}": leaf for name, leaf in draw_collection(share=0.05, seed=1).items()}
         outputs = Outputs(folder, "demo", overwrite=overwrite)
         outputs.reserve([*leaves, *new_leaves])
         Outputs(folder, "predict", overwrite=overwrite).reserve([_ANSWERS])
@@ -101,11 +102,11 @@ SPECIES = {
 }
 
 
-def _draw_folder(folder: str, *, share: float, seed: int) -> dict[str, Image.Image]:
-    """A share of each species' leaves, by their paths."""
+def draw_collection(*, share: float = 1.0, seed: int = 0) -> dict[str, Image.Image]:
+    """A share of each species' leaves, by their paths in a folder for each species."""
     rng = np.random.default_rng(seed)
     return {
-        f"{folder}/{name}/drawn-{number + 1:03}.jpg": draw_leaf(species, rng)
+        f"{name}/drawn-{number + 1:03}.jpg": draw_leaf(species, rng)
         for name, species in SPECIES.items()
         for number in range(max(1, round(species.photos * share)))
     }
