@@ -2,14 +2,12 @@
 
 import json
 import os
-import socket
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import TINY, TINY_FLAGS
+from conftest import TINY, TINY_FLAGS, torchrun
 
 import longleaf
 from longleaf.balance import STRATEGIES
@@ -33,19 +31,6 @@ def with_a_pass_of_one(labels, epochs, seed):
 CASES = {**{name: name for name in STRATEGIES}, "own": with_a_pass_of_one}
 
 
-def torchrun(*arguments):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    launch = ["-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", port]
-    loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    done = subprocess.run(
-        [sys.executable, *map(str, [*launch, *arguments])], capture_output=True, text=True, env=loopback, timeout=300
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 def test_the_command_runs_under_torchrun_and_one_process_writes(photos, tmp_path):
     printed = torchrun("-m", "longleaf", "train", photos, "--out", tmp_path, "--device", "cpu", "--json", *TINY_FLAGS)
     assert json.loads(printed)["macro_f1"] > 0.8
@@ -66,9 +51,6 @@ def test_processes_share_each_pass_without_overlap(photos, tmp_path):
 
 
 if __name__ == "__main__":
-    from torch import distributed
-
-    distributed.init_process_group("gloo")
     real_step, shown = Tuner._step, []
     Tuner._step = lambda self, replica, batch, pixels: (
         shown.append(len(pixels)),
@@ -76,6 +58,5 @@ if __name__ == "__main__":
     )
     for name, strategy in CASES.items():
         longleaf.train(sys.argv[1], Path(sys.argv[2]) / name, strategy=strategy, **PLAIN)
-        Path(sys.argv[2], f"{name}-{distributed.get_rank()}").write_text(str(sum(shown)))
+        Path(sys.argv[2], f"{name}-{os.environ['RANK']}").write_text(str(sum(shown)))
         shown.clear()
-    distributed.destroy_process_group()

@@ -37,7 +37,7 @@ def stop_at(monkeypatch):
 
 @pytest.mark.parametrize(("kind", "save"), [("vit", 1), ("vit", 5), ("vit", 10), ("best", 4), ("fast", 3)])
 def test_a_resumed_run_ends_with_the_model_of_an_unbroken_one(photos, tmp_path, stop_at, kind, save, monkeypatch):
-    monkeypatch.setattr(embed, "_PHOTOS_A_PROCESS", 8)
+    monkeypatch.setattr(embed, "_PHOTOS_A_STEP", 8)
     save_file(create_backbone("test_vit", 32).state_dict(), tmp_path / "w.safetensors")
     settings = {
         "vit": TINY | {"weights": tmp_path / "w.safetensors", "epochs": 2},

@@ -1,6 +1,5 @@
 """The commands. Each hands its parameters to the Python function of the same name, and prints the result."""
 
-import os
 from collections.abc import Callable, Iterable
 from inspect import Parameter, Signature
 from pathlib import Path
@@ -66,8 +65,7 @@ def _root(version: Annotated[bool, _VERSION] = False) -> None:
 def train(given: Keywords, as_json: bool) -> None:
     """Train a classifier, and write it with a report of how good it is."""
     run = longleaf.train(**given)
-    if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
-        show(run.metrics, as_json, summaries.trained(run))
+    show(run.metrics, as_json, summaries.trained(run))
 
 
 @command(

@@ -1,6 +1,7 @@
 """What each command prints when it is done."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -25,7 +26,8 @@ def show(result: Mapping[str, Any], as_json: bool, lines: Lines, *, aside: bool 
     from longleaf.progress import printable
 
     text = json.dumps(result) if as_json else printable("\n".join(lines))
-    print(text, file=sys.stderr if aside else sys.stdout, flush=True)
+    if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
+        print(text, file=sys.stderr if aside else sys.stdout, flush=True)
 
 
 def trained(run: "Run") -> Lines:

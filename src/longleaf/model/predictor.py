@@ -10,7 +10,7 @@ import torch
 from longleaf.collection import Collection
 from longleaf.collection.photos.views import GivenPhotos, Photo, PhotoSource, Views
 from longleaf.collection.plants import plant_names
-from longleaf.encoding import EmbeddingEngine
+from longleaf.encoding import EmbeddingEngine, team
 from longleaf.encoding.device import choose_device
 from longleaf.errors import InputError, unknown_name
 from longleaf.model.answers import POOLINGS, Answer, AnswerRule, ClassNames, MustFind, PhotoPrediction
@@ -91,7 +91,7 @@ class Predictor(Generic[Rule]):
 
     def predictions(self, sources: Sources, rows: Sequence[int]) -> Iterator[PhotoPrediction]:
         """What the models make of each of `rows` on its own."""
-        streams = [engine.each(sources(engine.encoder.spec.views), rows) for engine in self.engines]
+        streams = [team.each(engine, sources(engine.encoder.spec.views), rows) for engine in self.engines]
         places = self.engine_of_member
         photos = ((row, [found[place] for place in places]) for row, *found in zip(rows, *streams, strict=True))
         while batch := list(itertools.islice(photos, _SCORED_AT_ONCE)):

@@ -38,6 +38,7 @@ class Store:
     """Bytes by key. It evicts the least recently used entries, but never one used since it was opened."""
 
     def __init__(self, *, budget_gb: float, folder: Path | None = None) -> None:
+        self.budget_gb = budget_gb
         self._folder, self._budget = str(folder or cache_folder()), int(budget_gb * 2**30)
         self._lock, self._opened = threading.Lock(), time.time_ns()
         self._older: list[_Entry] | None = None  # the oldest last; listed once room may be short

@@ -12,10 +12,10 @@ import numpy as np
 import torch
 
 from longleaf.collection import Collection
+from longleaf.encoding import ranks
 from longleaf.errors import DivergedError, InputError, listed
 from longleaf.recipes import Recipe
 from longleaf.storage.files import atomic, write_text
-from longleaf.training import ranks
 
 CHECKPOINT_FOLDER = ".checkpoint"
 IDENTITY_FILE = f"{CHECKPOINT_FOLDER}/run.json"
@@ -46,6 +46,11 @@ class Checkpoint:
                 raise InputError(f"Cannot resume {run}: {change}. Undo that, or train into another folder.")
             self.spares_photos = "format" in saved  # 0.2.0 began tuning on every training photo
 
+    @property
+    def seconds(self) -> float:
+        """Spent on this run, in this sitting and earlier ones."""
+        return self.earlier_seconds + time.perf_counter() - self._started
+
     def due(self) -> bool:
         return time.perf_counter() >= self._next
 
@@ -60,7 +65,7 @@ class Checkpoint:
             self.mark_unfinished()
             with atomic(self.folder / f"{name}.pt") as partial, partial.open("wb") as file:
                 try:
-                    torch.save(state | {"seconds": self.earlier_seconds + began - self._started}, file)
+                    torch.save(state | {"seconds": self.seconds}, file)
                 except RuntimeError as error:  # PyTorch hides a full disk behind an error of its own
                     raise error.__context__ or error from None
         ended = time.perf_counter()

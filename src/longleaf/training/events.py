@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NotRequired, TypedDict
 
-from longleaf.training import ranks
+from longleaf.encoding import ranks
 
 
 class Event(TypedDict):

@@ -1,7 +1,5 @@
 """A run, from a split collection to a model and its honest scores."""
 
-import time
-
 import torch
 
 from longleaf.collection import Collection, PixelCache, Split
@@ -20,7 +18,7 @@ from longleaf.training.refit.embedded import EmbeddedPhotos
 from longleaf.training.refit.learn import Fitted, learn
 from longleaf.training.refit.unlabelled import embed_unlabelled
 from longleaf.training.tuning.network import tuned_blocks
-from longleaf.training.tuning.tune import tune
+from longleaf.training.tuning.tune import Tuned
 
 
 def fit(
@@ -31,12 +29,13 @@ def fit(
     encoder: Encoder,
     device: torch.device,
     checkpoint: Checkpoint,
+    tuned: Tuned,
     callback: Callback | None = None,
     pile: Collection | None = None,
     ledger: Ledger | None = None,
 ) -> Fitted:
-    began, collection = time.perf_counter(), split.collection
-    tuned = tune(encoder, split, cache, recipe, device, checkpoint, callback)
+    """Embed the photos with an encoder that has been through `tune`, and learn from them."""
+    collection = split.collection
     embedder = EmbeddingEngine(encoder, device, cache.store)
     photos = EmbeddedPhotos(
         encoder=embedder.encoder_fingerprint,
@@ -48,7 +47,7 @@ def fit(
         ledger=ledger or ledger_of(collection, photo_ids(graph.fingerprints.digests)),
     )
     unlabelled = embed_unlabelled(pile, photos, split, embedder)
-    seconds = checkpoint.earlier_seconds + time.perf_counter() - began
+    seconds = checkpoint.seconds
     return learn(
         photos, split, recipe, encoder, device, tuned=tuned, unlabelled=unlabelled, seconds=seconds, callback=callback
     )

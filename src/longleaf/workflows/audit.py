@@ -15,6 +15,7 @@ from longleaf.collection.splits.relatives import drop_leaks
 from longleaf.collection.splits.split import clean_as, what_was_grouped
 from longleaf.encoding import EmbeddingEngine
 from longleaf.encoding.device import choose_device
+from longleaf.encoding.team import with_team
 from longleaf.evaluation import findings
 from longleaf.evaluation.label_ranking import rank_labels
 from longleaf.recipes import load_recipe
@@ -39,6 +40,7 @@ class Audit(KeptAs):
     dropped: dict[str, int]  # by reason
 
 
+@with_team
 def audit(
     data: Data,
     out: PathLike,

@@ -30,6 +30,7 @@ from longleaf.storage.store import Store
 from longleaf.training.checkpoint import checkpointed
 from longleaf.training.fit import fit, start_encoder
 from longleaf.training.tuning.first_rank import check_first_rank
+from longleaf.training.tuning.tune import tune
 from longleaf.workflows.arguments import TrainOptions, columns_and_settings
 from longleaf.workflows.loaded import as_predictor
 from longleaf.workflows.runs import RUN_FILES, write_run
@@ -126,7 +127,8 @@ def compare(
                 pixels = PixelCache(collection.paths, Views(resolved.image_size), store, digests)
                 encoder = start_encoder(resolved, refusing=False)[1]
                 with checkpointed(place, resolved, trial.split.collection, digests) as checkpoint:
-                    fitted = fit(graph, trial.split, pixels, resolved, encoder, hardware, checkpoint)
+                    tuned = tune(encoder, trial.split, pixels, resolved, hardware, checkpoint)
+                    fitted = fit(graph, trial.split, pixels, resolved, encoder, hardware, checkpoint, tuned)
                     write_run(run_files, fitted, title=f"{name}, {trial.name}")
                 with run_files.writing(_ANSWERS) as file:
                     write_json(file, fitted.predictions[trial.split.collection.in_split("test")].tolist())

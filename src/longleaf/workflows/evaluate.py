@@ -9,6 +9,7 @@ from longleaf.collection import Collection, Data, PixelCache, read_collection
 from longleaf.collection.class_names import as_known_names
 from longleaf.collection.decisions.ledger import Renames, read_renames
 from longleaf.collection.readers.read import short_name
+from longleaf.encoding.team import with_team
 from longleaf.errors import InputError
 from longleaf.evaluation.results import EvaluationMetrics
 from longleaf.evaluation.unseen import Scored, unseen_photos
@@ -22,6 +23,7 @@ from longleaf.workflows.arguments import columns_and_settings
 from longleaf.workflows.loaded import AnswerOptions, Model, ModelSource, as_predictor, model_files
 
 
+@with_team
 def evaluate(
     model: ModelSource,
     data: Data,

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, Unpack
 
+from longleaf.encoding.team import with_team
 from longleaf.storage.files import PathLike
 from longleaf.survey.survey import Photos, SurveyOptions, survey
 from longleaf.survey.table_files import output_format
@@ -15,6 +16,7 @@ class PredictOptions(SurveyOptions, AnswerOptions, total=False):
     pass
 
 
+@with_team
 def predict(
     model: ModelSource,
     photos: Photos,

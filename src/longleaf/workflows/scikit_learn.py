@@ -36,6 +36,7 @@ from longleaf.storage.outputs import writing_to
 from longleaf.storage.store import Store
 from longleaf.training.checkpoint import checkpointed
 from longleaf.training.fit import fit, start_encoder
+from longleaf.training.tuning.tune import tune
 
 
 class _OnPhotos(BaseEstimator):
@@ -149,7 +150,9 @@ class Classifier(ClassifierMixin, _OnPhotos):
                 remark(f"Not used: {why}.")
             pixels = PixelCache(paths, self.encoder_.spec.views, store, graph.fingerprints.digests)
             with checkpointed(Path(scratch), recipe, split.collection, pixels.digests) as checkpoint:
-                fitted = fit(graph, split, pixels, recipe, self.encoder_, choose_device(self.device), checkpoint)
+                device = choose_device(self.device)
+                tuned = tune(self.encoder_, split, pixels, recipe, device, checkpoint)
+                fitted = fit(graph, split, pixels, recipe, self.encoder_, device, checkpoint, tuned)
         self.classes_, self.metrics_, self._model = classes, fitted.metrics, fitted.model
         self._columns = pd.Index(names).get_indexer(list(fitted.model.train_counts))
         return self

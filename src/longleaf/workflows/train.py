@@ -13,6 +13,8 @@ from longleaf.collection.decisions.statements import read_listing
 from longleaf.collection.readers.read import as_sources, short_name
 from longleaf.collection.scan import scan
 from longleaf.collection.splits.split import clean_as, split_as
+from longleaf.encoding import ranks
+from longleaf.encoding.team import on_first
 from longleaf.errors import InputError
 from longleaf.progress import remark
 from longleaf.recipes import RecipeSource, load_recipe
@@ -20,13 +22,13 @@ from longleaf.storage.files import PathLike
 from longleaf.storage.output_record import locked
 from longleaf.storage.outputs import Outputs
 from longleaf.storage.store import Store
-from longleaf.training import ranks
 from longleaf.training.checkpoint import as_begun, checkpointed, remove_checkpoint
 from longleaf.training.events import Callback
 from longleaf.training.fit import fit, start_encoder
 from longleaf.training.refit.changes import what_later_sources_changed
 from longleaf.training.refit.unlabelled import read_unlabelled
 from longleaf.training.tuning.first_rank import check_first_rank
+from longleaf.training.tuning.tune import tune
 from longleaf.workflows.arguments import TrainOptions, columns_and_settings
 from longleaf.workflows.runs import RUN_FILES, Run, check_run_folder, write_run
 
@@ -89,9 +91,14 @@ def train(
             remove_checkpoint(folder)
             ranks.wait_for_all()
         with checkpointed(folder, resolved, split.collection, cache.digests) as checkpoint:
-            fitted = fit(graph, split, cache, resolved, encoder, hardware, checkpoint, callback, pile, settled.ledger)
-            fitted.metrics["seconds"]["total"] = checkpoint.earlier_seconds + time.perf_counter() - began
-            if ranks.rank() > 0:
-                return Run(folder, fitted.metrics)
-            checkpoint.mark_unfinished()  # so that a disk that fills from here on leaves a run to resume
-            return write_run(outputs, fitted, title=", ".join(map(short_name, sources)), note=note)
+            tuned = tune(encoder, split, cache, resolved, hardware, checkpoint, callback)
+
+            def finish() -> Run:
+                fitted = fit(
+                    graph, split, cache, resolved, encoder, hardware, checkpoint, tuned, callback, pile, settled.ledger
+                )
+                fitted.metrics["seconds"]["total"] = checkpoint.earlier_seconds + time.perf_counter() - began
+                checkpoint.mark_unfinished()  # so that a disk that fills from here on leaves a run to resume
+                return write_run(outputs, fitted, title=", ".join(map(short_name, sources)), note=note)
+
+            return on_first(finish, hardware)

@@ -46,6 +46,9 @@ class PixelCache:
             self._read_again(row)
         yield OpenPhoto(self.digests[row].tobytes(), lambda: self.pixels(row))
 
+    def path(self, row: int) -> str:
+        return self.paths[row]
+
     def _read(self, row: int) -> bytes | memoryview:
         with photo_bytes(self.paths[row]) as data:
             self.digests[row] = np.frombuffer(content_digest(data), np.uint8)

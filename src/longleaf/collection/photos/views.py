@@ -61,6 +61,9 @@ class PhotoSource(Protocol):
 
     def opened(self, row: int) -> AbstractContextManager[OpenPhoto]: ...
 
+    def path(self, row: int) -> str:
+        """Where another process can find it. Empty if it is in memory."""
+
 
 class GivenPhotos:
     """A `PhotoSource` of paths or pictures, with no cache. `problems` says for each why it is unreadable, if known."""
@@ -79,6 +82,11 @@ class GivenPhotos:
                 yield OpenPhoto(content_digest(data), lambda: self._views.of(decode(data, self._views.size)))
         else:
             yield OpenPhoto(b"", lambda: self._views.of(self._decoded(photo)))
+
+    def path(self, row: int) -> str:
+        photo = self._photos[row]
+        is_file = isinstance(photo, str | os.PathLike) and not (self._problems and self._problems[row])
+        return os.fspath(photo) if is_file else ""  # type: ignore[arg-type]
 
     def _decoded(self, photo: HeldPhoto) -> Image.Image:
         if isinstance(photo, np.ndarray):

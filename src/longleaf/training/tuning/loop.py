@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from longleaf.balance import Schedule
 from longleaf.collection import PixelCache
+from longleaf.encoding import ranks
 from longleaf.encoding.device import copy_to, gradient_scaler, inference_batch_size, mixed_precision, to_device
 from longleaf.encoding.encoder import view_weights
 from longleaf.encoding.precision import answering_precision
@@ -25,7 +26,6 @@ from longleaf.evaluation.results import CurvePoint
 from longleaf.parallel import WORKERS, map_ahead
 from longleaf.progress import bar
 from longleaf.recipes import Recipe
-from longleaf.training import ranks
 from longleaf.training.checkpoint import Checkpoint
 from longleaf.training.events import Callback, Event, tell
 from longleaf.training.tuning.augment import AUGMENTATIONS, resized

@@ -38,7 +38,7 @@ def tune(
     recipe: Recipe,
     device: torch.device,
     checkpoint: Checkpoint,
-    callback: Callback | None,
+    callback: Callback | None = None,
 ) -> Tuned:
     """Change `encoder` in place, if the recipe tunes."""
     collection = split.collection

@@ -1,8 +1,13 @@
 """Several processes on one run, as torchrun starts them. With one process, everything here does nothing."""
 
+import atexit
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,37 +16,49 @@ from torch import Tensor, distributed, nn
 from longleaf.encoding.device import choose_device
 from longleaf.progress import console
 
+_joined: ContextVar[bool] = ContextVar("joined", default=False)
+
 
 @contextmanager
 def joined(device_name: str) -> Iterator[torch.device]:
-    """Join the other processes, if there are any, and yield this one's device."""
+    """Work with the other processes, if there are any, and yield this one's device."""
     device = choose_device(device_name)
-    if not _is_one_of_several():
+    if not is_one_of_several():
         yield device
         return
     device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}" if device.type == "cuda" else "cpu")
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    with ExitStack() as leaving:
-        if not _is_joined():  # a script that trains several times starts the group itself
-            distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-            leaving.callback(distributed.destroy_process_group)
-        console.quiet = rank() > 0
-        leaving.callback(setattr, console, "quiet", False)
+    if not distributed.is_initialized():  # it stays, since torchrun cannot start a second
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        atexit.register(distributed.destroy_process_group)
+    patient_group()  # which all must make together
+    token, was_quiet = _joined.set(True), console.quiet
+    console.quiet = was_quiet or rank() > 0
+    try:
         yield device
+    finally:
+        console.quiet = was_quiet
+        _joined.reset(token)
+
+
+@cache
+def patient_group() -> Any:
+    """The processes, as a group for messages that may be hours in coming."""
+    return distributed.new_group(backend="gloo", timeout=timedelta(days=30))
 
 
 def rank() -> int:
-    return distributed.get_rank() if _is_joined() else 0
+    return distributed.get_rank() if _joined.get() else 0
 
 
 def count() -> int:
-    return distributed.get_world_size() if _is_joined() else 1
+    return distributed.get_world_size() if _joined.get() else 1
 
 
 def is_first() -> bool:
     """Whether this process is the one that writes. Unlike `rank`, it knows before the processes have joined."""
-    return not _is_one_of_several() or os.environ["RANK"] == "0"
+    return not is_one_of_several() or os.environ["RANK"] == "0"
 
 
 def wait_for_all() -> None:
@@ -85,9 +102,5 @@ def share_statistics(network: nn.Module) -> None:
         distributed.broadcast(buffer, 0)
 
 
-def _is_one_of_several() -> bool:
+def is_one_of_several() -> bool:
     return int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ
-
-
-def _is_joined() -> bool:
-    return distributed.is_available() and distributed.is_initialized()
