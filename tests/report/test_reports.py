@@ -10,9 +10,11 @@ from conftest import TINY, draw, draw_folders
 
 import longleaf
 from longleaf.cli.summaries import evaluated
+from longleaf.collection import Collection
 from longleaf.evaluation.class_verdicts import advise
 from longleaf.evaluation.metrics import score
-from longleaf.report.score_report import write_score_report
+from longleaf.evaluation.unseen import Scored
+from longleaf.kinds.one_name.score_report import write_report
 
 LONG = ["Tomato___Spider_mites_Two_spotted_spider_mite_on_the_underside_of_the_leaf", "Pteridium aquilinum " * 4 + "L"]
 
@@ -27,6 +29,10 @@ def scored(answers, groups=None):
     pairs = np.repeat([[names.index(name) for name in pair] for pair in answers], list(answers.values()), axis=0)
     counts = {name: int((pairs[:, 0] == number).sum()) or 1 for number, name in enumerate(names)}
     return score(*pairs.T, counts, groups)
+
+
+def write_without_photos(path, metrics):
+    write_report(path, Scored(metrics, Collection.of([]), np.zeros(0, object), None), title="")
 
 
 def test_a_class_is_judged_by_its_intervals():
@@ -79,7 +85,7 @@ def test_the_report_and_the_summary_open_with_the_same_verdict(run, tmp_path):
     ],
 )
 def test_the_report_says_what_holds(run, tmp_path, changes, words):
-    write_score_report(tmp_path / "report.html", run.metrics | changes, [], title="")
+    write_without_photos(tmp_path / "report.html", run.metrics | changes)
     assert words in text_of(tmp_path / "report.html")
 
 
@@ -94,7 +100,7 @@ def test_many_classes_give_a_short_verdict_and_a_small_file(run, tmp_path, class
     targets = np.repeat(np.arange(classes), np.resize([30, 2, 4, 3], classes))
     predictions = np.where(rng.random(len(targets)) < np.resize([1, 0.2, 0.9], classes)[targets], targets, 1)
     scores = score(targets, predictions, dict.fromkeys(names, 30))
-    write_score_report(tmp_path / "report.html", run.metrics | scores, [], title="")
+    write_without_photos(tmp_path / "report.html", run.metrics | scores)
     page = text_of(tmp_path / "report.html")
     assert page.index("Over all classes") < 2000
     assert (tmp_path / "report.html").stat().st_size < 1_000_000

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from longleaf.apps.review.label_changes import Aside, Decision
 from longleaf.apps.review.label_file import FileUnavailable, RefusedName
-from longleaf.apps.review.proposals import Kind
+from longleaf.apps.review.screens import ScreenKind
 from longleaf.apps.review.session import Session
 from longleaf.apps.review.spot_checks import Estimate
 from longleaf.apps.server import guarded_app, page_response
@@ -96,7 +96,7 @@ class Progress(BaseModel):
 
 
 class Shown(BaseModel):
-    kind: Kind
+    kind: ScreenKind
     photos: list[Photo]
     progress: Progress
 

@@ -14,7 +14,8 @@ import numpy as np
 from longleaf.apps.review.label_changes import UNDECIDED, Decision
 from longleaf.apps.review.label_file import LabelFile
 from longleaf.apps.review.pile import Names, Pile
-from longleaf.apps.review.proposals import Screen, next_screen, propose, skipped_screen
+from longleaf.apps.review.proposals import propose
+from longleaf.apps.review.screens import Screen, next_screen, skipped_screen
 from longleaf.apps.review.spot_checks import Estimator
 from longleaf.collection.class_names import as_known_names, tidy_name
 from longleaf.errors import first_line
