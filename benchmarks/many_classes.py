@@ -38,6 +38,6 @@ def generated_run(folder, classes, recipe, encoder):
 def main(scratch, classes=(100, 1000, 10_000)):
     table_head("Classes", "Seconds", "CPU seconds", "Peak MB")
     for count in classes:
-        run = generated_run(scratch / "run", count, *start_encoder(longleaf.load_recipe("fast")))
-        done = command("update", run.folder, "--drop", "class 0", "--out", scratch / "updated", "--overwrite")
+        run = generated_run(scratch / f"run-{count}", count, *start_encoder(longleaf.load_recipe("fast")))
+        done = command("update", run.folder, "--drop", "class 0", "--out", scratch / f"updated-{count}")
         table_row(count, f"{done.seconds:.1f}", f"{done.cpu_seconds:.1f}", done.peak_mb)
