@@ -83,7 +83,7 @@ def test_a_fast_model_in_int8_is_under_30_mb_fits_a_phone_and_answers_the_same(p
     monkeypatch.setattr("longleaf.encoding.precision._NARROWEST_AGAINST_FLOAT32", 10**6)
     pretrained("vit_small_patch14_dinov2.lvd142m", 224)
     model = longleaf.load(longleaf.train(photos, tmp_path / "run", recipe="fast"))
-    refuse_heavy(model)
+    refuse_heavy(as_predictor(model))
     assert longleaf.export(model, tmp_path / "model.onnx", int8=True)["bytes"] < 26e6
     assert_agrees(tmp_path / "model.onnx", model, tmp_path)
 

@@ -4,7 +4,6 @@ import os
 import shutil
 import time
 from collections import Counter
-from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -164,8 +163,8 @@ def test_the_page_gives_the_verdicts_of_predict(opened, run, seed):
     if seed > 1:
         conformal.supported, conformal.threshold = True, rng.uniform(0.05, 0.4)
     conformal.knows_unknown = seed != 5
-    model = SimpleNamespace(conformal=conformal, classes=classes, allowed=allowed, members=members)
-    model.pool_photos = "max" if seed == 3 else "mean"
+    model = as_predictor(run, pool_photos="max" if seed == 3 else "mean")
+    model.classes, model.rule.conformal, model.rule.allowed = classes, conformal, allowed
 
     def photo():
         scores = log_softmax(np.where(allowed, rng.normal(0, rng.choice([1, 3, 8]), 8) + prior, -np.inf))
@@ -181,8 +180,8 @@ def test_the_page_gives_the_verdicts_of_predict(opened, run, seed):
     assert {"ok", "unsure"} <= {answer["status"] for answer in answers}
     disagreeing = 0
     for plant, answer in zip(plants, answers, strict=True):
-        verdict = longleaf.Model.answer(model, plant).verdict
-        alone = [longleaf.Model.answer(model, [photo]).verdict for photo in plant]
+        verdict = model.answer(plant).verdict
+        alone = [model.answer([photo]).verdict for photo in plant]
         if rivals := {classes[own.candidates[0]] for own in alone if own.status == "ok"} - {answer["label"]}:
             disagreeing += 1
             assert answer["status"] != "ok" and rivals < {one["label"] for one in answer["candidates"]}

@@ -34,7 +34,9 @@ def model(tmp_path_factory):
 @contextmanager
 def serving(model, token=None, port=0):
     with socket.create_server(("127.0.0.1", port)) as listener:
-        server = uvicorn.Server(uvicorn.Config(create_app(model, token=token), log_level="error", ws="none"))
+        server = uvicorn.Server(
+            uvicorn.Config(create_app(as_predictor(model), token=token), log_level="error", ws="none")
+        )
         (thread := threading.Thread(target=server.run, args=[[listener]])).start()
         try:
             yield listener.getsockname()[1]
@@ -296,7 +298,7 @@ def test_an_open_page_follows_a_server_that_restarts_with_another_model(browser,
         page.tap(".correct")
         assert sorted(page.texts("#names button")) == other.classes
         page.tap("#naming button", "Cancel")
-    ids = [page_settings(one)["model"] for one in (model, other)]
+    ids = [page_settings(as_predictor(one))["model"] for one in (model, other)]
     assert table(page.export("csv"))["model"].tolist() == ids and ids[0] != ids[1]
     with serving(model, port=port):
         page.until_says("summary", f"{ids[0]}: 2 classes")

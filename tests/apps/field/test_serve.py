@@ -17,6 +17,7 @@ import longleaf
 from longleaf.apps import guard
 from longleaf.apps.field import field_routes
 from longleaf.apps.field.field_routes import create_app
+from longleaf.workflows.loaded import as_predictor
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +85,7 @@ def test_a_token_is_needed_for_everything(run):
         replies = [await client.get(path) for path in paths] + [await client.post("/api/predict")]
         return [*replies, await client.get("/health", headers={"authorization": "Bearer right", "host": "laptop"})]
 
-    replies = in_process(create_app(longleaf.load(run), token="right"), talk)
+    replies = in_process(create_app(as_predictor(run), token="right"), talk)
     assert [reply.status_code for reply in replies] == [401] * 6 + [200, 401, 200]
 
 
@@ -154,7 +155,7 @@ def test_a_full_queue_answers_503_and_then_recovers(run, red, monkeypatch):
         release.set()
         return first, health, await asyncio.gather(*sent), await upload(client, red)
 
-    first, health, all_sent, later = in_process(create_app(longleaf.load(run)), talk)
+    first, health, all_sent, later = in_process(create_app(as_predictor(run)), talk)
     assert (first.status_code, health.status_code, later.status_code) == (503, 200, 200)
     assert [reply.status_code for reply in all_sent].count(200) == guard.MOST_WAITING
 
@@ -167,7 +168,7 @@ def test_a_stalled_upload_loses_its_place(run, monkeypatch):
     monkeypatch.setattr(guard, "PAUSE_SECONDS", 0.05)
     form = {"content-type": "multipart/form-data; boundary=b"}
     reply = in_process(
-        create_app(longleaf.load(run)), lambda c: c.post("/api/predict", content=stalling(), headers=form)
+        create_app(as_predictor(run)), lambda c: c.post("/api/predict", content=stalling(), headers=form)
     )
     assert reply.status_code == 408
 
@@ -175,4 +176,4 @@ def test_a_stalled_upload_loses_its_place(run, monkeypatch):
 def test_a_large_upload_never_reaches_the_disk(run, monkeypatch):
     monkeypatch.setattr(tempfile.SpooledTemporaryFile, "rollover", lambda _: pytest.fail("written to disk"))
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (999, 999, 3), np.uint8)).save(big := io.BytesIO(), "BMP")
-    assert in_process(create_app(longleaf.load(run)), lambda client: upload(client, big.getvalue())).status_code == 200
+    assert in_process(create_app(as_predictor(run)), lambda client: upload(client, big.getvalue())).status_code == 200
