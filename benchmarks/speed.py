@@ -25,14 +25,14 @@ from longleaf.collection import read_collection
 from longleaf.encoding.device import choose_device, has_bf16
 from longleaf.workflows.loaded import as_predictor
 
-STAGES = {
-    "start_encoder": "loading weights",
-    "scan": "decoding, and the search for relatives",
-    "embed_rows": "embedding",
-    "best_scaling": "weighing the layers",
-    "judge": "cross-validation",
-    "write_run": "writing the run and its report",
-    "train": "all",
+STAGES = {  # by file and function
+    "fit.start_encoder": "loading weights",
+    "scan.scan": "decoding, and the search for relatives",
+    "embed.embed_rows": "embedding",
+    "selection.best_scaling": "weighing the layers",
+    "cross_validation.of": "cross-validation",
+    "runs.write_run": "writing the run and its report",
+    "train.train": "all",
 }
 
 
@@ -51,10 +51,11 @@ def stages(scratch):
     train = longleaf.train  # imported here, outside the profile
     with cProfile.Profile() as profile:
         run = train(task("wild", "train"), scratch / "run", device="cpu")
-    seconds = {name: row[3] for (file, _, name), row in pstats.Stats(profile).stats.items() if "longleaf" in file}
+    rows = pstats.Stats(profile).stats.items()
+    seconds = {f"{Path(file).stem}.{name}": row[3] for (file, _, name), row in rows if "longleaf" in file}
     table_head("Stage", "Seconds", "Share")
     for name, words in STAGES.items():
-        table_row(words, f"{seconds[name]:.1f}", f"{seconds[name] / seconds['train']:.1%}")
+        table_row(words, f"{seconds[name]:.1f}", f"{seconds[name] / seconds['train.train']:.1%}")
 
     model = longleaf.load(run, device="cpu", cache_gb=0)
     photos = read_collection(task("deepweeds", "test")).paths[:100].tolist()
