@@ -46,6 +46,7 @@ usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, sep="\\n")
 sys.exit(status)"""
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some benchmarks use ONNX Runtime themselves
 data_folder = ROOT.parent / "shared" / "data"  # --data replaces it
 
 

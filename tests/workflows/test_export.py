@@ -80,7 +80,7 @@ def test_export_overwrites_nothing(run, tmp_path):
 
 def test_a_fast_model_in_int8_is_under_30_mb_fits_a_phone_and_answers_the_same(photos, tmp_path, monkeypatch):
     # Measure the file's rounding alone, on a CPU where `predict` would round to 8 bits too.
-    monkeypatch.setattr("longleaf.encoding.precision._NARROWEST_AGAINST_FLOAT32", 10**6)
+    monkeypatch.setattr("longleaf.encoding.precision._NARROWEST_IN_INTEGERS", 10**6)
     pretrained("vit_small_patch14_dinov2.lvd142m", 224)
     model = longleaf.load(longleaf.train(photos, tmp_path / "run", recipe="fast"))
     refuse_heavy(as_predictor(model))

@@ -3,14 +3,17 @@
 import os
 import shutil
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
-from longleaf.encoding.cpu_kernels import CpuKernels
 from longleaf.errors import InputError, first_line
 from longleaf.parallel import usable_cpus
 from longleaf.progress import remark
@@ -20,6 +23,7 @@ _BUILT_WITHOUT_CUDA = (
     "This computer seems to have an NVIDIA card, but this PyTorch was built without CUDA, so the CPU does the work. "
     "To use the card, uninstall torch and torchvision, and install them as https://pytorch.org/get-started says."
 )
+_SCORES_AT_ONCE = 2**20  # so that they stay in the cache from one product to the next
 _FIRST_LOSS_SCALE = 2.0**12  # from PyTorch's 2**16, a short run would lose its first steps to overflow
 
 
@@ -95,12 +99,41 @@ def compute_dtype(device: torch.device) -> torch.dtype:
 def mixed_precision(device: torch.device) -> Iterator[None]:
     """Compute in `compute_dtype`. Gradients of what is computed here need `gradient_scaler`."""
     dtype = compute_dtype(device)
-    own_kernels = dtype == torch.bfloat16 and device.type == "cpu" and not has_matrix_unit()
+    plain_attention = dtype == torch.bfloat16 and device.type == "cpu" and not has_matrix_unit()
     with (
         nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype),
-        CpuKernels() if own_kernels else nullcontext(),
+        PlainAttention() if plain_attention else nullcontext(),
     ):
         yield
+
+
+class PlainAttention(TorchFunctionMode):
+    """Attention as plain products. In bfloat16 on a CPU without AMX, PyTorch's fused one is five times as slow."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        return (_attention if func is functional.scaled_dot_product_attention else func)(*args, **kwargs or {})
+
+
+def _attention(query: Tensor, key: Tensor, value: Tensor, *more: Any, **options: Any) -> Tensor:
+    heads_at_once = _SCORES_AT_ONCE // (query.shape[-2] * key.shape[-2])
+    has_options = more or any(isinstance(option, Tensor) or option for option in options.values())
+    if has_options or not heads_at_once or query.shape[:-2] != key.shape[:-2]:
+        return functional.scaled_dot_product_attention(query, key, value, *more, **options)
+    parts = (part.flatten(0, -3).split(heads_at_once) for part in (query * query.shape[-1] ** -0.5, key, value))
+    mixed = [(queries @ keys.mT).softmax(-1) @ values for queries, keys, values in zip(*parts, strict=True)]
+    return torch.cat(mixed).unflatten(0, query.shape[:-2])
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def gradient_scaler(device: torch.device) -> torch.amp.GradScaler:
@@ -118,12 +151,12 @@ def inference_batch_size(device: torch.device) -> int:
     return 8 if device.type == "cpu" else 128
 
 
-def copy_to(values: np.ndarray, device: torch.device) -> torch.Tensor:
+def copy_to(values: np.ndarray, device: torch.device) -> Tensor:
     """An array on a device. An ordinary copy to a card would wait for all the work that is queued there."""
     tensor = torch.from_numpy(values)
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
-def to_device(pixels: np.ndarray, device: torch.device) -> torch.Tensor:
+def to_device(pixels: np.ndarray, device: torch.device) -> Tensor:
     """Photos by height by width by 3 bytes, as the float batch that a network takes."""
     return copy_to(pixels, device).permute(0, 3, 1, 2).float().contiguous(memory_format=memory_format(device))

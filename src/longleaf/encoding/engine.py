@@ -1,4 +1,4 @@
-"""An encoder at work on a device, behind the store of embeddings."""
+"""Embedding photos on a device, in parallel, and keeping the embeddings in the cache."""
 
 import itertools
 import threading
@@ -12,11 +12,13 @@ from longleaf.collection.photos.decode import DECODER, UnreadablePhoto
 from longleaf.collection.photos.views import PhotoSource
 from longleaf.encoding.device import memory_format, to_device
 from longleaf.encoding.encoder import Encoder, view_weights
+from longleaf.encoding.integer_blocks import GRAPH_VERSION
 from longleaf.encoding.precision import Runner, precision_of
 from longleaf.parallel import WORKERS, map_ahead
 from longleaf.storage.store import Store
 
-_CPU_PIXELS_AT_ONCE, _MOST_AT_ONCE = 2 * 224 * 224, 64
+_CPU_PIXELS_AT_ONCE = 2 * 224 * 224
+_MOST_AT_ONCE = 64
 
 
 class EmbeddingEngine:
@@ -24,11 +26,12 @@ class EmbeddingEngine:
 
     def __init__(self, encoder: Encoder, device: torch.device, store: Store) -> None:
         self.encoder, self.device, self.store = encoder.eval(), device, store
-        precision = str(precision_of(encoder, device)).removeprefix("torch.")
+        dtype = precision_of(encoder, device)
+        precision = f"integers{GRAPH_VERSION}" if dtype == torch.int8 else str(dtype).removeprefix("torch.")
         self.encoder_fingerprint = encoder.fingerprint()  # which reads every weight, so it is worked out once
         self.fingerprint = f"{self.encoder_fingerprint}-{precision}"
         encoder.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
-        self._runner: Runner | None = None  # made on first use, since the store may hold every photo
+        self._runners: dict[int, Runner] = {}  # by threads; made on first use, since the store may hold every photo
         self._lock = threading.Lock()
 
     def each(self, photos: PhotoSource, rows: Sequence[int] | np.ndarray) -> Iterator[np.ndarray | str]:
@@ -58,11 +61,12 @@ class EmbeddingEngine:
     def of_views(self, photos: Sequence[np.ndarray]) -> np.ndarray:
         """An embedding for each photo, from its views. Nothing is stored."""
         with self._lock:
-            runner = self._runner = self._runner or Runner(self.encoder, self.device)
+            if (threads := torch.get_num_threads()) not in self._runners:
+                self._runners[threads] = Runner(self.encoder, self.device, self.store, self.encoder_fingerprint)
         counts = [len(views) for views in photos]
         with nullcontext() if self.device.type == "cpu" else self._lock:
             pixels = to_device(np.concatenate(photos), self.device)
-            embeddings = runner(pixels)
+            embeddings = self._runners[threads](pixels)
             if max(counts) > 1:
                 pairs = zip(pixels.split(counts), embeddings.split(counts), strict=True)
                 embeddings = torch.stack([view_weights(views) @ parts for views, parts in pairs])

@@ -35,7 +35,7 @@ class _Graph(nn.Module):
 
 
 def onnx_bytes(model: Predictor, *, int8: bool = False) -> bytes:
-    from longleaf.model.onnx_int8 import shrink  # `onnx` is an extra
+    from longleaf.model.onnx_int8 import shrink  # importing `onnx` is slow
 
     graph = copy.deepcopy(_Graph(model)).cpu().eval().requires_grad_(False)
     if sum(tensor.nbytes for tensor in graph.state_dict().values()) > _MOST_BYTES:

@@ -52,7 +52,7 @@ def export(
     Returns:
         The `file` or `folder` that was written, its size in `bytes`, and the number of `classes`.
     """
-    need_extra("onnx", "onnx", "onnxscript")
+    need_extra("onnx", "onnxscript")
     target = Path(out).expanduser()
     as_app = _is_app(format, target, runtime)
     folder, names = (target, app_paths()) if as_app else (target.parent, [target.name])
