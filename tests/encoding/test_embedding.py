@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from conftest import SIZES, TINY, draw
+from conftest import FORMATS, SIZES, SMALL, TINY, draw, pretrained
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -61,7 +61,7 @@ def test_embedding_leaves_the_number_of_threads_as_it_was(run, photos, embedded)
 
 
 @given(st.integers(1, 300), st.integers(1, 3000), st.booleans())
-def test_the_views_of_a_long_photo_leave_no_gap(short, long, tall):
+def test_the_squares_of_a_long_photo_leave_no_gap(short, long, tall):
     ramp = np.tile(np.linspace(0, 255, long).round().astype(np.uint8), (short, 1))
     views = Views(64).of(Image.fromarray(ramp.T if tall else ramp).convert("RGB")).astype(int)
     assert (len(views) == 1) == (10 * max(short, long) <= 18 * min(short, long))
@@ -70,11 +70,43 @@ def test_the_views_of_a_long_photo_leave_no_gap(short, long, tall):
         assert (views.min((1, 2, 3))[1:] - views.max((1, 2, 3))[:-1] < 8).all()
 
 
-@pytest.mark.parametrize("length", [2, 3, 5])
-def test_a_plant_at_one_end_of_a_long_photo_is_seen(run, length):
-    photos, rng = [], np.random.default_rng(0)
-    for number in range(18):
-        long = Image.fromarray(rng.normal(150, 6, (96 * length, 96, 1)).repeat(3, 2).astype(np.uint8))
-        long.paste(draw(1000 + number, number % 3), (0, 96 * (length - 1) * (number % 2)))
+@given(st.integers(1, 3000), st.integers(1, 3000), st.sampled_from([(224, 14), (280, 14), (100, 16)]))
+def test_a_view_is_the_whole_photo_at_its_own_shape_and_costs_what_a_square_does(width, height, sizes):
+    views, photo = Views(sizes[0], patch=sizes[1]), Image.new("RGB", (width, height))
+    count, rows, columns, _ = np.divide(views.of(photo).shape, (1, views.patch, views.patch, 1))
+    assert count == 1 and rows % 1 == columns % 1 == 0 and views.boxes(photo) == [(0, 0, width, height)]
+    slack = 2.4 / views.patches_a_side / 2
+    assert rows * columns == pytest.approx(views.patches_a_side**2, rel=slack)
+    assert columns / rows == pytest.approx(np.clip(width / height, 1 / 4, 4), rel=slack)
+
+
+def at_one_end(ratio):
+    """Photos of plain ground with a plant of each class in turn at one end, lying and upright."""
+    photos, rng, length = [], np.random.default_rng(0), round(96 * ratio)
+    for number in range(12):
+        long = Image.fromarray(rng.normal(130, 6, (length, 96, 1)).repeat(3, 2).astype(np.uint8))
+        long.paste(draw(1000 + number, number % 3, corner=(0, 30)))
+        long = long.transpose(Image.Transpose.FLIP_TOP_BOTTOM) if number % 2 else long
         photos.append(long if number % 4 < 2 else long.transpose(Image.Transpose.TRANSPOSE))
-    assert (longleaf.load(run).predict(photos)["label"] == list(SIZES) * 6).mean() > 0.9
+    return photos
+
+
+def test_a_plant_at_the_very_edge_is_seen(photos, tmp_path):
+    pretrained(SMALL, 112)
+    model = longleaf.load(longleaf.train(photos, tmp_path / "run", recipe="fast", image_size=112))
+    for ratio in (16 / 9, 3):
+        answers = model.predict(at_one_end(ratio), must_find="green")
+        assert (answers["label"] == list(SIZES) * 4).mean() > 0.9 and answers["flagged"][1::3].all()
+
+
+def test_photos_of_several_shapes_in_one_batch_keep_their_own_embeddings(photos, tmp_path):
+    model = longleaf.load(longleaf.train(photos, tmp_path / "run", recipe="fast", **TINY | {"image_size": 64}))
+    mixed = [draw(number).resize(size) for number, size in enumerate([(90, 60), (60, 60), (60, 90), (90, 60)])]
+    np.testing.assert_allclose(model.embed(mixed), np.concatenate([model.embed(one) for one in mixed]), atol=0.02)
+
+
+def test_a_stored_model_of_squares_still_sees_both_ends_of_a_long_photo():
+    model = longleaf.load(FORMATS / "format-2", device="cpu")
+    plain = Image.new("RGB", (288, 96), (130, 130, 130))
+    plain.paste(square := draw(50, 0), (192, 0))
+    np.testing.assert_allclose(model.embed(plain), model.embed(square), atol=0.05)

@@ -8,18 +8,18 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from conftest import ROOT, TINY, command, draw, pretrained
+from conftest import FORMAT_1, ROOT, TINY, command, draw, pretrained
 from hypothesis import given
 from hypothesis import strategies as st
 from onnx.numpy_helper import from_array
-from PIL import Image
+from PIL import Image, ImageOps
 from safetensors.torch import save_file
 
 import longleaf
 from longleaf.apps.field.phone_app import refuse_heavy
 from longleaf.collection.photos.views import Views
 from longleaf.encoding.backbones.build import create_backbone
-from longleaf.model.onnx_graph import cut_views
+from longleaf.model.onnx_graph import cut_views, whole_view
 from longleaf.model.onnx_int8 import shrink
 from longleaf.workflows.loaded import as_predictor
 
@@ -37,11 +37,19 @@ def test_the_graph_resizes_as_pillow_does(height, width, size, whole):
     assert np.abs(ours.permute(0, 2, 3, 1).numpy() - pillows).max() <= 2
 
 
+@given(st.integers(1, 400), st.integers(1, 400))
+def test_the_graph_resizes_a_whole_photo_as_pillow_does(height, width):
+    photo = draw(0).resize((width, height))
+    pillows = Views(64, patch=8).of(photo)
+    ours = whole_view(torch.from_numpy(np.array(photo)), *pillows.shape[1:3])
+    assert np.abs(ours.permute(0, 2, 3, 1).numpy() - pillows).max() <= 2
+
+
 def assert_agrees(file, model, folder):
     session = onnxruntime.InferenceSession(file)
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == model.classes
     for number, shape in enumerate(SHAPES):
-        draw(2000, number % 3).resize(shape).save(path := folder / f"{number}.png")
+        ImageOps.fit(draw(2000, number % 3, corner=(30, 30)), shape).save(path := folder / f"{number}.png")
         expected = model.predict(path, all_probabilities=True).iloc[0]
         chances, strangeness = session.run(None, {"photo": np.asarray(Image.open(path))})
         assert chances == pytest.approx(expected[[f"p_{name}" for name in model.classes]].tolist(), abs=0.03)
@@ -50,7 +58,7 @@ def assert_agrees(file, model, folder):
 
 def test_a_tuned_transformer_and_the_documented_example(photos, tmp_path, monkeypatch):
     save_file(create_backbone("test_vit", 32).state_dict(), tmp_path / "w.safetensors")
-    run = longleaf.train(photos, tmp_path / "run", **TINY | {"weights": tmp_path / "w.safetensors", "image_size": 40})
+    run = longleaf.train(photos, tmp_path / "run", **TINY | {"weights": tmp_path / "w.safetensors", "image_size": 70})
     command("export", run.folder, "--out", tmp_path / "model.onnx")
     assert_agrees(tmp_path / "model.onnx", longleaf.load(run), tmp_path)
     assert Path(longleaf.__file__).parent.as_posix().encode() not in (tmp_path / "model.onnx").read_bytes()
@@ -66,7 +74,7 @@ def test_a_densenet_with_both_blocks_in_an_ensemble_with_a_local_list(run, photo
     settings = {"weights": "random", "image_size": 64, "max_steps": 2, "learning_rate": 0.01}
     dense = longleaf.train(photos, tmp_path / "run", recipe="plantclef-paper", channel_block=True, **settings)
     assert as_predictor(dense).members[0].encoder.backbone.features.channel_block.project.weight.any()
-    model = longleaf.load(dense, run, prior="train", only=["red", "blue"])
+    model = longleaf.load(dense, run, FORMAT_1, prior="train", only=["red", "blue"])
     longleaf.export(model, tmp_path / "model.onnx")
     assert_agrees(tmp_path / "model.onnx", model, tmp_path)
 

@@ -85,9 +85,10 @@ class Encoder(nn.Module):
         return sorted([(tap, tap) for tap in self.spec.taps] + twins)
 
     def normalised(self, pixels: Tensor) -> Tensor:
+        """A square that is no whole number of patches, as in tuning, is resized to one."""
         inputs, size = (pixels - self.mean) / self.std, pixels.shape[-1]
-        if is_plain_transformer(self.backbone) and (fitting := whole_patches(size, self.backbone)) != size:
-            inputs = nn.functional.interpolate(inputs, size=fitting, mode="bilinear")
+        if is_plain_transformer(self.backbone) and size % self.backbone.patch_embed.patch_size[0]:
+            inputs = functional.interpolate(inputs, size=whole_patches(size, self.backbone), mode="bilinear")
         return inputs
 
     @property
@@ -112,6 +113,8 @@ class Encoder(nn.Module):
     def fingerprint(self) -> str:
         """A digest of the spec and the current weights. It says nothing of the precision that they are run in."""
         spec = {name: value for name, value in asdict(self.spec).items() if name in _FINGERPRINTED}
+        if not self.spec.views.patch:  # a field that the runs of 0.4.0 lack
+            del spec["views"]["patch"]
         return checksum(self.state_dict(), {"spec": json.dumps(spec)})
 
     def keep_frozen(self, blocks: nn.Sequential) -> None:
@@ -164,9 +167,10 @@ def new_encoder(settings: EncoderSettings, backbone: Any) -> Encoder:
     taps: tuple[int, ...] = ()
     if settings.features == "layers" and is_plain_transformer(backbone):
         taps = tuple(sorted({max(0, round(len(backbone.blocks) * share) - 1) for share in _TAPPED_DEPTHS}))
+    patch = backbone.patch_embed.patch_size[0] if is_plain_transformer(backbone) else settings.image_size
     spec = EncoderSpec(
         backbone=backbone.spec,
-        views=Views(settings.image_size),
+        views=Views(settings.image_size, patch=patch),
         non_local=settings.non_local,
         channel_block=settings.channel_block,
         taps=taps,

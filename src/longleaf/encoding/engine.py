@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 
@@ -63,14 +64,18 @@ class EmbeddingEngine:
         with self._lock:
             if (threads := torch.get_num_threads()) not in self._runners:
                 self._runners[threads] = Runner(self.encoder, self.device, self.store, self.encoder_fingerprint)
-        counts = [len(views) for views in photos]
+        embeddings, places_of = np.empty((len(photos), self.encoder.width), np.float32), defaultdict(list)
+        for place, views in enumerate(photos):
+            places_of[views.shape].append(place)
         with nullcontext() if self.device.type == "cpu" else self._lock:
-            pixels = to_device(np.concatenate(photos), self.device)
-            embeddings = self._runners[threads](pixels)
-            if max(counts) > 1:
-                pairs = zip(pixels.split(counts), embeddings.split(counts), strict=True)
-                embeddings = torch.stack([view_weights(views) @ parts for views, parts in pairs])
-            return embeddings.cpu().numpy()
+            for (count, *_), places in places_of.items():
+                pixels = to_device(np.concatenate([photos[place] for place in places]), self.device)
+                found = self._runners[threads](pixels)
+                if count > 1:  # the squares of a long photo
+                    pairs = zip(pixels.split(count), found.split(count), strict=True)
+                    found = torch.stack([view_weights(views) @ parts for views, parts in pairs])
+                embeddings[places] = found.cpu().numpy()
+        return embeddings
 
     def _batch(self, photos: PhotoSource, rows: Iterable[int]) -> list[np.ndarray | str]:
         results: list[np.ndarray | str] = []

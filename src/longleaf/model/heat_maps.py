@@ -81,7 +81,7 @@ def attribution(model: SavedModel, views: np.ndarray, target: int) -> np.ndarray
     # Against the mean of the classes, since a softmax ignores whatever all logits share.
     gradients = torch.autograd.grad(logits[target] - logits.mean(), features)
     products = sum(feature.detach() * gradient for feature, gradient in zip(features, gradients, strict=True))
-    return _by_patch(encoder, torch.as_tensor(products)).cpu().numpy()
+    return _by_patch(encoder, torch.as_tensor(products), views.shape[1] / views.shape[2]).cpu().numpy()
 
 
 def _forward(encoder: Encoder, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
@@ -142,9 +142,10 @@ def _with_gradient_of(linear: Tensor, value: Tensor) -> Tensor:
     return linear + (value - linear).detach()
 
 
-def _by_patch(encoder: Encoder, products: Tensor) -> Tensor:
+def _by_patch(encoder: Encoder, products: Tensor, height_by_width: float) -> Tensor:
     """Sums the channels of tokens, or of a feature map."""
     if products.ndim == 3:
-        side = math.isqrt(products.shape[1] - getattr(encoder.backbone, "num_prefix_tokens", 0))
-        return products[:, -side * side :].sum(2).unflatten(1, (side, side))
+        patches = products.shape[1] - getattr(encoder.backbone, "num_prefix_tokens", 0)
+        rows = round(math.sqrt(patches * height_by_width))
+        return products[:, -rows * (patches // rows) :].sum(2).unflatten(1, (rows, -1))
     return products.sum(3 if getattr(encoder.backbone, "output_fmt", "NCHW") == "NHWC" else 1)

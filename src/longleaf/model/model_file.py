@@ -28,7 +28,7 @@ from longleaf.storage.outputs import finish_replacing
 from longleaf.version import __version__
 
 MODEL_FILE = "model.safetensors"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # which adds the whole photo as a view; format 2 reads as it is
 FIRST_KIND = "one name"  # that of a file which names none
 Calibration = TypeVar("Calibration")
 

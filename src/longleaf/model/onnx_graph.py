@@ -4,11 +4,12 @@ import copy
 import json
 import logging
 import warnings
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from longleaf.collection.photos.views import LONGER_THAN, Views
+from longleaf.collection.photos.views import FEWEST_PATCHES_TO_SHAPE, LONGER_THAN, LONGEST, Views
 from longleaf.encoding.encoder import view_weights
 from longleaf.errors import InputError, first_line
 from longleaf.model.predictor import Predictor
@@ -16,6 +17,20 @@ from longleaf.version import __version__
 
 OPSET = 18
 _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers stop at 2 GB
+# `Views.shape`, in patches.
+_GRID = """grid (uint8[height, width, 3] photo) => (float[rows, columns] grid)
+<float side = {{{side}}}, float longest = {{{longest}}}, float shortest = {{{shortest}}}, int64[2] turn = {{1, 0}}> {{
+    size = Shape <end = 2> (photo)
+    lengths = Cast <to = 1> (size)
+    others = Gather (lengths, turn)
+    ratios = Div (lengths, others)
+    kept = Clip (ratios, shortest, longest)
+    stretches = Sqrt (kept)
+    unrounded = Mul (stretches, side)
+    rounded = Round (unrounded)
+    patches = Cast <to = 7> (rounded)
+    grid = ConstantOfShape (patches)
+}}"""
 
 
 class _Graph(nn.Module):
@@ -25,11 +40,17 @@ class _Graph(nn.Module):
         self.encoders, self.scorer = nn.ModuleList(self._encoders), model.rule.scorer
         self._probabilities = model.rule.probabilities
 
-    def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
-        embeddings = []
+    def forward(self, photo: Tensor, grids: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """For each encoder whose view takes a photo's shape, `grids` has a tensor of rows by columns of patches."""
+        embeddings, unused = [], iter(grids)
         for encoder in self._encoders:
-            views = cut_views(photo, encoder.spec.views)
-            embeddings.append(view_weights(views)[None] @ encoder(views))
+            views = encoder.spec.views
+            if views.patch:
+                grid = next(unused).shape if _takes_shape(views) else (views.patches_a_side,) * 2
+                embeddings.append(encoder(whole_view(photo, grid[0] * views.patch, grid[1] * views.patch)))
+            else:
+                squares = cut_views(photo, views)
+                embeddings.append(view_weights(squares)[None] @ encoder(squares))
         scores, strangeness = self.scorer([embeddings[place] for place in self._places])
         return self._probabilities(scores[0]), strangeness[0]
 
@@ -40,16 +61,20 @@ def onnx_bytes(model: Predictor, *, int8: bool = False) -> bytes:
     graph = copy.deepcopy(_Graph(model)).cpu().eval().requires_grad_(False)
     if sum(tensor.nbytes for tensor in graph.state_dict().values()) > _MOST_BYTES:
         raise InputError("One ONNX file holds at most 2 GB of weights. Export fewer or smaller models.")
+    shaped = [engine.encoder.spec.views for engine in model.engines if _takes_shape(engine.encoder.spec.views)]
+    grids = {f"grid{number}": views for number, views in enumerate(shaped)}
+    any_size = {0: torch.export.Dim.AUTO, 1: torch.export.Dim.AUTO}
     for name in ("torch.onnx", "onnxscript"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         try:
             program = torch.onnx.export(
                 graph,
-                (torch.zeros(101, 303, 3, dtype=torch.uint8),),  # long, or the number of views would be fixed at 1
-                input_names=["photo"],
+                # Long, or the number of views would be fixed at 1.
+                (torch.zeros(101, 303, 3, dtype=torch.uint8), [torch.zeros(3, 7) for _ in grids]),
+                input_names=["photo", *grids],
                 output_names=["probabilities", "strangeness"],
-                dynamic_shapes=[{0: torch.export.Dim.AUTO, 1: torch.export.Dim.AUTO}],
+                dynamic_shapes=[any_size, [any_size] * len(grids)],
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,
@@ -59,6 +84,7 @@ def onnx_bytes(model: Predictor, *, int8: bool = False) -> bytes:
             raise InputError(f"PyTorch cannot write this backbone as ONNX: {cause}") from error
     assert program is not None
     exported = program.model_proto
+    _compute_grids(exported.graph, grids)
     for axis, name in zip(exported.graph.input[0].type.tensor_type.shape.dim, ("height", "width"), strict=False):
         axis.dim_param = name
     # The exporter notes where in the source each node came from, which would give this computer's paths away.
@@ -77,9 +103,42 @@ def onnx_bytes(model: Predictor, *, int8: bool = False) -> bytes:
     return exported.SerializeToString()
 
 
+def _takes_shape(views: Views) -> bool:
+    return views.patches_a_side >= FEWEST_PATCHES_TO_SHAPE
+
+
+def _compute_grids(graph: Any, grids: dict[str, Views]) -> None:
+    """Turn these inputs into nodes. PyTorch exports a size that an input has, but none that takes a square root."""
+    from onnx import compose, parser
+
+    del graph.input[1:]
+    for name, views in grids.items():
+        text = _GRID.format(side=views.patches_a_side, longest=LONGEST, shortest=1 / LONGEST)
+        part = compose.add_prefix_graph(parser.parse_graph(text), f"{name}_")
+        part.node[0].input[0], part.node[-1].output[0] = "photo", name
+        graph.initializer.extend(part.initializer)
+        for node in reversed(part.node):
+            graph.node.insert(0, node)
+
+
+def whole_view(photo: Tensor, height: int, width: int) -> Tensor:
+    """From height by width by 3 bytes to a batch of one view. As in Pillow, each of the two passes is rounded."""
+    down, across = (
+        _bicubic(positions, torch.zeros(1), positions.amax(0) + 0.5, size)[0]
+        for positions, size in zip(_pixel_centres(photo), (height, width), strict=True)
+    )
+    narrowed = torch.mm(photo.permute(0, 2, 1).float().flatten(0, 1), across.T).round().clamp(0, 255)
+    view = torch.mm(down, narrowed.view(photo.shape[0], -1)).round().clamp(0, 255)
+    return view.view(1, height, 3, width).permute(0, 2, 1, 3)
+
+
+def _pixel_centres(photo: Tensor) -> list[Tensor]:
+    return [torch.arange(length).float() + 0.5 for length in photo.shape[:2]]
+
+
 def cut_views(photo: Tensor, views: Views) -> Tensor:
-    """From height by width by 3 bytes to a batch for an encoder. Nothing branches on the photo's shape."""
-    rows, columns = (torch.arange(length).float() + 0.5 for length in photo.shape[:2])
+    """The squares of a model of 0.4.0 or earlier. Nothing branches on the photo's shape."""
+    rows, columns = _pixel_centres(photo)
     height, width = rows.amax(0) + 0.5, columns.amax(0) + 0.5
     numbers = torch.arange(_view_count(photo.shape[0], photo.shape[1]) if views.whole else 1).float()
     last = numbers.amax(0)

@@ -21,8 +21,8 @@ def embed_rows(
 ) -> np.ndarray:
     """An embedding for each row of the collection; zeros outside the mask `wanted`."""
     rows, embeddings = np.flatnonzero(wanted), np.zeros((len(wanted), embedder.encoder.width), np.float32)
-    done = 0
-    while checkpoint and (state := checkpoint.load(f"embeddings {done}")):
+    done, name = 0, f"embeddings {embedder.fingerprint}"
+    while checkpoint and (state := checkpoint.load(f"{name} {done}")):
         part = state["embeddings"].numpy()
         embeddings[rows[done : done + len(part)]] = part
         done += len(part)
@@ -36,6 +36,6 @@ def embed_rows(
                 continue
             tell(callback, Event(stage="embedding", photos_seen=done))
             if checkpoint and checkpoint.due():
-                checkpoint.save(f"embeddings {saved}", {"embeddings": torch.from_numpy(embeddings[rows[saved:done]])})
+                checkpoint.save(f"{name} {saved}", {"embeddings": torch.from_numpy(embeddings[rows[saved:done]])})
                 saved = done
     return embeddings

@@ -7,7 +7,6 @@ from typing import Unpack
 import pandas as pd
 
 from longleaf.collection import Data
-from longleaf.collection.photos.views import Views
 from longleaf.collection.readers.read import read_collection, short_name
 from longleaf.collection.readers.sheets import write_csv
 from longleaf.collection.scan import Scan, scan
@@ -75,7 +74,7 @@ def audit(
         store = Store(budget_gb=recipe.cache_gb)
         embedder = EmbeddingEngine(start_encoder(recipe)[1], hardware, store) if check_labels else None
 
-        scanned = scan(listed, Views(recipe.image_size), store)
+        scanned = scan(listed, embedder.encoder.spec.views, store) if embedder else scan(listed, store=store)
         found, ranking = list(findings.file_findings(scanned, listed.reasons)), None
         if embedder and scanned.collection.usable.any():
             ranking = _rank(scanned, embedder)

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from longleaf.collection import Data, Links, PixelCache
-from longleaf.collection.photos.views import Views
 from longleaf.collection.readers.read import read_collection, short_name
 from longleaf.collection.readers.sheets import write_csv
 from longleaf.collection.scan import scan
@@ -109,7 +108,8 @@ def compare(
             check_first_rank(collection, arm.recipe.first_rank)
 
         store = Store(budget_gb=base.cache_gb)
-        collection, graph = scan(collection, Views(base.image_size), store).without_thumbnails()
+        views = start_encoder(base, refusing=False)[1].spec.views
+        collection, graph = scan(collection, views, store).without_thumbnails()
         links, digests = graph.links, graph.fingerprints.digests
         if folds:
             collection = collection.with_split(collection.usable, "")
@@ -124,8 +124,8 @@ def compare(
             if not finished:
                 run_files = Outputs(place, "compare", overwrite=overwrite)
                 run_files.reserve([*RUN_FILES, _ANSWERS])
-                pixels = PixelCache(collection.paths, Views(resolved.image_size), store, digests)
                 encoder = start_encoder(resolved, refusing=False)[1]
+                pixels = PixelCache(collection.paths, encoder.spec.views, store, digests)
                 with checkpointed(place, resolved, trial.split.collection, digests) as checkpoint:
                     tuned = tune(encoder, trial.split, pixels, resolved, hardware, checkpoint)
                     fitted = fit(graph, trial.split, pixels, resolved, encoder, hardware, checkpoint, tuned)

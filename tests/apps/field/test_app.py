@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from browsing import chromium, hosted, runtime_folder
-from conftest import SIZES, command, draw, draw_folders
+from conftest import SIZES, TINY, command, draw, draw_folders
 from PIL import ExifTags, Image
 from scipy.special import log_softmax
 
@@ -22,6 +22,12 @@ from longleaf.model.answers import PhotoPrediction
 from longleaf.workflows.loaded import as_predictor
 
 READY = "Ready for use offline"
+
+
+@pytest.fixture(scope="module")
+def run(photos, tmp_path_factory):
+    """With enough patches that its view takes the photo's shape."""
+    return longleaf.train(photos, tmp_path_factory.mktemp("run"), recipe="fast", **TINY | {"image_size": 64})
 
 
 @pytest.fixture(scope="module")

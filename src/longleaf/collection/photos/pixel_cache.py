@@ -1,8 +1,10 @@
 """Decoding each photo once. Photos are cached by content, so one that is moved or edited is never mistaken."""
 
 import hashlib
+import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import astuple
 from datetime import UTC
 
 import numpy as np
@@ -18,6 +20,7 @@ from longleaf.errors import TrainingError
 from longleaf.storage.store import Store
 
 BLANK = "blank"
+_SHAPE = struct.Struct("<4H")  # of the views, between the summary and their pixels
 _LEFT_FOR_EMBEDDINGS = 0.25  # of the budget: they are smaller than pixels, and far slower to make again
 
 
@@ -38,7 +41,8 @@ class PixelCache:
     def pixels(self, row: int) -> np.ndarray:
         """The views of the photo as it was first read."""
         entry = self.store.get(self._key(row)) or self._read_again(row)
-        return np.frombuffer(entry, np.uint8, offset=SUMMARY.itemsize).reshape(-1, self.views.size, self.views.size, 3)
+        shape = _SHAPE.unpack_from(entry, SUMMARY.itemsize)
+        return np.frombuffer(entry, np.uint8, offset=SUMMARY.itemsize + _SHAPE.size).reshape(shape)
 
     @contextmanager
     def opened(self, row: int) -> Iterator[OpenPhoto]:
@@ -55,7 +59,8 @@ class PixelCache:
             if stored := self.store.get(self._key(row)):
                 return stored
             image = decode(data, self.views.size)
-            entry = _summary(data, image).tobytes() + self.views.of(image).tobytes()
+            views = self.views.of(image)
+            entry = _summary(data, image).tobytes() + _SHAPE.pack(*views.shape) + views.tobytes()
         self.store.put(self._key(row), entry, leaving=_LEFT_FOR_EMBEDDINGS)
         return entry
 
@@ -70,7 +75,7 @@ class PixelCache:
         return entry
 
     def _key(self, row: int) -> str:
-        shape = f"{self.views.size}{'-whole' if self.views.whole else ''}"
+        shape = "-".join(map(str, astuple(self.views)))
         return f"{self.digests[row].tobytes().hex()}-{shape}-{METHOD}-{DECODER}"
 
 

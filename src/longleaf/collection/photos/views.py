@@ -1,6 +1,7 @@
-"""The squares that an encoder sees of a photo, and getting them from files or from pictures in memory."""
+"""What an encoder sees of a photo, and getting that from files or from pictures in memory."""
 
 import io
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +17,9 @@ from longleaf.collection.photos.decode import UnreadablePhoto, content_digest, d
 from longleaf.errors import InputError
 from longleaf.storage.files import PathLike
 
-# Past each of these ratios of the sides, in tenths, a photo gets two more views. A 16:9 photo still has one.
+LONGEST = 4  # the ratio of the sides past which a whole photo is squeezed
+FEWEST_PATCHES_TO_SHAPE = 4
+# Past each of these ratios of the sides, in tenths, a photo gets two more squares. A 16:9 photo still has one.
 LONGER_THAN = (18, 36)
 HeldPhoto: TypeAlias = Image.Image | np.ndarray | bytes | bytearray | memoryview
 Photo: TypeAlias = PathLike | HeldPhoto
@@ -24,17 +27,37 @@ Photo: TypeAlias = PathLike | HeldPhoto
 
 @dataclass(frozen=True)
 class Views:
-    size: int  # the side of each view, in pixels
-    whole: bool = True  # whether a long photo is seen from end to end, and not only in its centre
+    """How a photo is cut and resized for an encoder.
+
+    With a `patch`, there is one view, of the whole photo at its own shape, and it has about as many patches as a square
+    of `size`. Without one, as in models of 0.4.0 and earlier, the views are squares from the middle of the photo.
+    """
+
+    size: int  # in pixels
+    whole: bool = True  # whether a long photo gets squares from end to end
+    patch: int = 0  # in pixels; it is `size` for a network that takes only squares, into which the photo is squeezed
 
     def of(self, image: Image.Image) -> np.ndarray:
-        """Bytes, views by `size` by `size` by 3."""
-        shape = (self.size, self.size)
+        """Bytes, views by height by width by 3."""
+        shape = self.shape(*extent(image)[2:])
         return np.array([image.resize(shape, Image.Resampling.BICUBIC, box) for box in self.boxes(image)])
+
+    @property
+    def patches_a_side(self) -> int:
+        """Of the view of a square photo. With fewer than `FEWEST_PATCHES_TO_SHAPE`, every view is that square."""
+        return max(1, round(self.size / self.patch)) if self.patch else 1
+
+    def shape(self, width: float, height: float) -> tuple[int, int]:
+        """The width and height of a view, for a photo of this size."""
+        side, patch = self.patches_a_side, self.patch or self.size
+        stretch = math.sqrt(np.clip(width / height, 1 / LONGEST, LONGEST)) if side >= FEWEST_PATCHES_TO_SHAPE else 1
+        return round(side * stretch) * patch, round(side / stretch) * patch
 
     def boxes(self, image: Image.Image) -> list[tuple[float, float, float, float]]:
         """Left, top, right and bottom of each view, from the first end of the photo to the other."""
         left, top, width, height = extent(image)
+        if self.patch:
+            return [(left, top, left + width, top + height)]
         short, long = sorted((width, height))
         count = 1 + 2 * sum(10 * long > tenths * short for tenths in LONGER_THAN) if self.whole else 1
         if count == 1:

@@ -10,10 +10,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
 from longleaf.balance import Schedule
 from longleaf.collection import PixelCache
+from longleaf.collection.photos.views import Views
 from longleaf.encoding import ranks
 from longleaf.encoding.device import copy_to, gradient_scaler, inference_batch_size, mixed_precision, to_device
 from longleaf.encoding.encoder import view_weights
@@ -75,7 +77,7 @@ class Photos:
         return map_ahead(lambda rows: np.stack([self._main_view(row) for row in rows]), parts, ahead=WORKERS)
 
     def _main_view(self, row: int) -> np.ndarray:
-        views = self.cache.pixels(row)
+        views = Views(self.cache.views.size).of(Image.fromarray(self.cache.pixels(row)[0]))
         return views[int(view_weights(to_device(views.copy(), torch.device("cpu"))).argmax()) if len(views) > 1 else 0]
 
 
