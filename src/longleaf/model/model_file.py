@@ -100,7 +100,7 @@ def read_model(source: PathLike, calibration_types: Mapping[str, type]) -> Saved
     """`calibration_types` has an entry for each kind of model."""
     path = model_path(source)
     try:
-        with safe_open(path, "pt") as file:
+        with safe_open(path, "pt", backend="pread") as file:  # a mapped tensor would change if the file did
             metadata, names = file.metadata() or {}, file.keys()
             version, kind = int(metadata["format_version"]), metadata.get("kind", FIRST_KIND)
             if version > FORMAT_VERSION:
@@ -127,7 +127,7 @@ def read_model(source: PathLike, calibration_types: Mapping[str, type]) -> Saved
 def _model_of(tensors: dict[str, Tensor], metadata: dict[str, str], kind: str, calibration_type: type) -> SavedModel:
     spec = TypeAdapter(EncoderSpec).validate_json(metadata["encoder"])
     encoder = Encoder(spec, empty_backbone(spec.backbone, spec.views.size))
-    encoder.load_state_dict(_tensors_of(tensors, "encoder"))
+    encoder.load_state_dict(_tensors_of(tensors, "encoder"), assign=True)
     counts, calibration = json.loads(metadata["train_counts"]), _arrays_of(tensors, "calibration")
     digests = calibration.pop("digests")
     return SavedModel(
@@ -151,8 +151,7 @@ def _tensors_of(tensors: Mapping[str, Tensor], part: str) -> dict[str, Tensor]:
 
 
 def _arrays_of(tensors: Mapping[str, Tensor], part: str) -> dict[str, np.ndarray]:
-    """Copies, since a tensor from a file changes if the file does."""
-    return {name: value.numpy().copy() for name, value in _tensors_of(tensors, part).items()}
+    return {name: value.numpy() for name, value in _tensors_of(tensors, part).items()}
 
 
 def _as_format_2(old: dict[str, Tensor], metadata: dict[str, str]) -> tuple[dict[str, Tensor], dict[str, str]]:

@@ -1,7 +1,7 @@
 """What a model keeps of its training photos, and recognising them and their relatives by it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ _OUTLINE, _DETAIL, _TINT = slice(0, 32), slice(32, 64), slice(64, 66)  # the byt
 _KEPT_VIEWS = rings.zoomed(1, 1.4)
 _DISC_BITS = 1024
 _KEPT_KEYPOINTS = 48
+_KNOWN_AT_ONCE = 100_000  # in the search for crops, which takes 1.4 kB for each
 # A fingerprint only estimates a correlation, and here a miss inflates a score while a false match merely leaves a photo
 # out. So these are more lenient than the tests within a collection.
 _COPY = 0.9
@@ -64,8 +65,9 @@ class TrainingFingerprints:
     @classmethod
     def from_arrays(cls, digests: np.ndarray, fingerprints: np.ndarray, **others: np.ndarray) -> "TrainingFingerprints":
         """From a file. One of 0.4.0 or earlier lacks some of the others, and gets blanks, which match nothing."""
-        blank = cls._unfilled(Thumbnails(1), np.zeros(len(digests), int))
-        return replace(blank, digests=digests, fingerprints=fingerprints, **others)
+        given = {"digests": digests, "fingerprints": fingerprints, **others}
+        blank = vars(cls._unfilled(Thumbnails(1), np.zeros(1, int)))
+        return cls(**given, **{name: blank[name].repeat(len(digests), 0) for name in blank.keys() - given.keys()})
 
     @classmethod
     def _unfilled(cls, thumbnails: Thumbnails, rows: np.ndarray) -> "TrainingFingerprints":
@@ -85,7 +87,7 @@ class TrainingFingerprints:
     def concatenate(cls, parts: Sequence["TrainingFingerprints"]) -> "TrainingFingerprints":
         return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
 
-    def take(self, rows: np.ndarray) -> "TrainingFingerprints":
+    def take(self, rows: np.ndarray | slice) -> "TrainingFingerprints":
         return TrainingFingerprints(**{name: values[rows] for name, values in vars(self).items()})
 
     @property
@@ -124,7 +126,10 @@ def recognise(photos: _Photos, rows: np.ndarray, known: TrainingFingerprints) ->
     bursts = burst_sets(np.append(photos.cameras[new], known.cameras), np.append(photos.times[new], known.times))
     whole = _whole_pictures(photos, new, known)
     is_copy = same_tint(photos.tints[whole[:, 0]], known.tints[whole[:, 1]])
-    versions = [whole[~is_copy], _parts(photos, new, known)]
+    versions = [whole[~is_copy]]
+    for first in range(0, len(known), _KNOWN_AT_ONCE):
+        part = known.take(slice(first, first + _KNOWN_AT_ONCE))
+        versions.append(_parts(photos, new, part) + np.array([0, first]))
     if isinstance(photos, Thumbnails):
         versions.append(_augmented(photos, new, known))
     return Matches(
