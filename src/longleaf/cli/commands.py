@@ -1,5 +1,6 @@
 """The commands. Each hands its parameters to the Python function of the same name, and prints the result."""
 
+import gc
 from collections.abc import Callable, Iterable
 from inspect import Parameter, Signature
 from pathlib import Path
@@ -30,6 +31,7 @@ def command(*own: Parameter, shared: Iterable[Parameter]) -> Callable[[Body], No
     def add(body: Body) -> None:
         def run(**parameters: Any) -> None:
             as_json = parameters.pop("as_json")
+            _import_quickly(body.__name__)
             body(o.keywords(parameters), as_json)
 
         # Typer reads a command's parameters from its signature.
@@ -37,6 +39,16 @@ def command(*own: Parameter, shared: Iterable[Parameter]) -> Callable[[Body], No
         app.command(body.__name__, help=body.__doc__)(run)
 
     return add
+
+
+def _import_quickly(function: str) -> None:
+    """PyTorch and timm make a million objects that last. Searching those for garbage would nearly double their time."""
+    gc.disable()
+    try:
+        getattr(longleaf, function)
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def _show_version(asked: bool) -> None:

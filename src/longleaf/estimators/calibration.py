@@ -7,9 +7,8 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
+import scipy
 import torch
-from scipy import special
-from scipy.optimize import brentq, minimize_scalar
 from torch import Tensor
 
 from longleaf.estimators.cross_validation import HeldOut, OutOfDistribution
@@ -128,7 +127,9 @@ def fit_temperature(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray
 
     if excess(coldest) <= 0:  # only where classes tie
         return spread * math.exp(coldest)
-    return spread * math.exp(hottest if excess(hottest) >= 0 else brentq(excess, coldest, hottest, xtol=1e-3))
+    return spread * math.exp(
+        hottest if excess(hottest) >= 0 else scipy.optimize.brentq(excess, coldest, hottest, xtol=1e-3)
+    )
 
 
 def least_loss(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
@@ -142,7 +143,7 @@ def least_loss(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> 
         temperature = spread * math.exp(power)
         return float(np.average(_log_totals(logits, temperature) - aimed_at / temperature, weights=weights))
 
-    return float(minimize_scalar(loss, bounds=_LOG_TEMPERATURES, options={"xatol": 1e-3}).fun)
+    return float(scipy.optimize.minimize_scalar(loss, bounds=_LOG_TEMPERATURES, options={"xatol": 1e-3}).fun)
 
 
 def unknown_limit(distances: np.ndarray, weights: np.ndarray) -> float | None:
@@ -155,7 +156,7 @@ def unknown_limit(distances: np.ndarray, weights: np.ndarray) -> float | None:
             limits.append(weighted_quantile(distances, level, counted))
         else:  # too few to read the limit off, so predict it as if distances were log-normal
             logs, count = np.log(distances), len(distances)
-            reach = special.stdtrit(count - 1, _KEPT_KNOWN) * logs.std(ddof=1) * np.sqrt(1 + 1 / count)
+            reach = scipy.special.stdtrit(count - 1, _KEPT_KNOWN) * logs.std(ddof=1) * np.sqrt(1 + 1 / count)
             limits.append(max(distances.max(), np.exp(logs.mean() + reach)))
     return float(max(limits))
 
@@ -205,4 +206,4 @@ def _least_evidence(
 
 def _exceeds(mask: np.ndarray, share: float) -> bool:
     """A one-sided binomial test."""
-    return bool(special.bdtrc(mask.sum() - 1, len(mask), share) < _FALSE_ALARMS)
+    return bool(scipy.special.bdtrc(mask.sum() - 1, len(mask), share) < _FALSE_ALARMS)

@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
+import scipy
 
 from longleaf.estimators.head import LinearHead
 from longleaf.estimators.scatter import Moments
@@ -55,13 +55,13 @@ def over_covariance(means: np.ndarray, residuals: np.ndarray, shrinkage: float) 
     gram = residuals @ residuals.T if few_photos else residuals.T @ residuals
     gram[np.diag_indices_from(gram)] += shrinkage
     # The transpose is the same matrix, in the order that LAPACK takes without a copy.
-    factor = cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
+    factor = scipy.linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
     if few_photos:  # the smaller inverse gives the same (Woodbury)
-        explained = cho_solve((factor, True), (means @ residuals.T).T, check_finite=False).T @ residuals
-        whitening = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
+        explained = scipy.linalg.cho_solve((factor, True), (means @ residuals.T).T, check_finite=False).T @ residuals
+        whitening = scipy.linalg.lapack.strtri(factor, lower=True, overwrite_c=True)[0]
         return (means - explained) / shrinkage, 1 - shrinkage * np.square(whitening).sum(0)
-    whitened = solve_triangular(factor, residuals.T, lower=True, check_finite=False)
-    return cho_solve((factor, True), means.T, check_finite=False).T, np.square(whitened).sum(0)
+    whitened = scipy.linalg.solve_triangular(factor, residuals.T, lower=True, check_finite=False)
+    return scipy.linalg.cho_solve((factor, True), means.T, check_finite=False).T, np.square(whitened).sum(0)
 
 
 def _left_out_scatter(leverage: np.ndarray, moments: Moments) -> np.ndarray:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky
-from scipy.sparse import csr_array
+import scipy
 
 from longleaf.estimators.sampling import classmate_sample, even_sample
 
@@ -34,7 +33,7 @@ class Scaling:
         scaled = (embeddings - embeddings.mean(0)) * self.scale
         gram = (scaled @ scaled.T).astype(float)
         gram[np.diag_indices_from(gram)] += _JITTER * self.width
-        turned = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
+        turned = scipy.linalg.cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
         return turned.astype(np.float32), Scaling(np.ones(len(turned), np.float32), self.width)
 
 
@@ -87,5 +86,7 @@ def _class_means(
     embeddings: np.ndarray, rows: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     shares = weights / np.bincount(targets, weights)[targets]
-    averaging = csr_array((shares.astype(np.float32), (targets, rows)), shape=(targets.max() + 1, len(embeddings)))
+    averaging = scipy.sparse.csr_array(
+        (shares.astype(np.float32), (targets, rows)), shape=(targets.max() + 1, len(embeddings))
+    )
     return averaging @ embeddings, 1 / np.bincount(targets, shares**2)

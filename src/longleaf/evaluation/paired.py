@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+import scipy
 
 from longleaf.evaluation.metrics import band_masks, per_class, resampled_weights
 from longleaf.evaluation.results import Difference
@@ -79,7 +79,7 @@ def _effective_photos(outcomes: list[Outcome], few: np.ndarray, groups: np.ndarr
 
 def _unseen_variance(photos: float) -> float:
     """Where all photos agree a bootstrap has no spread. This alone then gives Wilson's bound for 0 of so many."""
-    z = ndtri(0.975)
+    z = scipy.special.ndtri(0.975)
     return (z / (photos + z**2)) ** 2
 
 
@@ -89,4 +89,4 @@ def _margin(differences: np.ndarray, photo_variance: float) -> float:
     variance = run_variance + photo_variance
     # Welch and Satterthwaite: a variance from three runs is itself unsure, the bootstrap's hardly.
     freedom = (trials - 1) * (variance / run_variance) ** 2 if run_variance > 1e-20 else np.inf
-    return float(stdtrit(min(freedom, 1e9), 0.975) * np.sqrt(variance))
+    return float(scipy.special.stdtrit(min(freedom, 1e9), 0.975) * np.sqrt(variance))

@@ -9,8 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 _LIST_SIZE = 400  # items, on average
 _PROBES = 16  # lists that a query searches
@@ -88,8 +87,8 @@ def likely_pairs(codes: np.ndarray, sets: np.ndarray, searching: np.ndarray) -> 
 
 def linked(sets: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """Join the sets of each pair of items. `sets` has a number for each item, below their count; `pairs` is n by 2."""
-    edges = coo_array((np.ones(len(pairs), bool), tuple(sets[pairs.T])), shape=(len(sets), len(sets)))
-    return connected_components(edges, directed=False)[1][sets]
+    edges = scipy.sparse.coo_array((np.ones(len(pairs), bool), tuple(sets[pairs.T])), shape=(len(sets), len(sets)))
+    return scipy.sparse.csgraph.connected_components(edges, directed=False)[1][sets]
 
 
 def packed(bits: np.ndarray) -> np.ndarray:

@@ -13,8 +13,8 @@ from functools import partial
 
 import cv2
 import numpy as np
+import scipy
 from PIL import Image
-from scipy.fft import dct
 
 from longleaf.collection.copies import keypoints
 from longleaf.collection.copies.neighbours import chunks, likely_pairs, linked, packed
@@ -84,7 +84,7 @@ def _strip_codes(greys: np.ndarray, rows: np.ndarray) -> np.ndarray:
     middles = np.r_[1 : 1 + _STRIPS, SIDE - 1 - _STRIPS : SIDE - 1]
     codes = np.empty((len(rows), 2 * len(middles)), np.uint64)
     for part in chunks(np.arange(len(rows))):
-        waves = dct(np.stack([greys[rows[part]], greys[rows[part]].mT], 1).astype(np.float32))
+        waves = scipy.fft.dct(np.stack([greys[rows[part]], greys[rows[part]].mT], 1).astype(np.float32))
         before, middle, after = (waves[:, :, middles + step] for step in (-1, 0, 1))
         bits = np.concatenate([(before + middle + after)[..., 1:41], (before - after)[..., 1:25]], -1) > 1
         codes[part] = packed(bits).reshape(len(part), -1)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
-from scipy.special import log_softmax
+import torch
 
 from longleaf.collection.table import Taxonomy
 from longleaf.errors import InputError
@@ -29,7 +29,7 @@ def probabilities(pooled: np.ndarray) -> np.ndarray:
     >>> probabilities(pool(np.log([[0.9, 0.1], [0.5, 0.5]]), "mean")).round(2).tolist()
     [0.75, 0.25]
     """
-    return np.exp(log_softmax(pooled.astype(np.float64), axis=-1))
+    return torch.from_numpy(pooled.astype(np.float64)).softmax(-1).numpy()
 
 
 def conformal_threshold(calibration: Calibration, coverage: float) -> float | None:
