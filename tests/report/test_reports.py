@@ -126,7 +126,8 @@ def test_after_an_update_no_picture_is_broken_or_of_another_photo(tmp_path, monk
 
 def test_a_run_is_written_without_matplotlib():
     subprocess.run(
-        [sys.executable, "-c", "import sys, longleaf.jobs.update; assert 'matplotlib' not in sys.modules"], check=True
+        [sys.executable, "-c", "import sys, longleaf.workflows.update; assert 'matplotlib' not in sys.modules"],
+        check=True,
     )
 
 
