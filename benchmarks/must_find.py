@@ -1,6 +1,7 @@
 """The share of the eight weeds of `deepweeds` that `--must-find` flags, and of the other photos that it clears."""
 
 import numpy as np
+from PIL import Image, ImageOps
 
 import longleaf
 from benchmarks.common import RECIPES, frames, table_head, table_row
@@ -19,6 +20,20 @@ def as_plants(test):
     """Three photos of a class at random, as if they were of one plant."""
     shuffled = test.sample(frac=1, random_state=0)
     return shuffled.assign(observation=shuffled["label"] + (shuffled.groupby("label").cumcount() // 3).astype(str))
+
+
+def at_the_sides(test, count=40):
+    """16:9 frames of harmless ground. In the first list, the outer 44% show the middle of a weed's photo."""
+    weeds, grounds = (
+        test[mask].sample(count, random_state=0)["path"]
+        for mask in (test["label"] != HARMLESS, test["label"] == HARMLESS)
+    )
+    plain = [ImageOps.fit(Image.open(path), (456, 256)) for path in grounds]
+    with_weeds = [frame.copy() for frame in plain]
+    for frame, path in zip(with_weeds, weeds, strict=True):
+        for left, source in ((0, 28), (356, 128)):
+            frame.paste(Image.open(path).crop((source, 0, source + 100, 256)), (left, 0))
+    return with_weeds, plain
 
 
 def main(scratch, recipes=RECIPES):
@@ -41,3 +56,8 @@ def main(scratch, recipes=RECIPES):
         table_row(f"{recipe}, each weed alone", 0.95, found.mean(), found.min(), cleared.mean(), flagged.mean())
     for pooling in ("mean", "max") if len(runs) > 1 else ():
         measure(f"ensemble, {pooling}", longleaf.load(*runs, pool_models=pooling), test, weeds, 0.95)
+
+    table_head("Model", "16:9 frames flagged, with a weed at the sides", "Without one")
+    for recipe, run in zip(recipes, runs, strict=True):
+        answers = (longleaf.load(run).predict(pictures, must_find=weeds) for pictures in at_the_sides(test))
+        table_row(recipe, *(table["flagged"].mean() for table in answers))
