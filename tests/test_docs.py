@@ -26,6 +26,11 @@ def test_the_python_examples_run(photos, new_photos, tmp_path, monkeypatch):
     assert (names["network"](inputs).argmax(1) == labels).float().mean() > 0.9
 
 
+def test_every_public_name_is_in_the_reference():
+    words = re.findall(r"\w+", (DOCS / "reference/python-api.md").read_text("utf-8"))
+    assert set(longleaf.__all__) - set(words) == {"__version__"}
+
+
 def test_every_setting_is_documented():
     text = (DOCS / "reference/recipes.md").read_text("utf-8")
     assert [name for name in longleaf.Recipe.model_fields if f"`{name}`" not in text] == []

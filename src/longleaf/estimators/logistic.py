@@ -1,4 +1,4 @@
-"""A class layer that minimises a loss. The problem is convex, so there is no rate or epoch count to get wrong."""
+"""A head that minimises any loss, a user's own too. The problem is convex, so it has no rate or epochs to get wrong."""
 
 from dataclasses import dataclass
 from typing import Self

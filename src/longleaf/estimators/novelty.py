@@ -86,7 +86,10 @@ def evidence(even_logits: Tensor, distances: Tensor, ruled_out: Tensor | float =
 
 
 def _main_directions(residuals: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The largest variances and their directions, by a randomised singular value decomposition (Halko et al.)."""
+    """The largest variances and their directions, by a randomised singular value decomposition (Halko et al.).
+
+    scikit-learn's is no quicker, and importing it would add a second to every run.
+    """
     shape = (len(residuals), min(count + _SPARE_DIRECTIONS, *residuals.shape))
     basis = np.random.default_rng(0).standard_normal(shape, np.float32)
     for _ in range(2):

@@ -42,7 +42,7 @@ class RecallThreshold:
 
 
 def photos_needed(recall: float) -> int:
-    """With fewer, even the lowest score among them is too high a threshold.
+    """The fewest held-out photos of a class that can assure this recall.
 
     >>> photos_needed(0.95), photos_needed(0.99)
     (19, 99)
@@ -57,7 +57,7 @@ def wanted_log_odds(even_scores: np.ndarray, wanted: np.ndarray) -> float:
 
 
 def _held_out_scores(calibration: Calibration, rows: np.ndarray, wanted: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """Only each photo's likeliest classes are kept. The rest count as unwanted, which errs towards finding more."""
+    """The scores of these rows. Classes that were not kept count as unwanted, which errs towards finding more."""
     if not len(rows):
         return np.zeros(0)
     classes, chances = calibration.top_classes[rows], np.exp(calibration.top_scores[rows].astype(float))
@@ -68,7 +68,7 @@ def _held_out_scores(calibration: Calibration, rows: np.ndarray, wanted: np.ndar
 
 
 def _without_photos(wanted: np.ndarray, allowed: np.ndarray, recall: float) -> float:
-    """Of a class's photos, at most a share `t` has a likelihood ratio below `t`, if the probabilities are true."""
+    """A threshold that needs no held-out photo: at most a share `t` of a class has a likelihood ratio below `t`."""
     return math.log((1 - recall) * wanted.sum() / max(1, (allowed & ~wanted).sum()))
 
 

@@ -20,7 +20,7 @@ def even_sample(targets: np.ndarray, most: int) -> np.ndarray:
 
 
 def classmate_sample(targets: np.ndarray, most: int) -> np.ndarray:
-    """An even sample in which classes take turns to give several photos, since one alone has no scatter."""
+    """As `even_sample`, but a class gives several photos at a time, since one alone shows no scatter."""
     turns = np.random.default_rng(0).permutation(targets.max() + 1)
     order = np.lexsort((turns[targets], places_in_class(targets) // _RUN))
     return np.sort(order[targets[order] >= 0][:most])

@@ -1,4 +1,7 @@
-"""Scores and their intervals. Nothing here holds a table of classes by classes."""
+"""Scores and their intervals.
+
+Nothing here holds a table of classes by classes. A bootstrap through scikit-learn's scores takes 100 times as long.
+"""
 
 import math
 from collections import Counter
@@ -34,6 +37,7 @@ def macro_f1(targets: np.ndarray, predictions: np.ndarray, classes: int) -> floa
 
 
 def band_masks(train_counts: np.ndarray) -> dict[str, np.ndarray]:
+    """The classes with many, medium and few training photos."""
     many, few = train_counts > MANY_ABOVE, train_counts < FEW_BELOW
     return {"many": many, "medium": ~many & ~few, "few": few}
 
@@ -46,6 +50,7 @@ def resampled_weights(groups: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def wilson(share: float, trials: float) -> tuple[float, float]:
+    """Wilson's 95% interval. Unlike SciPy's, it takes an effective number of trials, which need not be whole."""
     centre = share + _Z**2 / (2 * trials)
     spread = _Z * np.sqrt(share * (1 - share) / trials + _Z**2 / (4 * trials**2))
     low, high = (float(np.clip((centre + side * spread) / (1 + _Z**2 / trials), 0, 1)) for side in (-1, 1))
@@ -125,7 +130,7 @@ _NOT_MEASURED = Summary(
 def accuracy_and_f1(
     targets: np.ndarray, predictions: np.ndarray, masks: list[np.ndarray], weights: np.ndarray
 ) -> np.ndarray:
-    """A row of accuracy and macro-F1 for each mask over the classes."""
+    """Accuracy and macro-F1 within each mask over the classes: masks by 2."""
     f1 = per_class(targets, predictions, len(masks[0]), weights)[2]
     photos = np.bincount(targets, weights, len(masks[0]))
     right = np.bincount(targets, weights * (targets == predictions), len(masks[0]))

@@ -78,7 +78,7 @@ def _effective_photos(outcomes: list[Outcome], few: np.ndarray, groups: np.ndarr
 
 
 def _unseen_variance(photos: float) -> float:
-    """Where all photos agree a bootstrap has no spread. This alone then gives Wilson's bound for 0 of so many."""
+    """A variance for disagreements that did not show. Where a bootstrap has no spread, it gives Wilson's bound."""
     z = scipy.special.ndtri(0.975)
     return (z / (photos + z**2)) ** 2
 

@@ -62,7 +62,7 @@ def count_table(pile: PileRecord, columns: Sequence[str]) -> tuple[list[str], li
 
 
 def _checked_names(pile: PileRecord, plants: np.ndarray) -> np.ndarray:
-    """From the last source that names each plant, spelled as the model's classes are or else as mostly written."""
+    """By row, the name that a person gave. A plant's last source stands, spelled as the model's class if it is one."""
     sources = np.where(pile.table.checked_labels == "", -1, pile.table.source_numbers)
     np.maximum.at(last := np.zeros(len(plants), int), plants, sources)
     names = np.where(sources == last[plants], pile.table.checked_labels, "")
@@ -96,7 +96,7 @@ def _by_plant(cells: np.ndarray, plants: np.ndarray) -> np.ndarray:
 
 
 def without_copies(pile: PileRecord, plots: Iterable[np.ndarray]) -> np.ndarray:
-    """`pile.plants`, where a plant whose photos are all copies of another's is that other plant."""
+    """By row, its plant. A plant whose photos are all copies of another's counts as that other plant."""
     if pile.held:
         return pile.plants
     pictures, shown = _pictures(pile, plots), defaultdict(set)

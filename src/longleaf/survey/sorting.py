@@ -83,7 +83,7 @@ def _mark_as_guesses(folder: Path, names: set[str]) -> None:
 
 
 def _users_own(folder: Path) -> list[str]:
-    """No guess of the model's may get in among photos that a person has sorted, nor follow a link out of the folder."""
+    """The names in the folder that must not be used: a person's own files and folders, and links out of it."""
     names = os.listdir(folder) if folder.exists() else []
     ours = own_outputs(folder, names)
 

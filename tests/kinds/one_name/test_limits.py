@@ -15,7 +15,7 @@ import longleaf
 from longleaf.estimators import Calibration
 from longleaf.estimators.calibration import fit_temperature, unknown_limit
 from longleaf.estimators.cross_validation import HeldOut
-from longleaf.kinds.one_name.trust import Outcome, outcome, trust_scores
+from longleaf.kinds.one_name.trust import CheckedVerdict, check_verdict, trust_scores
 from longleaf.kinds.one_name.verdicts import ConformalPredictor
 
 NAMES = list("abcdef")
@@ -69,7 +69,7 @@ def test_a_long_tailed_calibration_holds_on_even_classes(sharpness, coverage):
     conformal = ConformalPredictor([calibration], NAMES, {}, log_prior=np.zeros(6), coverage=coverage)
     new = held_out([500] * 6, 1, sharpness=sharpness)
     outcomes = [
-        outcome(
+        check_verdict(
             target, conformal.verdict(logits / calibration.temperature, distance / calibration.unknown_above), conformal
         )
         for logits, distance, target in zip(new.logits, new.distances, new.targets, strict=True)
@@ -117,8 +117,8 @@ def test_candidates_hold_the_conformal_set_and_only_unsure_has_several(seed, thr
 
 
 def test_trust_on_a_worked_example():
-    outcomes = [Outcome(0, 0.95, True, "ok", True, 1, "", False)] * 3 + [
-        Outcome(1, 0.55, False, "unsure", False, 3, "", False)
+    outcomes = [CheckedVerdict(0, 0.95, True, "ok", True, 1, "", False)] * 3 + [
+        CheckedVerdict(1, 0.55, False, "unsure", False, 3, "", False)
     ]
     plain, even = (trust_scores(outcomes, {"a": 500, "b": 5}, with_threshold(0.3), even=e) for e in (False, True))
     assert (plain["calibration_error"], plain["coverage"], plain["list_length"]) == pytest.approx((0.175, 0.75, 1.5))

@@ -12,7 +12,7 @@ from longleaf.evaluation.results import Against
 from longleaf.evaluation.unseen import UnseenPhotos
 from longleaf.kinds.one_name.answer_rule import OneNameRule
 from longleaf.kinds.one_name.must_find import RecallFlags
-from longleaf.kinds.one_name.trust import outcome, trust_scores
+from longleaf.kinds.one_name.trust import check_verdict, trust_scores
 from longleaf.model.answers import MOST_RANKS, Answer, MustFind
 from longleaf.model.predictor import Predictor
 
@@ -32,7 +32,7 @@ def evaluate(
         ranks.append(float(min(np.flatnonzero(verdict.ranking()[:MOST_RANKS] == target) + 1, default=np.inf)))
         photo_hits += [photo.scores.argmax() == target for photo in together if not photo.problem]
         if not photos.calibrated_on[rows].any():
-            outcomes.append(outcome(target, verdict, conformal))
+            outcomes.append(check_verdict(target, verdict, conformal))
             flagged.append(bool(must_find and must_find.flags(Answer(together, verdict))))
 
     ours = paired.Outcome(np.array(first_rows), photos.targets[first_rows], np.array(predictions))

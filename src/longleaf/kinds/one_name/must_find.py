@@ -17,7 +17,10 @@ _MOST_NAMED = 8
 
 
 class RecallFlags:
-    """`log_prior` is that in the scores. Flags are set without it: a weed is no less wanted for being rare."""
+    """Flags a share `recall` of the photos of the classes `names`.
+
+    `log_prior` is the one that the scores carry. Flags are set without it: a weed is no less wanted for being rare.
+    """
 
     def __init__(
         self,
@@ -67,7 +70,7 @@ class RecallFlags:
         )
 
     def flags(self, answer: Answer) -> bool:
-        """One photo is enough to flag its plant. What the model cannot read, or cannot place, it cannot clear."""
+        """One photo is enough to flag its plant. An unreadable or unknown photo is always flagged."""
         verdict = answer.verdict
         if verdict is None or verdict.status == "unknown" or self.wanted[verdict.candidates[0]]:
             return True

@@ -12,7 +12,7 @@ from longleaf.collection.splits.roles import Roles
 from longleaf.estimators import Calibration
 from longleaf.estimators.cross_validation import HeldOut, OutOfFold, by_fold
 from longleaf.evaluation.metrics import score, taxon_scores
-from longleaf.kinds.one_name.trust import Outcome, outcome, trust_scores
+from longleaf.kinds.one_name.trust import CheckedVerdict, check_verdict, trust_scores
 from longleaf.kinds.one_name.verdicts import ConformalPredictor
 from longleaf.model.model_file import SavedModel
 from longleaf.recipes import Recipe
@@ -31,7 +31,7 @@ def score_run(
 ) -> tuple[dict[str, Any], np.ndarray]:
     classes, scored = list(model.train_counts), roles.scored & (out_of_fold.predictions >= 0)
     targets, predictions = split.collection.targets(classes)[scored], out_of_fold.predictions[scored]
-    outcomes: list[Outcome] = []
+    outcomes: list[CheckedVerdict] = []
     if (scored & roles.calibrated_on).any():  # then each needs a calibration without it and its relatives
         numbers = np.unique(split.groups, return_inverse=True)[1] % _CALIBRATION_FOLDS
         for others, held in by_fold(numbers):
@@ -51,12 +51,12 @@ def score_run(
     return scores, names
 
 
-def _outcomes(model: SavedModel, calibration: Calibration, held: HeldOut) -> Iterator[Outcome]:
+def _outcomes(model: SavedModel, calibration: Calibration, held: HeldOut) -> Iterator[CheckedVerdict]:
     conformal = _conformal(model, calibration)
     strangeness = calibration.strangeness(torch.from_numpy(held.logits), torch.from_numpy(held.distances))
     for even, strange, target in zip(held.logits, strangeness.tolist(), held.targets.tolist(), strict=True):
         verdict = conformal.verdict(even / calibration.temperature + conformal.log_prior, strange)
-        yield outcome(target, verdict, conformal)
+        yield check_verdict(target, verdict, conformal)
 
 
 def _conformal(model: SavedModel, calibration: Calibration) -> ConformalPredictor:

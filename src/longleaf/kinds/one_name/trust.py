@@ -14,7 +14,7 @@ from longleaf.model.answers import Verdict
 _BINS, _STEPS = 10, 20
 
 
-class Outcome(NamedTuple):
+class CheckedVerdict(NamedTuple):
     """One verdict, set against the truth."""
 
     target: int
@@ -27,10 +27,10 @@ class Outcome(NamedTuple):
     right_at_rank: bool
 
 
-def outcome(target: int, verdict: Verdict, conformal: ConformalPredictor) -> Outcome:
+def check_verdict(target: int, verdict: Verdict, conformal: ConformalPredictor) -> CheckedVerdict:
     answer, label = verdict.candidates[0], conformal.classes[target]
     true_name = label if verdict.sure_rank == CLASS_RANK else conformal.taxonomy.get(verdict.sure_rank, {}).get(label)
-    return Outcome(
+    return CheckedVerdict(
         target,
         float(verdict.probabilities[answer]),
         answer == target,
@@ -43,7 +43,11 @@ def outcome(target: int, verdict: Verdict, conformal: ConformalPredictor) -> Out
 
 
 def trust_scores(
-    outcomes: Sequence[Outcome], train_counts: Mapping[str, int], conformal: ConformalPredictor, *, even: bool = False
+    outcomes: Sequence[CheckedVerdict],
+    train_counts: Mapping[str, int],
+    conformal: ConformalPredictor,
+    *,
+    even: bool = False,
 ) -> Trust | None:
     """With `even`, every class counts the same, as the default probabilities assume. Else every photo does."""
     if not outcomes:

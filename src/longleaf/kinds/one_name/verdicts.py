@@ -42,8 +42,9 @@ def conformal_threshold(calibration: Calibration, coverage: float) -> float | No
 
 
 class ConformalPredictor:
-    """`log_prior` is that in the scores. Lists are drawn without it, so that rare classes stay on them.
+    """Gives a list of candidates that holds the truth for a share `coverage` of photos, and a status.
 
+    `log_prior` is the one that the scores carry. Lists are drawn without it, so that rare classes stay on them.
     With a `closed_list`, every plant is taken to be of one of the classes, so a clear answer needs no more evidence.
     """
 
