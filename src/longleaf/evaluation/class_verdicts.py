@@ -40,16 +40,16 @@ def advise(per_class: Mapping[str, ClassScores]) -> Advice:
     quality = {name: _likely_quality(row) for name, row in per_class.items()}
     worst_first = sorted(per_class, key=quality.__getitem__)
 
-    def judged(verdict: ClassVerdict) -> list[str]:
+    def found(verdict: ClassVerdict) -> list[str]:
         return [name for name in worst_first if per_class[name]["verdict"] == verdict]
 
     def gain_of_a_photo(name: str) -> float:
         return (1 - quality[name]) / math.sqrt(per_class[name]["train_photos"])
 
-    unreliable, undecided = judged("unreliable"), judged("undecided")
+    unreliable, undecided = found("unreliable"), found("undecided")
     most = min(_MOST_TO_PHOTOGRAPH, math.ceil(len(per_class) / 2))  # naming nearly all would be no advice
     return Advice(
-        reliable=judged("reliable")[::-1],
+        reliable=found("reliable")[::-1],
         unreliable=unreliable,
         undecided=undecided,
         promising=[name for name in undecided if _looks_reliable(per_class[name])],

@@ -36,15 +36,15 @@ def rank_labels(
 
     ranking = pd.DataFrame({"label": rows["label"], "odds": odds, "distance": distance}, index=rows.index)
     classes = ranking.groupby("label")
-    judged = rows.groupby("label")["copy"].transform("nunique") >= 3
+    has_classmates = rows.groupby("label")["copy"].transform("nunique") >= 3
     usual_odds = classes["odds"].transform("quantile", 0.6).clip(lower=0)
     usual_distance = classes["distance"].transform("median").clip(lower=np.median(distance))
     spread = 1.4826 * np.median(np.abs(distance - classes["distance"].transform("median"))) + 1e-6
     return pd.DataFrame(
         {
-            "suspicion": (ranking["odds"] - usual_odds).where(judged),
+            "suspicion": (ranking["odds"] - usual_odds).where(has_classmates),
             "suggested": np.asarray(names, object)[suggested],
-            "strangeness": ((ranking["distance"] - usual_distance) / spread).where(judged),
+            "strangeness": ((ranking["distance"] - usual_distance) / spread).where(has_classmates),
         }
     )
 

@@ -72,9 +72,9 @@ def unseen_photos(
     unseen = drop_seen(scanned, groups, (member.fingerprints for one in predictors for member in one.members))
     collection = unseen.drop(targets < 0, "the model does not know its label")
     if not (scored := collection.usable & wanted).any():
-        strangers = f" Unknown labels: {listed(unknown)}." if unknown else ""
+        labels = f" Unknown labels: {listed(unknown)}." if unknown else ""
         why = collection.take(wanted).why_dropped()
-        raise InputError(f"No photo is left to score: {why}.{strangers} Evaluate on new photos of its classes.")
+        raise InputError(f"No photo is left to score: {why}.{labels} Evaluate on new photos of its classes.")
     calibrating = np.concatenate([member.calibration_digests for member in first.members])
     return UnseenPhotos(
         collection=collection,
