@@ -99,9 +99,9 @@ def _by_class(values: Mapping[str, float], classes: list[str], option: str) -> n
         raise InputError(f"The counts of {option} must be numbers of 0 or more.")
     spelled, known = as_known_names(map(str, values), classes), set(classes)
     matched = {spelled[str(name)]: value for name, value in values.items()}
-    unknown_names = [name for name in matched if name not in known]
-    if len(unknown_names) == len(matched):
+    unknown = [name for name in matched if name not in known]
+    if len(unknown) == len(matched):
         raise InputError(f"{option} names none of the model's classes, which are {listed(classes)}.")
-    if unknown_names:
-        remark(f"The model does not know {counted(len(unknown_names), 'name')} in {option}: {listed(strangers)}.")
+    if unknown:
+        remark(f"The model does not know {counted(len(unknown), 'name')} in {option}: {listed(unknown)}.")
     return np.array([matched.get(name, np.nan) for name in classes], float)
