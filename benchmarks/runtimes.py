@@ -56,17 +56,19 @@ def routes(scratch, recipe, photos):
     train, test = frames("deepweeds")
     run, encoder = trained(train.groupby("label").head(4), scratch, recipe).folder, pretrained_encoder(recipe)
     stock = onnx_session(dynamic_int8(exported(encoder, scratch)))
-    model, cache = longleaf.load(run, cache_gb=0), scratch / "cache"
-    model.predict(train["path"].iloc[-1])
-    starts = [command("predict", run, path, cache=cache).seconds for path in train["path"].iloc[-3:]]
+    model, cache = longleaf.load(run, cache_gb=0), scratch / f"{recipe} cache"
+    model.predict(train["path"].iloc[-4:].tolist())
+    predict = partial(command, "predict", run, "--out", scratch / "answers.csv", "--overwrite", cache=cache)
+    starts = [predict(path).seconds for path in train["path"].iloc[-3:]]
     table_head(f"`{recipe}`", "Pillow and `quantize_dynamic`", "Python", "Command", "`serve`")
     with served(run) as (link, _), ThreadPoolExecutor(usable_cpus()) as pool:
+        upload(link, train["path"].iloc[-1])
         for name, size in (("256 px", (256, 256)), ("12 megapixels", (4000, 3000))):
             files = enlarged(test["path"][:photos], size, scratch / f"{recipe} {name}")
             seconds = [
                 timed(pool.map, partial(plain_loop, stock, encoder.spec.views.size), files),
                 timed(model.predict, files),
-                command("predict", run, *files, cache=cache).seconds - min(starts[1:]),
+                predict(*files).seconds - min(starts[1:]),
                 timed(pool.map, partial(upload, link), files),
             ]
             table_row(name, *(f"{photos / value:.1f}" for value in seconds))

@@ -110,6 +110,26 @@ def test_integers_are_not_for_old_models_other_devices_or_a_matrix_unit(monkeypa
     assert precision_of(encoder, CPU) == torch.bfloat16
 
 
+@pytest.mark.parametrize(
+    ("capability", "bf16", "expected"),
+    [
+        ("AVX2", False, (torch.int8, torch.int8)),
+        ("AVX512", True, (torch.bfloat16, torch.int8)),
+        ("DEFAULT", False, (torch.float32, torch.float32)),
+    ],
+)
+def test_a_stored_model_keeps_the_precision_that_it_was_fitted_in(monkeypatch, capability, bf16, expected):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
+    monkeypatch.setattr(device, "has_bf16", lambda _: bf16)
+    encoder = random_encoder()
+    assert precision_of(encoder, CPU) == torch.int8
+    before = encoder.fingerprint()
+    encoder.spec = replace(encoder.spec, on_any_cpu=False)
+    assert encoder.fingerprint() == before
+    for encoder.backbone.embed_dim, dtype in zip((384, 768), expected, strict=True):
+        assert precision_of(encoder, CPU) == dtype
+
+
 def test_a_block_that_integers_would_ruin_stays_in_pytorch():
     encoder = random_encoder()
     mlp = encoder.backbone.blocks[1].mlp

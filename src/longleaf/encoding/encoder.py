@@ -40,6 +40,7 @@ class EncoderSpec:
     frozen_blocks: int = 0  # so many of the last blocks run twice: as tuned, and as pretrained
     neck: bool = False  # the hidden layer of the YMufT paper's head
     integers: bool = True  # whether a CPU may compute in 8 bits
+    on_any_cpu: bool = False  # whether that holds for every CPU, or only for those of `precision._used_integers`
 
 
 class Encoder(nn.Module):
@@ -174,6 +175,7 @@ def new_encoder(settings: EncoderSettings, backbone: Any) -> Encoder:
         non_local=settings.non_local,
         channel_block=settings.channel_block,
         taps=taps,
+        on_any_cpu=True,
     )
     return Encoder(spec, backbone)
 

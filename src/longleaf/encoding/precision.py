@@ -16,6 +16,7 @@ from longleaf.encoding.integer_blocks import has_graph, integer_blocks
 from longleaf.storage.store import Store
 
 _NARROWEST_IN_INTEGERS = 384  # the narrowest transformer whose accuracy in them was measured
+_NARROWEST_STORED_AGAINST_BFLOAT16 = 768
 
 
 def precision_of(encoder: Encoder, device: torch.device) -> torch.dtype:
@@ -27,7 +28,7 @@ def precision_of(encoder: Encoder, device: torch.device) -> torch.dtype:
     if device.type != "cpu" or (dtype == torch.bfloat16 and has_matrix_unit()):
         return dtype
     suits = encoder.spec.integers and backbone.embed_dim >= _NARROWEST_IN_INTEGERS and has_graph(backbone.blocks[0])
-    return torch.int8 if suits else dtype
+    return torch.int8 if suits and (encoder.spec.on_any_cpu or _used_integers(encoder, dtype)) else dtype
 
 
 def answering_precision(backbone: nn.Module, device: torch.device) -> AbstractContextManager[object]:
@@ -46,6 +47,7 @@ class Runner:
             # What `deepcopy` finds in its memo, it takes in place of a copy.
             memo: dict[int, object] = {id(parameter): parameter for parameter in encoder.parameters()}
             self._encoder = copy.deepcopy(encoder, memo | {id(block): quick[block] for block in quick})
+        if device.type == "cpu":
             _tidy_memory()
 
     def __call__(self, pixels: Tensor) -> Tensor:
@@ -76,6 +78,12 @@ def quick_trunk(encoder: Encoder, device: torch.device) -> Iterator[None]:
         for name, block in places.items():
             encoder.set_submodule(name, block.float())
         _tidy_memory()
+
+
+def _used_integers(encoder: Encoder, dtype: torch.dtype) -> bool:
+    """Where a model without `on_any_cpu` was fitted in integers. Elsewhere their noise would cost it `ok` answers."""
+    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return is_x86 and (dtype == torch.float32 or encoder.backbone.embed_dim >= _NARROWEST_STORED_AGAINST_BFLOAT16)
 
 
 def _tidy_memory() -> None:
