@@ -153,6 +153,15 @@ def test_a_run_folder_of_format_2_still_answers_and_updates(tmp_path):
         longleaf.update(mixed, out=tmp_path / "refused")
 
 
+def test_a_run_folder_of_format_3_still_answers_and_updates(tmp_path):
+    shaped = [draw(50, 0), draw(51, 1).resize((128, 96)), draw(52, 0).resize((96, 128))]
+    answers = longleaf.load(FORMATS / "format-3", device="cpu").predict(shaped)
+    assert answers["label"].tolist() == ["red", "green", "red"]
+    assert answers["probability"].tolist() == pytest.approx([0.915, 0.967, 0.956], abs=0.02)
+    updated = longleaf.update(FORMATS / "format-3", yellow(tmp_path / "new"), tmp_path / "updated")
+    assert counts(updated) == {"red": 6, "green": 5, "yellow": 8}
+
+
 def test_positions_that_a_run_of_format_2_took_for_sites_go_no_further(tmp_path):
     stored = shutil.copytree(FORMATS / "format-2", tmp_path / "run")
     arrays = dict(np.load(stored / "embeddings.npz"))

@@ -15,7 +15,7 @@ import numpy as np
 
 from longleaf.collection.copies import rings
 from longleaf.collection.copies.discs import FITS_AT_ONCE, Discs, roughness
-from longleaf.collection.copies.neighbours import Index, chunks, linked
+from longleaf.collection.copies.neighbours import Index, by_chunks, chunks, linked
 from longleaf.collection.copies.thumbnails import Thumbnails, same_tint_or_grey
 
 _PER_VIEW = 3  # items that the index proposes
@@ -67,10 +67,10 @@ def ring_candidates(
     thumbnails: Thumbnails, rows: np.ndarray, items: np.ndarray, *, views: np.ndarray, above: float
 ) -> Candidates:
     """For each of `rows`, by its place in them, a few of the ring series `items` that correlate `above` this."""
-    index, found = Index(np.concatenate([rings.invariants(part).astype(np.float16) for part in chunks(items)])), []
+    index, found = Index(by_chunks(rings.invariants, items, np.float16)), []
     for block in chunks(np.arange(len(rows)), 16384 // len(views)):
         series = rings.ring_series(thumbnails, rows[block], views).reshape(-1, rings.WIDTH)
-        invariants = np.concatenate([rings.invariants(part) for part in chunks(series)])
+        invariants = by_chunks(rings.invariants, series)
         query, item, _ = index.nearest(invariants, count=_PER_VIEW)
         similarity, turns = np.empty(len(query)), np.empty((len(query), 2, 2), np.float32)
         for part in chunks(np.arange(len(query)), 1024):

@@ -9,7 +9,7 @@ import pandas as pd
 from longleaf.collection.copies import discs, keypoints, overlaps, rings, similarity
 from longleaf.collection.copies.augmented import ring_candidates
 from longleaf.collection.copies.bursts import burst_sets
-from longleaf.collection.copies.neighbours import chunks, likely_pairs
+from longleaf.collection.copies.neighbours import by_chunks, chunks, likely_pairs
 from longleaf.collection.copies.similarity import agreement, guess_vectors, nearest_in, sign_bits
 from longleaf.collection.copies.thumbnails import Thumbnails, digest_keys, same_tint, same_tint_or_grey
 
@@ -152,7 +152,7 @@ def _sharing(rows: np.ndarray, keys: np.ndarray, known_keys: np.ndarray) -> np.n
 def _whole_pictures(photos: _Photos, rows: np.ndarray, known: TrainingFingerprints) -> np.ndarray:
     """Copies and grey versions."""
     prints, pairs = known.fingerprints, []
-    outlines = np.concatenate([_guess_outlines(part) for part in chunks(prints)])
+    outlines = by_chunks(_guess_outlines, prints)
     for part in chunks(rows):
         if isinstance(photos, Thumbnails):
             query, item, orientation = nearest_in(similarity.outlines(photos.greys[part]), outlines, count=8)

@@ -106,6 +106,14 @@ def chunks(values: np.ndarray, size: int = 256) -> list[np.ndarray]:
     return [values[start : start + size] for start in range(0, len(values), size)]
 
 
+def by_chunks(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+    """`function(values)`, with never more than the result and one chunk's work in memory."""
+    result = np.empty((len(values), *function(values[:1]).shape[1:]), dtype)
+    for part, into in zip(chunks(values), chunks(result), strict=True):
+        into[:] = function(part)
+    return result
+
+
 def _grouped(keys: np.ndarray, count: int) -> list[np.ndarray]:
     return np.split(np.argsort(keys, kind="stable"), np.bincount(keys, minlength=count).cumsum()[:-1])
 

@@ -12,7 +12,7 @@ from functools import cache
 
 import numpy as np
 
-from longleaf.collection.copies.neighbours import Index, chunks, linked, unit
+from longleaf.collection.copies.neighbours import Index, by_chunks, chunks, linked, unit
 from longleaf.collection.copies.thumbnails import SIDE, Thumbnails, same_tint
 
 OUTLINE = 8  # frequencies along each axis
@@ -30,7 +30,7 @@ _BLOCK = 512  # outlines
 def copy_sets(thumbnails: Thumbnails, rows: np.ndarray) -> np.ndarray:
     """A number for each of `rows`, which copies of one photo share."""
     greys, tints = thumbnails.greys, thumbnails.tints
-    found = _nearest_among(np.concatenate([outlines(greys[part]) for part in chunks(rows)]), count=6)
+    found = _nearest_among(by_chunks(lambda part: outlines(greys[part]), rows), count=6)
     pairs, orientation = found[:2].T, found[2]
     first, second = rows[pairs.T]
     confirmed = same_tint(tints[first], tints[second])
