@@ -60,24 +60,24 @@ def test_embedding_leaves_the_number_of_threads_as_it_was(run, photos, embedded)
     assert torch.get_num_threads() == before
 
 
-@given(st.integers(1, 300), st.integers(1, 3000), st.booleans())
-def test_the_squares_of_a_long_photo_leave_no_gap(short, long, tall):
+@given(st.integers(1, 300), st.integers(1, 3000), st.booleans(), st.sampled_from([(0, 18), (16, 24)]))
+def test_the_squares_of_a_long_photo_leave_no_gap(short, long, tall, limit):
     ramp = np.tile(np.linspace(0, 255, long).round().astype(np.uint8), (short, 1))
-    views = Views(64).of(Image.fromarray(ramp.T if tall else ramp).convert("RGB")).astype(int)
-    assert (len(views) == 1) == (10 * max(short, long) <= 18 * min(short, long))
+    views = Views(64, patch=limit[0]).of(Image.fromarray(ramp.T if tall else ramp).convert("RGB")).astype(int)
+    assert (len(views) == 1) == (10 * max(short, long) <= limit[1] * min(short, long))
     if long > max(2 * short, 100):
         assert views[0].min() < 8 and views[-1].max() > 247
         assert (views.min((1, 2, 3))[1:] - views.max((1, 2, 3))[:-1] < 8).all()
 
 
-@given(st.integers(1, 3000), st.integers(1, 3000), st.sampled_from([(224, 14), (280, 14), (100, 16)]))
+@given(st.integers(500, 1200), st.integers(500, 1200), st.sampled_from([(224, 14), (280, 14), (100, 16)]))
 def test_a_view_is_the_whole_photo_at_its_own_shape_and_costs_what_a_square_does(width, height, sizes):
     views, photo = Views(sizes[0], patch=sizes[1]), Image.new("RGB", (width, height))
     count, rows, columns, _ = np.divide(views.of(photo).shape, (1, views.patch, views.patch, 1))
     assert count == 1 and rows % 1 == columns % 1 == 0 and views.boxes(photo) == [(0, 0, width, height)]
     slack = 2.4 / views.patches_a_side / 2
     assert rows * columns == pytest.approx(views.patches_a_side**2, rel=slack)
-    assert columns / rows == pytest.approx(np.clip(width / height, 1 / 4, 4), rel=slack)
+    assert columns / rows == pytest.approx(width / height, rel=slack)
 
 
 def at_one_end(ratio):

@@ -54,7 +54,7 @@ def test_a_long_photo_is_drawn_whole_with_the_heat_at_its_end(model, tmp_path, u
     pictures = drawn(model, Image.fromarray(strip.swapaxes(0, 1) if upright else strip), "green", tmp_path)
     heat = pictures.heat.T if upright else pictures.heat
     assert heat.shape == (96, 288) and pictures.heat_map().size == pictures.seen.size
-    assert heat[:, 192:].sum() > 0.7 * heat.sum()  # the ResNet has only four cells along the whole photo
+    assert heat[:, 192:].sum() > 0.8 * heat.sum()
 
 
 def test_every_part_that_the_head_reads_is_explained(run):

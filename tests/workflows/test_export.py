@@ -12,44 +12,42 @@ from conftest import FORMAT_1, ROOT, TINY, command, draw, pretrained
 from hypothesis import given
 from hypothesis import strategies as st
 from onnx.numpy_helper import from_array
-from PIL import Image, ImageOps
+from PIL import Image
 from safetensors.torch import save_file
 
 import longleaf
 from longleaf.apps.field.phone_app import refuse_heavy
 from longleaf.collection.photos.views import Views
 from longleaf.encoding.backbones.build import create_backbone
-from longleaf.model.onnx_graph import cut_views, whole_view
+from longleaf.model.onnx_graph import _compute_grids, cut_views
 from longleaf.model.onnx_int8 import shrink
 from longleaf.workflows.loaded import as_predictor
 
 SHAPES = [(96, 96), (20, 31), (301, 150), (1500, 2001), (180, 100), (60, 400)]
 
 
-@given(st.integers(1, 400), st.integers(1, 400), st.integers(16, 64), st.booleans())
-def test_the_graph_resizes_as_pillow_does(height, width, size, whole):
+VIEWS = st.sampled_from(
+    [Views(40), Views(16, whole=False), Views(64, patch=8), Views(30, patch=30), Views(70, patch=16)]
+)
+
+
+@given(st.integers(1, 400), st.integers(1, 400), VIEWS)
+def test_the_graph_cuts_and_resizes_as_pillow_does(height, width, views):
     photo = np.array(draw(0).resize((width, height)))
-    ours, pillows = (
-        cut_views(torch.from_numpy(photo), Views(size, whole)),
-        Views(size, whole).of(Image.fromarray(photo)),
-    )
-    assert ours.permute(0, 2, 3, 1).shape == pillows.shape
-    assert np.abs(ours.permute(0, 2, 3, 1).numpy() - pillows).max() <= 2
-
-
-@given(st.integers(1, 400), st.integers(1, 400))
-def test_the_graph_resizes_a_whole_photo_as_pillow_does(height, width):
-    photo = draw(0).resize((width, height))
-    pillows = Views(64, patch=8).of(photo)
-    ours = whole_view(torch.from_numpy(np.array(photo)), *pillows.shape[1:3])
-    assert np.abs(ours.permute(0, 2, 3, 1).numpy() - pillows).max() <= 2
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 18]>
+        alone (uint8[height, width, 3] photo) => (float[a, b, c] out) { out = Identity (grid) }""")
+    _compute_grids(model.graph, {"grid": views})
+    (grid,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"photo": photo})
+    ours = cut_views(torch.from_numpy(photo), views, grid.shape).permute(0, 2, 3, 1).numpy()
+    pillows = views.of(Image.fromarray(photo))
+    assert ours.shape == pillows.shape and np.abs(ours - pillows).max() <= 2
 
 
 def assert_agrees(file, model, folder):
     session = onnxruntime.InferenceSession(file)
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == model.classes
     for number, shape in enumerate(SHAPES):
-        ImageOps.fit(draw(2000, number % 3, corner=(30, 30)), shape).save(path := folder / f"{number}.png")
+        draw(2000, number % 3).resize(shape).save(path := folder / f"{number}.png")
         expected = model.predict(path, all_probabilities=True).iloc[0]
         chances, strangeness = session.run(None, {"photo": np.asarray(Image.open(path))})
         assert chances == pytest.approx(expected[[f"p_{name}" for name in model.classes]].tolist(), abs=0.03)
@@ -87,7 +85,8 @@ def test_export_overwrites_nothing(run, tmp_path):
 
 
 def test_a_fast_model_in_int8_is_under_30_mb_fits_a_phone_and_answers_the_same(photos, tmp_path, monkeypatch):
-    # Measure the file's rounding alone, on a CPU where `predict` would round to 8 bits too.
+    # Measure the file's rounding alone, on a CPU where `predict` would round to 8 or 16 bits too.
+    monkeypatch.setattr("longleaf.encoding.device.has_bf16", lambda device: False)
     monkeypatch.setattr("longleaf.encoding.precision._NARROWEST_IN_INTEGERS", 10**6)
     pretrained("vit_small_patch14_dinov2.lvd142m", 224)
     model = longleaf.load(longleaf.train(photos, tmp_path / "run", recipe="fast"))

@@ -180,9 +180,9 @@ def new_encoder(settings: EncoderSettings, backbone: Any) -> Encoder:
     return Encoder(spec, backbone)
 
 
-def view_weights(pixels: Tensor) -> Tensor:
+def view_weights(pixels: Tensor, size: int) -> Tensor:
     """Weights for one photo's views, which add up to 1. They favour varied colour, which soil, sky and paper lack."""
-    red, green, blue = functional.avg_pool2d(pixels, max(1, pixels.shape[-1] // _CELLS)).flatten(2).unbind(1)
+    red, green, blue = functional.avg_pool2d(pixels, max(1, size // _CELLS)).flatten(2).unbind(1)
     light = _variance((red + green + blue) / 3)
     colour = _variance(red - green) + _variance((red + green) / 2 - blue)
     weights = (light + _COLOUR_WEIGHT * colour + 1).square()

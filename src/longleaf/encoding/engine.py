@@ -72,8 +72,9 @@ class EmbeddingEngine:
                 pixels = to_device(np.concatenate([photos[place] for place in places]), self.device)
                 found = self._runners[threads](pixels)
                 if count > 1:  # the squares of a long photo
+                    size = self.encoder.spec.views.size
                     pairs = zip(pixels.split(count), found.split(count), strict=True)
-                    found = torch.stack([view_weights(views) @ parts for views, parts in pairs])
+                    found = torch.stack([view_weights(views, size) @ parts for views, parts in pairs])
                 embeddings[places] = found.cpu().numpy()
         return embeddings
 

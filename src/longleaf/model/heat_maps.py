@@ -73,7 +73,7 @@ def attribution(model: SavedModel, views: np.ndarray, target: int) -> np.ndarray
     """Views by rows by columns of patches, for the `views` of one photo. None if the backbone has no feature map."""
     encoder = model.encoder
     pixels = to_device(views.copy(), encoder.mean.device)
-    shares = view_weights(pixels)
+    shares = view_weights(pixels, encoder.spec.views.size)
     embeddings, features = _forward(encoder, pixels.requires_grad_())
     if features[0].ndim < 3:
         return None

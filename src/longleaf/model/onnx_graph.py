@@ -4,12 +4,13 @@ import copy
 import json
 import logging
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from longleaf.collection.photos.views import FEWEST_PATCHES_TO_SHAPE, LONGER_THAN, LONGEST, Views
+from longleaf.collection.photos.views import Views
 from longleaf.encoding.encoder import view_weights
 from longleaf.errors import InputError, first_line
 from longleaf.model.predictor import Predictor
@@ -17,19 +18,32 @@ from longleaf.version import __version__
 
 OPSET = 18
 _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers stop at 2 GB
-# `Views.shape`, in patches.
-_GRID = """grid (uint8[height, width, 3] photo) => (float[rows, columns] grid)
-<float side = {{{side}}}, float longest = {{{longest}}}, float shortest = {{{shortest}}}, int64[2] turn = {{1, 0}}> {{
+# How many views `Views.of` gives, and of how many patches.
+_GRID = """grid (uint8[height, width, 3] photo) => (float[views, rows, columns] grid)
+<float side = {{{side}}}, float[2] tenths = {{{tenths[0]}, {tenths[1]}}}, int64[2] turn = {{1, 0}},
+ float one = {{1}}, float two = {{2}}, float ten = {{10}}> {{
     size = Shape <end = 2> (photo)
     lengths = Cast <to = 1> (size)
+    long = ReduceMax (lengths)
+    short = ReduceMin (lengths)
+    long_tenths = Mul (long, ten)
+    limits = Mul (short, tenths)
+    is_past = Greater (long_tenths, limits)
+    past = Cast <to = 1> (is_past)
+    steps = ReduceSum (past)
+    further = Mul (steps, two)
+    count = Add (further, one)
+
     others = Gather (lengths, turn)
     ratios = Div (lengths, others)
-    kept = Clip (ratios, shortest, longest)
+    is_single = Less (count, two)
+    kept = Where (is_single, ratios, one)
     stretches = Sqrt (kept)
     unrounded = Mul (stretches, side)
-    rounded = Round (unrounded)
-    patches = Cast <to = 7> (rounded)
-    grid = ConstantOfShape (patches)
+    patches = Round (unrounded)
+    numbers = Concat <axis = 0> (count, patches)
+    shape = Cast <to = 7> (numbers)
+    grid = ConstantOfShape (shape)
 }}"""
 
 
@@ -41,16 +55,11 @@ class _Graph(nn.Module):
         self._probabilities = model.rule.probabilities
 
     def forward(self, photo: Tensor, grids: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """For each encoder whose view takes a photo's shape, `grids` has a tensor of rows by columns of patches."""
-        embeddings, unused = [], iter(grids)
-        for encoder in self._encoders:
-            views = encoder.spec.views
-            if views.patch:
-                grid = next(unused).shape if _takes_shape(views) else (views.patches_a_side,) * 2
-                embeddings.append(encoder(whole_view(photo, grid[0] * views.patch, grid[1] * views.patch)))
-            else:
-                squares = cut_views(photo, views)
-                embeddings.append(view_weights(squares)[None] @ encoder(squares))
+        """For each encoder, `grids` has a tensor of views by rows by columns of patches. Only its shape counts."""
+        embeddings = []
+        for encoder, grid in zip(self._encoders, grids, strict=True):
+            views = cut_views(photo, encoder.spec.views, grid.shape)
+            embeddings.append(view_weights(views, encoder.spec.views.size)[None] @ encoder(views))
         scores, strangeness = self.scorer([embeddings[place] for place in self._places])
         return self._probabilities(scores[0]), strangeness[0]
 
@@ -61,20 +70,18 @@ def onnx_bytes(model: Predictor, *, int8: bool = False) -> bytes:
     graph = copy.deepcopy(_Graph(model)).cpu().eval().requires_grad_(False)
     if sum(tensor.nbytes for tensor in graph.state_dict().values()) > _MOST_BYTES:
         raise InputError("One ONNX file holds at most 2 GB of weights. Export fewer or smaller models.")
-    shaped = [engine.encoder.spec.views for engine in model.engines if _takes_shape(engine.encoder.spec.views)]
-    grids = {f"grid{number}": views for number, views in enumerate(shaped)}
-    any_size = {0: torch.export.Dim.AUTO, 1: torch.export.Dim.AUTO}
+    grids = {f"grid{number}": engine.encoder.spec.views for number, engine in enumerate(model.engines)}
+    any_size = torch.export.Dim.AUTO
     for name in ("torch.onnx", "onnxscript"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         try:
             program = torch.onnx.export(
                 graph,
-                # Long, or the number of views would be fixed at 1.
-                (torch.zeros(101, 303, 3, dtype=torch.uint8), [torch.zeros(3, 7) for _ in grids]),
+                (torch.zeros(101, 303, 3, dtype=torch.uint8), [torch.zeros(3, 5, 7) for _ in grids]),
                 input_names=["photo", *grids],
                 output_names=["probabilities", "strangeness"],
-                dynamic_shapes=[any_size, [any_size] * len(grids)],
+                dynamic_shapes=[[any_size, any_size, None], [[any_size] * 3] * len(grids)],
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,
@@ -103,17 +110,13 @@ def onnx_bytes(model: Predictor, *, int8: bool = False) -> bytes:
     return exported.SerializeToString()
 
 
-def _takes_shape(views: Views) -> bool:
-    return views.patches_a_side >= FEWEST_PATCHES_TO_SHAPE
-
-
 def _compute_grids(graph: Any, grids: dict[str, Views]) -> None:
     """Turn these inputs into nodes. PyTorch exports a size that an input has, but none that takes a square root."""
     from onnx import compose, parser
 
     del graph.input[1:]
     for name, views in grids.items():
-        text = _GRID.format(side=views.patches_a_side, longest=LONGEST, shortest=1 / LONGEST)
+        text = _GRID.format(side=views.patches_a_side, tenths=views.longer_than)
         part = compose.add_prefix_graph(parser.parse_graph(text), f"{name}_")
         part.node[0].input[0], part.node[-1].output[0] = "photo", name
         graph.initializer.extend(part.initializer)
@@ -121,48 +124,27 @@ def _compute_grids(graph: Any, grids: dict[str, Views]) -> None:
             graph.node.insert(0, node)
 
 
-def whole_view(photo: Tensor, height: int, width: int) -> Tensor:
-    """From height by width by 3 bytes to a batch of one view. As in Pillow, each of the two passes is rounded."""
-    down, across = (
-        _bicubic(positions, torch.zeros(1), positions.amax(0) + 0.5, size)[0]
-        for positions, size in zip(_pixel_centres(photo), (height, width), strict=True)
-    )
-    narrowed = torch.mm(photo.permute(0, 2, 1).float().flatten(0, 1), across.T).round().clamp(0, 255)
-    view = torch.mm(down, narrowed.view(photo.shape[0], -1)).round().clamp(0, 255)
-    return view.view(1, height, 3, width).permute(0, 2, 1, 3)
-
-
-def _pixel_centres(photo: Tensor) -> list[Tensor]:
-    return [torch.arange(length).float() + 0.5 for length in photo.shape[:2]]
-
-
-def cut_views(photo: Tensor, views: Views) -> Tensor:
-    """The squares of a model of 0.4.0 or earlier. Nothing branches on the photo's shape."""
-    rows, columns = _pixel_centres(photo)
+def cut_views(photo: Tensor, views: Views, grid: Sequence[int]) -> Tensor:
+    """`Views.of` in tensor arithmetic, with no branch on the photo's shape. `grid` is the shape that `_GRID` gives."""
+    count, patch = grid[0], views.patch or views.size
+    high, wide = (patch * (patches if views.takes_shape else views.patches_a_side) for patches in grid[1:])
+    rows, columns = (torch.arange(length).float() + 0.5 for length in photo.shape[:2])
     height, width = rows.amax(0) + 0.5, columns.amax(0) + 0.5
-    numbers = torch.arange(_view_count(photo.shape[0], photo.shape[1]) if views.whole else 1).float()
+    numbers = torch.arange(count).float()
     last = numbers.amax(0)
     places = torch.where(last > 0, numbers / last.clamp_min(1), 0.5)  # from one end, 0, to the other, 1
 
-    def weights(positions: Tensor, length: Tensor) -> Tensor:
+    def weights(positions: Tensor, length: Tensor, size: int) -> Tensor:
         short = torch.minimum(height, width)
-        span = torch.where(last > 0, torch.maximum(short, length / (last + 1)), short)
-        return _bicubic(positions, places * (length - span), span, views.size)
+        span = torch.where(last > 0, torch.maximum(short, length / (last + 1)), length if views.patch else short)
+        return _bicubic(positions, places * (length - span), span, size)
 
     # Plain products, since PyTorch 2.6 cannot export one that broadcasts over a size that varies.
     lines = photo.permute(0, 2, 1).float().flatten(0, 1)
-    across = weights(columns, width).flatten(0, 1)  # all views in one product, so that the photo is not repeated
-    narrowed = torch.mm(lines, across.T).round().clamp(0, 255).view(photo.shape[0], 3, -1, views.size)
-    squares = torch.bmm(weights(rows, height), narrowed.permute(2, 0, 1, 3).flatten(2)).round().clamp(0, 255)
-    return squares.view(-1, views.size, 3, views.size).permute(0, 2, 1, 3)
-
-
-def _view_count(height: int, width: int) -> int:
-    def exceeds(first: int, second: int) -> int:
-        """1 or 0 by division alone. The exporter would fix a comparison, or a minimum, at what it gives the example."""
-        return (2 * first - 1) // (first + second)
-
-    return 1 + 2 * sum(exceeds(10 * width, t * height) + exceeds(10 * height, t * width) for t in LONGER_THAN)
+    across = weights(columns, width, wide).flatten(0, 1)  # all views in one product, so that the photo is not repeated
+    narrowed = torch.mm(lines, across.T).round().clamp(0, 255).view(photo.shape[0], 3, count, wide)
+    resized = torch.bmm(weights(rows, height, high), narrowed.permute(2, 0, 1, 3).flatten(2)).round().clamp(0, 255)
+    return resized.view(count, high, 3, wide).permute(0, 2, 1, 3)
 
 
 def _bicubic(positions: Tensor, starts: Tensor, span: Tensor, size: int) -> Tensor:

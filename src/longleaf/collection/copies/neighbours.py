@@ -108,7 +108,7 @@ def chunks(values: np.ndarray, size: int = 256) -> list[np.ndarray]:
 
 def by_chunks(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, dtype: type = np.float32) -> np.ndarray:
     """`function(values)`, with never more than the result and one chunk's work in memory."""
-    result = np.empty((len(values), *function(values[:1]).shape[1:]), dtype)
+    result: np.ndarray = np.empty((len(values), *function(values[:1]).shape[1:]), dtype)
     for part, into in zip(chunks(values), chunks(result), strict=True):
         into[:] = function(part)
     return result

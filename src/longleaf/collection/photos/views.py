@@ -17,10 +17,7 @@ from longleaf.collection.photos.decode import UnreadablePhoto, content_digest, d
 from longleaf.errors import InputError
 from longleaf.storage.files import PathLike
 
-LONGEST = 4  # the ratio of the sides past which a whole photo is squeezed
-FEWEST_PATCHES_TO_SHAPE = 4
-# Past each of these ratios of the sides, in tenths, a photo gets two more squares. A 16:9 photo still has one.
-LONGER_THAN = (18, 36)
+_FEWEST_PATCHES_TO_SHAPE = 4
 HeldPhoto: TypeAlias = Image.Image | np.ndarray | bytes | bytearray | memoryview
 Photo: TypeAlias = PathLike | HeldPhoto
 
@@ -29,37 +26,44 @@ Photo: TypeAlias = PathLike | HeldPhoto
 class Views:
     """How a photo is cut and resized for an encoder.
 
-    With a `patch`, there is one view, of the whole photo at its own shape, and it has about as many patches as a square
-    of `size`. Without one, as in models of 0.4.0 and earlier, the views are squares from the middle of the photo.
+    With a `patch`, the view is the whole photo at its own shape, in about as many patches as a square of `size`.
+    Without one, as in models of 0.4.0 and earlier, it is the central square. A very long photo gets three or five
+    squares instead, since a plant at one end would fill too little of a single view.
     """
 
     size: int  # in pixels
-    whole: bool = True  # whether a long photo gets squares from end to end
+    whole: bool = True  # whether a long photo gets those squares
     patch: int = 0  # in pixels; it is `size` for a network that takes only squares, into which the photo is squeezed
-
-    def of(self, image: Image.Image) -> np.ndarray:
-        """Bytes, views by height by width by 3."""
-        shape = self.shape(*extent(image)[2:])
-        return np.array([image.resize(shape, Image.Resampling.BICUBIC, box) for box in self.boxes(image)])
 
     @property
     def patches_a_side(self) -> int:
-        """Of the view of a square photo. With fewer than `FEWEST_PATCHES_TO_SHAPE`, every view is that square."""
+        """Of a square view."""
         return max(1, round(self.size / self.patch)) if self.patch else 1
 
-    def shape(self, width: float, height: float) -> tuple[int, int]:
-        """The width and height of a view, for a photo of this size."""
+    @property
+    def takes_shape(self) -> bool:
+        return self.patches_a_side >= _FEWEST_PATCHES_TO_SHAPE
+
+    @property
+    def longer_than(self) -> tuple[int, int]:
+        """Past each of these ratios of the sides, in tenths, a photo gets two more views."""
+        return (24 if self.patch else 18, 36) if self.whole else (10**6, 10**6)
+
+    def of(self, image: Image.Image) -> np.ndarray:
+        """Bytes, views by height by width by 3."""
+        boxes, (_, _, width, height) = self.boxes(image), extent(image)
+        stretch = math.sqrt(width / height) if self.takes_shape and len(boxes) == 1 else 1
         side, patch = self.patches_a_side, self.patch or self.size
-        stretch = math.sqrt(np.clip(width / height, 1 / LONGEST, LONGEST)) if side >= FEWEST_PATCHES_TO_SHAPE else 1
-        return round(side * stretch) * patch, round(side / stretch) * patch
+        shape = round(side * stretch) * patch, round(side / stretch) * patch
+        return np.array([image.resize(shape, Image.Resampling.BICUBIC, box) for box in boxes])
 
     def boxes(self, image: Image.Image) -> list[tuple[float, float, float, float]]:
         """Left, top, right and bottom of each view, from the first end of the photo to the other."""
         left, top, width, height = extent(image)
-        if self.patch:
-            return [(left, top, left + width, top + height)]
         short, long = sorted((width, height))
-        count = 1 + 2 * sum(10 * long > tenths * short for tenths in LONGER_THAN) if self.whole else 1
+        count = 1 + 2 * sum(10 * long > tenths * short for tenths in self.longer_than)
+        if count == 1 and self.patch:
+            return [(left, top, left + width, top + height)]
         if count == 1:
             left, top = left + (width - short) / 2, top + (height - short) / 2
             return [(left, top, left + short, top + short)]

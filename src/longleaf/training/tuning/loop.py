@@ -77,8 +77,12 @@ class Photos:
         return map_ahead(lambda rows: np.stack([self._main_view(row) for row in rows]), parts, ahead=WORKERS)
 
     def _main_view(self, row: int) -> np.ndarray:
-        views = Views(self.cache.views.size).of(Image.fromarray(self.cache.pixels(row)[0]))
-        return views[int(view_weights(to_device(views.copy(), torch.device("cpu"))).argmax()) if len(views) > 1 else 0]
+        views = self.cache.pixels(row)
+        if views.shape[1] != views.shape[2]:  # a batch needs squares
+            views = Views(self.cache.views.patches_a_side * self.cache.views.patch).of(Image.fromarray(views[0]))
+        if len(views) == 1:
+            return views[0]
+        return views[int(view_weights(to_device(views.copy(), torch.device("cpu")), self.cache.views.size).argmax())]
 
 
 @dataclass
