@@ -153,6 +153,7 @@ class Page:
             text = "\r" if key == "Enter" else key
             stroke = {"key": key, "text": text, "windowsVirtualKeyCode": ord(text.upper())}
             stroke |= {"autoRepeat": count > 0} if held else {"timestamp": began + 0.15 * count}
+            time.sleep(max(0, began + 0.15 * count - time.time()))  # a key from the future would seem to come late
             self.browser.execute_cdp_cmd("Input.dispatchKeyEvent", {"type": "keyDown", **stroke})
             if held:
                 self.pause()

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import settings
 from PIL import Image
 from safetensors.numpy import load_file
@@ -17,6 +16,7 @@ from safetensors.numpy import load_file
 import longleaf
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime themselves
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in two processes
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -125,6 +125,8 @@ def own_pixel_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def seeded_weights():
     """Else a network with random weights would depend on which tests ran before."""
+    import torch  # only once the variables above are set
+
     torch.manual_seed(0)
 
 

@@ -184,7 +184,7 @@ def test_ymuft_tunes_a_pretrained_network_on_imbalanced_leaves(tmp_path):
         (tmp_path / "leaves" / name).parent.mkdir(parents=True, exist_ok=True)
         leaf.save(tmp_path / "leaves" / name)
     run = longleaf.train(
-        tmp_path / "leaves", tmp_path / "run", backbone=SMALL, strategy="ymuft", image_size=56, epochs=3
+        tmp_path / "leaves", tmp_path / "run", backbone=SMALL, strategy="ymuft", image_size=84, epochs=3
     )
     assert run.metrics["schedule"]["periods"] == 1
     assert run.metrics["macro_f1"] > 0.6
