@@ -9,6 +9,7 @@ from PIL import ImageOps
 
 import longleaf
 from longleaf.collection.decisions.ledger import read_renames
+from longleaf.kinds.registry import load_model
 from longleaf.workflows.loaded import as_predictor
 
 
@@ -46,6 +47,10 @@ def test_renaming_merging_and_dropping(run, tmp_path):
     swapped = longleaf.update(run, out=tmp_path / "b", rename={"red": "green", "green": "red"}, drop=["blue"])
     assert counts(swapped) == {"green": 30, "red": 15}
     assert longleaf.load(swapped).predict(draw(1000, 0))["label"].tolist() == ["green"]
+    assert load_model(run).class_verdicts == {"red": "reliable", "green": "undecided", "blue": "undecided"}
+    assert load_model(swapped).class_verdicts == {"green": "reliable", "red": "undecided"}
+    assert load_model(swapped).scores["macro_f1"] == swapped.metrics["macro_f1"]
+    assert load_model(FORMATS / "format-2").class_verdicts == {}
 
 
 def test_class_names_that_hold_an_equals_sign():

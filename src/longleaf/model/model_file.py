@@ -51,6 +51,12 @@ class SavedModel(Generic[Calibration]):
     recipe: dict[str, Any]
     order: tuple[str, ...] = ()  # the grades from the lowest up, where they are words
     photos_digest: str = ""  # of the table in its run's embeddings.npz; empty before 0.5.0
+    scores: Mapping[str, Any] = field(default_factory=dict)  # of its report, as in metrics.json; empty before 0.5.0
+
+    @property
+    def class_verdicts(self) -> dict[str, str]:
+        """By class, `reliable`, `unreliable` or `undecided`, as its report says. Grades and cover have none."""
+        return {name: row["verdict"] for name, row in self.scores.get("per_class", {}).items() if "verdict" in row}
 
     @property
     def id(self) -> str:
@@ -93,6 +99,7 @@ def save_model(model: SavedModel, path: Path) -> None:
         "recipe": json.dumps(model.recipe),
         "order": json.dumps(model.order),
         "photos_digest": model.photos_digest,
+        "scores": json.dumps(model.scores),
     }
     path.touch()
     mode = path.stat().st_mode
@@ -163,6 +170,7 @@ def _model_of(tensors: dict[str, Any], metadata: dict[str, str], kind: str, cali
         recipe=json.loads(metadata["recipe"]),
         order=tuple(json.loads(metadata.get("order", "[]"))),
         photos_digest=metadata.get("photos_digest", ""),
+        scores=json.loads(metadata.get("scores", "{}")),
     )
 
 

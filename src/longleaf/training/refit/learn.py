@@ -74,13 +74,12 @@ def learn(
         model=model,
     )
     learned = kind.fit(lesson)
-    scores, trained = learned.scores, learned.trained
+    scores, trained = {"scored_on": roles.scored_on, **learned.scores}, learned.trained
     copies, validation = np.bincount(photos.links.copies[collection.usable]), tuned.curve.validation_seconds
     metrics = {
         "kind": kind.name,
-        "scored_on": roles.scored_on,
-        "learned_held_out": bool((roles.learned & collection.in_split("val")).any()),
         **scores,
+        "learned_held_out": bool((roles.learned & collection.in_split("val")).any()),
         **_course(recipe, split, tuned, int(roles.learned.sum())),
         "seconds": Seconds(
             training=seconds + trained - began - validation,
@@ -98,7 +97,7 @@ def learn(
     headline = {name: scores.get(name) for name in ("macro_f1", "accuracy")}
     tell(callback, Event(stage="scored", photos_seen=scores["support"]), headline)
     photos = replace(photos, predictions=learned.predictions, kept=learned.kept)
-    return Fitted(learned.model, cast(RunMetrics, metrics), photos, learned.shown)
+    return Fitted(replace(learned.model, scores=scores), cast(RunMetrics, metrics), photos, learned.shown)
 
 
 def _course(recipe: Recipe, split: Split, tuned: Tuned, learned: int) -> Course:
