@@ -11,7 +11,7 @@ from longleaf.collection.class_names import as_known_names
 from longleaf.collection.splits.roles import Roles
 from longleaf.errors import InputError
 from longleaf.estimators import LinearHead, Scaling
-from longleaf.estimators.cross_validation import Fit, Folds, HeldOut, Refit, by_fold, every_held_out
+from longleaf.estimators.cross_validation import Fit, Folds, HeldOut, Refit, every_held_out
 from longleaf.estimators.indicators import IndicatorCalibration, Ridge
 from longleaf.estimators.logistic import Objective
 from longleaf.evaluation.metrics import must_find_scores
@@ -26,7 +26,6 @@ from longleaf.model.model_file import SavedModel
 from longleaf.model.predictor import Predictor
 from longleaf.recipes import Recipe
 
-_CALIBRATION_FOLDS = 5
 _SURELY = 1.0  # in log-odds: a model that is merely fairly sure against a label is often the one that is wrong
 Weighted = Callable[[np.ndarray], float]  # a score, from a weight for each answer
 
@@ -99,13 +98,9 @@ class IndicatorKind(EmbeddingKind):
         self, model: SavedModel, out_of_fold: Answered, roles: Roles, split: Split, recipe: Recipe
     ) -> tuple[dict[str, Any], np.ndarray]:
         verdicts: dict[int, Verdict] = {}
-        if (roles.scored & roles.calibrated_on).any():  # then each needs a calibration without it and its relatives
-            numbers = np.unique(split.groups, return_inverse=True)[1] % _CALIBRATION_FOLDS
-            for others, held in by_fold(numbers):
-                without = replace(model, calibration=self.calibrate(out_of_fold, others & roles.calibrated_on, recipe))
-                verdicts |= self._verdicts(without, out_of_fold.held.within(roles.scored & held))
-        else:
-            verdicts |= self._verdicts(model, out_of_fold.held.within(roles.scored))
+        for others, held in roles.calibration_folds(split.groups):
+            without = replace(model, calibration=self.calibrate(out_of_fold, others, recipe))
+            verdicts |= self._verdicts(without, out_of_fold.held.within(held))
         rows, labels = sorted(verdicts), np.full(len(split.collection), "", object)
         labels[rows] = [verdicts[row].label for row in rows]
         checked = Checked(split.collection.take(rows), [verdicts[row] for row in rows], split.groups[rows], model)

@@ -108,21 +108,14 @@ class IndicatorRule:
 
     def columns(self, detail: Detail) -> list[str]:
         names = ["path", "label", *self.own_columns, "probability", "status", "problem", "candidates", "strangeness"]
-        names += ["note"] * bool(self.caveat) + ["observation", "photo_label"] * bool(detail.observations)
-        names += [f"{name}_{rank}" for rank in range(2, detail.top_k + 1) for name in ("label", "probability")]
-        return names + [f"p_{name}" for name in self.classes if detail.all_probabilities]
+        return names + detail.columns(self.classes, self.caveat)
 
     def cells(self, photo: PhotoPrediction, verdict: Verdict, detail: Detail) -> dict[str, Any]:
         cells = self.own_cells(verdict) | {"note": self.caveat}
         cells["strangeness"] = None if verdict.strangeness is None else rounded(verdict.strangeness)
         if detail.observations:
             cells["photo_label"] = self.own_cells(self.verdict([photo]))["label"]
-        for rank, place in enumerate(verdict.ranking()[1 : detail.top_k], 2):
-            cells[f"label_{rank}"] = self.classes[place]
-            cells[f"probability_{rank}"] = rounded(verdict.probabilities[place])
-        if detail.all_probabilities:
-            cells |= {f"p_{name}": rounded(p) for name, p in zip(self.classes, verdict.probabilities, strict=True)}
-        return cells
+        return cells | detail.cells(self.classes, verdict.probabilities, verdict.ranking())
 
     def json_fields(self, verdict: Verdict) -> dict[str, Any]:
         chances = dict(zip(self.classes, verdict.probabilities.tolist(), strict=True))

@@ -69,6 +69,21 @@ class Detail:
     all_probabilities: bool = False
     observations: bool = False
 
+    def columns(self, classes: Sequence[str], caveat: str) -> list[str]:
+        """The last columns of a table, which every rule that ranks classes has."""
+        names = ["note"] * bool(caveat) + ["observation", "photo_label"] * bool(self.observations)
+        names += [f"{name}_{rank}" for rank in range(2, self.top_k + 1) for name in ("label", "probability")]
+        return names + [f"p_{name}" for name in classes if self.all_probabilities]
+
+    def cells(self, classes: Sequence[str], probabilities: np.ndarray, ranking: np.ndarray) -> dict[str, Any]:
+        """The runners-up, and the probability of each class, as far as they are asked for."""
+        cells: dict[str, Any] = {}
+        for rank, place in enumerate(ranking[1 : self.top_k], 2):
+            cells |= {f"label_{rank}": classes[place], f"probability_{rank}": rounded(probabilities[place])}
+        if self.all_probabilities:
+            cells |= {f"p_{name}": rounded(p) for name, p in zip(classes, probabilities.tolist(), strict=True)}
+        return cells
+
 
 class MustFind(Protocol):
     """Flags every answer that may show a class which must not be missed."""

@@ -1,6 +1,7 @@
 """Which photos of a split may be tuned on, learned from, calibrated on and scored."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from longleaf.recipes import Recipe
 
 _FEWEST_SCORED = 3
 _LARGEST_SPARED_GROUP = 10
+_CALIBRATION_FOLDS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +48,15 @@ class Roles:
             scored={"cross-validation": learned & unseen, "val": val, "test": test}[side],
             scored_on=side,
         )
+
+    def calibration_folds(self, groups: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Masks to calibrate on and to score, so that no photo is scored by a calibration on it or its relatives."""
+        if not (self.scored & self.calibrated_on).any():
+            yield self.calibrated_on, self.scored
+            return
+        numbers = np.unique(groups, return_inverse=True)[1] % _CALIBRATION_FOLDS
+        for number in np.unique(numbers):
+            yield self.calibrated_on & (numbers != number), self.scored & (numbers == number)
 
 
 def learned_rows(split: Split, recipe: Recipe) -> np.ndarray:

@@ -47,7 +47,6 @@ class OneNameRule:
             closed_list=closed_list,
         )
         self.caveat, self._closed_list = self.conformal.caveat, closed_list
-        self._probability_columns = [f"p_{name}" for name in self.classes]
 
     @staticmethod
     def probabilities(scores: Tensor) -> Tensor:
@@ -74,12 +73,7 @@ class OneNameRule:
         names = ["path", "label", "probability", "status", "problem", "candidates", "strangeness"]
         if self.conformal.taxonomy:
             names += ["sure_rank", "sure_name"]
-        if self.caveat:
-            names.append("note")
-        if detail.observations:
-            names += ["observation", "photo_label"]
-        names += [f"{name}_{rank}" for rank in range(2, detail.top_k + 1) for name in ("label", "probability")]
-        return names + self._probability_columns if detail.all_probabilities else names
+        return names + detail.columns(self.classes, self.caveat)
 
     def cells(self, photo: PhotoPrediction, verdict: Verdict, detail: Detail) -> dict[str, Any]:
         cells = {
@@ -92,13 +86,9 @@ class OneNameRule:
             "note": self.caveat,
             "photo_label": self.classes[int(photo.scores.argmax())],
         }
-        if detail.top_k > 1:
-            for rank, place in enumerate(np.argsort(-verdict.probabilities, kind="stable")[1 : detail.top_k], 2):
-                cells[f"label_{rank}"] = self.classes[place]
-                cells[f"probability_{rank}"] = rounded(verdict.probabilities[place])
-        if detail.all_probabilities:
-            cells.update(zip(self._probability_columns, map(rounded, verdict.probabilities.tolist()), strict=True))
-        return cells
+        # Classes that are ruled out fill the last ranks. Sorting thousands for every photo is slow, so only on demand.
+        ranking = np.argsort(-verdict.probabilities, kind="stable") if detail.top_k > 1 else np.empty(0)
+        return cells | detail.cells(self.classes, verdict.probabilities, ranking)
 
     def json_fields(self, verdict: Verdict) -> dict[str, Any]:
         return {"candidates": {self.classes[place]: verdict.probabilities[place] for place in verdict.candidates}}

@@ -10,14 +10,12 @@ import torch
 from longleaf.collection import Split
 from longleaf.collection.splits.roles import Roles
 from longleaf.estimators import Calibration
-from longleaf.estimators.cross_validation import Fit, HeldOut, OutOfFold, by_fold
+from longleaf.estimators.cross_validation import Fit, HeldOut, OutOfFold
 from longleaf.evaluation.metrics import score, taxon_scores
 from longleaf.kinds.one_name.trust import CheckedVerdict, check_verdict, trust_scores
 from longleaf.kinds.one_name.verdicts import ConformalPredictor
 from longleaf.model.model_file import SavedModel
 from longleaf.recipes import Recipe
-
-_CALIBRATION_FOLDS = 5
 
 
 def out_of_fold(final: Fit, targets: np.ndarray, roles: Roles, recipe: Recipe) -> OutOfFold:
@@ -38,12 +36,8 @@ def score_run(
     classes, scored = list(model.train_counts), roles.scored & (out_of_fold.predictions >= 0)
     targets, predictions = split.collection.targets(classes)[scored], out_of_fold.predictions[scored]
     outcomes: list[CheckedVerdict] = []
-    if (scored & roles.calibrated_on).any():  # then each needs a calibration without it and its relatives
-        numbers = np.unique(split.groups, return_inverse=True)[1] % _CALIBRATION_FOLDS
-        for others, held in by_fold(numbers):
-            outcomes += _outcomes(model, calibrate(out_of_fold, others, recipe), out_of_fold.held.within(scored & held))
-    else:
-        outcomes += _outcomes(model, model.calibration, out_of_fold.held.within(scored))
+    for others, held in roles.calibration_folds(split.groups):
+        outcomes += _outcomes(model, calibrate(out_of_fold, others, recipe), out_of_fold.held.within(scored & held))
     conformal = _conformal(model, model.calibration)
     scores = {
         **score(targets, predictions, model.train_counts, split.groups[scored]),

@@ -72,9 +72,7 @@ class TileRule:
 
     def columns(self, detail: Detail) -> list[str]:
         names = ["path", "label", "probability", "area_share", "status", "problem", "candidates", "strangeness"]
-        names += ["note"] * bool(self.caveat) + ["observation", "photo_label"] * bool(detail.observations)
-        names += [f"{name}_{rank}" for rank in range(2, detail.top_k + 1) for name in ("label", "probability")]
-        return names + [f"p_{name}" for name in self.classes if detail.all_probabilities]
+        return names + detail.columns(self.classes, self.caveat)
 
     def cells(self, photo: PhotoPrediction, verdict: Verdict, detail: Detail) -> dict[str, Any]:
         assert isinstance(verdict, PlotVerdict)
@@ -91,12 +89,7 @@ class TileRule:
         if detail.observations:
             alone = self.verdict([photo])
             cells["photo_label"] = alone.label if alone.candidates else None
-        for rank, place in enumerate(verdict.ranking()[1 : detail.top_k], 2):
-            cells[f"label_{rank}"] = self.classes[place]
-            cells[f"probability_{rank}"] = rounded(verdict.probabilities[place])
-        if detail.all_probabilities:
-            cells |= {f"p_{name}": rounded(p) for name, p in zip(self.classes, verdict.probabilities, strict=True)}
-        return cells
+        return cells | detail.cells(self.classes, verdict.probabilities, verdict.ranking())
 
     def _chances(self, photo: PhotoPrediction) -> tuple[np.ndarray, float]:
         """That each view shows each class, with the whole photo last; and the distance of the most familiar view."""
