@@ -1,5 +1,6 @@
 """Test photos are drawn here: a coloured patch, whose colour is the class, on a random grey background."""
 
+import gc
 import json
 import os
 import socket
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from forking import Forked
 from hypothesis import settings
 from PIL import Image
 from safetensors.numpy import load_file
@@ -63,11 +65,14 @@ def put(path, *lines):
     return path
 
 
-def command(*arguments, status=0, **options):
-    """Run the real command, which must end with `status` and without a traceback."""
-    done = subprocess.run(
-        [sys.executable, "-m", "longleaf", *map(str, arguments)], capture_output=True, text=True, **options
-    )
+def command(*arguments, status=0, afresh=False, **options):
+    """Run the real command, which must end with `status` and without a traceback. `afresh`, it imports all itself."""
+    words = ["-m", "longleaf", *map(str, arguments)]
+    if afresh:
+        done = subprocess.run([sys.executable, *words], capture_output=True, encoding="utf-8", **options)
+    else:
+        with Forked(*words, **options) as process:
+            done = subprocess.CompletedProcess(words, process.wait(), process.stdout, process.stderr)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
@@ -77,23 +82,24 @@ def command_json(*arguments, **options):
     return json.loads(command(*arguments, "--json", **options).stdout)
 
 
-def torchrun(*arguments):
-    """Start two processes on loopback, and give what they print."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    launch = ["-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", port]
-    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    paths = {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), *filter(None, [os.environ.get("PYTHONPATH")])])}
-    done = subprocess.run(
-        [sys.executable, *map(str, [*launch, *arguments])],
-        capture_output=True,
-        text=True,
-        env=os.environ | loopback | paths,
-        timeout=300,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+def torchrun(*arguments, afresh=False):
+    """Start two processes on loopback as torchrun does, or `afresh` by torchrun itself. Gives what they print."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    env = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    if afresh:
+        launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", "--master-port", port]
+        words = [sys.executable, *launch, *map(str, arguments)]
+        done = subprocess.run(words, capture_output=True, text=True, env=env, timeout=300)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+    env |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
+    with (
+        Forked(*arguments, env=env | {"RANK": "0", "LOCAL_RANK": "0"}) as first,
+        Forked(*arguments, env=env | {"RANK": "1", "LOCAL_RANK": "1"}) as second,
+    ):
+        assert (first.wait(), second.wait()) == (0, 0), first.stderr + second.stderr
+        return first.stdout + second.stdout
 
 
 def same_weights(first, second):
@@ -113,6 +119,17 @@ def pretrained(name, size):
         return create_backbone(name, size, "pretrained")
     except longleaf.InputError as error:
         lacking(str(error))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The imports make a million objects that last, which need not be searched for garbage again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,12 +1,11 @@
 """A review: worked through its routes without a browser, or as a process of its own."""
 
-import json
-import subprocess
-import sys
 from contextlib import contextmanager
 
 from conftest import TINY
 from fastapi.testclient import TestClient
+from forking import Forked
+from serving import link_of
 
 import longleaf
 from longleaf.apps.review.review_routes import create_review_app
@@ -32,12 +31,9 @@ def client_of(photos, labels, token=None, *, run=None, **of_labels):
 
 @contextmanager
 def reviewing(folder, port=0, start=("--recipe", "tiny.toml")):
-    words = [sys.executable, "-m", "longleaf", "review", "pile", "--labels", "labels.csv", *start]
-    with subprocess.Popen([*words, "--port", str(port), "--json"], stdout=subprocess.PIPE, cwd=folder) as process:
-        try:
-            yield json.loads(process.stdout.readline())["url"], process
-        finally:
-            process.kill()
+    words = ["-m", "longleaf", "review", "pile", "--labels", "labels.csv", *start]
+    with Forked(*words, "--port", port, "--json", cwd=folder) as process:
+        yield link_of(process), process
 
 
 def decide(client, photos, label, old="", aside="", **more):

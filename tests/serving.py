@@ -5,13 +5,12 @@ import json
 import signal
 import socket
 import struct
-import subprocess
-import sys
 import threading
 import zlib
 from contextlib import contextmanager
 
 import uvicorn
+from forking import Forked
 from PIL import Image
 
 from longleaf.apps.field.field_routes import create_app
@@ -21,14 +20,16 @@ from longleaf.workflows.loaded import as_predictor
 @contextmanager
 def served(model, *flags, **options):
     """Yield the link and the process, which must then stop at Ctrl-C without a traceback."""
-    words = [sys.executable, "-m", "longleaf", "serve", str(model), "--port", "0", "--json", *flags]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options) as process:
-        try:
-            yield json.loads(process.stdout.readline())["url"], process
-        finally:
-            process.send_signal(signal.SIGINT)
-            errors = process.communicate(timeout=60)[1]
-    assert "Traceback" not in errors, errors
+    with Forked("-m", "longleaf", "serve", model, "--port", 0, "--json", *flags, **options) as process:
+        yield link_of(process), process
+        process.send_signal(signal.SIGINT)
+        process.wait(60)
+        assert "Traceback" not in process.stderr, process.stderr
+
+
+def link_of(server):
+    server.until(lambda: "\n" in server.stdout)
+    return json.loads(server.stdout.partition("\n")[0])["url"]
 
 
 @contextmanager

@@ -88,14 +88,15 @@ def test_plan(photos):
 )
 def test_wrong_input_exits_with_2_and_leaves_nothing(photos, tmp_path, arguments, message):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(photos.parent / "no-cache"), "NO_COLOR": "1"}
-    done = command(*(photos if word == "PHOTOS" else word for word in arguments), status=2, cwd=tmp_path, env=offline)
+    words = [photos if word == "PHOTOS" else word for word in arguments]
+    done = command(*words, status=2, afresh="--out" in words, cwd=tmp_path, env=offline)  # only that one needs weights
     assert message in done.stderr
     assert not done.stdout and not list(tmp_path.iterdir())
 
 
 def test_redirected_output_is_utf_8_whatever_the_code_page(tmp_path):
     counts = put(tmp_path / "counts.csv", "label,count", "Žebříček,5", "松,3")
-    printed = command("plan", "--counts", counts, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, encoding="utf-8")
+    printed = command("plan", "--counts", counts, afresh=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert "Žebříček" in printed.stdout and "松" in printed.stdout
 
 

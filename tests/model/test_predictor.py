@@ -38,7 +38,8 @@ def test_the_model_file_alone_predicts_offline(run, new_photos, tmp_path):
         "HF_HOME": str(tmp_path / "none"),
         "HF_HUB_CACHE": str(tmp_path / "none"),
     }
-    lines = command("predict", tmp_path / "m.safetensors", new_photos, "--format", "jsonl", env=offline).stdout
+    words = ["predict", tmp_path / "m.safetensors", new_photos, "--format", "jsonl"]
+    lines = command(*words, afresh=True, env=offline).stdout
     assert [json.loads(line)["label"] for line in lines.splitlines()] == longleaf.load(run).predict(new_photos)[
         "label"
     ].tolist()

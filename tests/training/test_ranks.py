@@ -38,7 +38,7 @@ def test_the_command_runs_under_torchrun_and_one_process_writes(photos, tmp_path
 
 
 def test_processes_share_each_pass_without_overlap(photos, tmp_path):
-    torchrun(__file__, photos, tmp_path)
+    torchrun(__file__, photos, tmp_path, afresh=True)
     for name, strategy in CASES.items():
         alone = longleaf.train(photos, tmp_path / f"{name}-alone", strategy=strategy, **PLAIN)
         shared = json.loads((tmp_path / name / "metrics.json").read_text())

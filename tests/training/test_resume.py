@@ -1,16 +1,15 @@
 import errno
 import json
 import shutil
-import signal
-import subprocess
-import sys
-import time
+from functools import partial
 
 import pytest
 from conftest import CNN, TINY, TINY_FLAGS, command, draw, same_weights
+from forking import Forked
 from safetensors.torch import save_file
 
 import longleaf
+from longleaf.cli import main
 from longleaf.encoding.backbones.build import create_backbone
 from longleaf.training import checkpoint, embed
 from longleaf.training.tuning import tune
@@ -112,7 +111,7 @@ def test_a_run_that_0_3_began_keeps_the_recipe_of_its_time(photos, tmp_path, sto
 def test_a_disk_that_refuses_a_large_file_is_named_and_the_run_resumes(photos, tmp_path, recipe):
     resource = pytest.importorskip("resource")
     arguments = ["train", photos, "--out", tmp_path, "--recipe", recipe, *TINY_FLAGS]
-    limited = command(*arguments, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6,) * 2))
+    limited = command(*arguments, status=1, before=partial(resource.setrlimit, resource.RLIMIT_FSIZE, (10**6,) * 2))
     assert "File too large" in limited.stderr
     assert not [path for path in tmp_path.rglob("*") if path.stat().st_size >= 10**6]
     command(*arguments, "--resume")
@@ -120,14 +119,16 @@ def test_a_disk_that_refuses_a_large_file_is_named_and_the_run_resumes(photos, t
 
 
 def test_resuming_after_a_kill(photos, tmp_path):
-    eager = "from longleaf.training import checkpoint as c; c.Checkpoint.due = lambda _: True; import longleaf.__main__"
-    arguments = ["train", str(photos), "--out", str(tmp_path / "run"), "--epochs", "20", "--device", "cpu", *TINY_FLAGS]
-    with subprocess.Popen([sys.executable, "-c", eager, *arguments]) as process:
-        while not (tmp_path / "run/.checkpoint/tuning.pt").exists():
-            assert process.poll() is None
-            time.sleep(0.01)
-        process.send_signal(signal.SIGKILL)
+    arguments = ["train", photos, "--out", tmp_path / "run", "--epochs", 20, "--device", "cpu", *TINY_FLAGS]
+    with Forked(__file__, *arguments) as process:
+        process.until((tmp_path / "run/.checkpoint/tuning.pt").exists)
+        process.kill()
     command(*arguments, "--resume")
     assert same_weights(
         tmp_path / "run", longleaf.train(photos, tmp_path / "unbroken", epochs=20, device="cpu", **TINY)
     )
+
+
+if __name__ == "__main__":  # the command, saving at every chance
+    checkpoint.Checkpoint.due = lambda _: True
+    main()
