@@ -63,7 +63,8 @@ def test_evaluate_gives_scikit_learns_scores_and_leaves_out_what_was_learned(spo
     given = longleaf.load(spots).predict(new["path"])["label"].fillna("").str.get_dummies()
     assert scores["macro_f1"] == pytest.approx(f1_score(new[["blue", "red"]], given, average="macro"))
     assert scores["left_out_as_seen"] == 5 and scores["must_find"]["found"] > 0.9
-    assert scores["against"]["differences"]["macro_f1"]["verdict"] == "noise"
+    assert scores["against"]["differences"]["macro_f1"]["verdict"] == "noise" and not scores["against"]["changed"]
+    assert scores["held_up"]["change"] != "worse" and list(scores["held_up"]["scores"]) == ["recall", "false_alarms"]
 
     noisy = new.assign(severity=np.where(new.index % 5, new["severity"], 3 - new["severity"]))
     scores = longleaf.evaluate(grades, noisy, tmp_path / "grades", must_find="3", against=grades)
@@ -72,6 +73,20 @@ def test_evaluate_gives_scikit_learns_scores_and_leaves_out_what_was_learned(spo
     assert scores["mean_error"] == pytest.approx((noisy["severity"] - given).abs().mean())
     report = (tmp_path / "grades" / "report.html").read_text("utf-8")
     assert "Weighted kappa" in report and "Against the other" in report and "species" not in report
+    error = scores["held_up"]["scores"]["mean_error"]
+    assert error["now"] == pytest.approx(scores["mean_error"]) and error["now"] > error["earlier"]
+
+
+def test_a_list_with_an_unlearned_name_counts_against_ok_and_changed_lists_are_named(spots, new, tmp_path):
+    table = pd.DataFrame({"path": new["path"], "label": lists_of(new)})
+    red_alone = longleaf.update(spots, out=tmp_path / "red", drop="blue")
+    answers, scores = longleaf.load(red_alone).predict(new["path"]), longleaf.evaluate(red_alone, table)
+    is_ok, is_right = answers["status"] == "ok", answers["label"].fillna("") == table["label"]
+    assert scores["trust"]["statuses"]["ok"]["accuracy"] == pytest.approx(is_right[is_ok].mean()) != 1
+    assert sum(row["support"] for row in scores["untrained"].values()) == new["blue"].sum()
+    changed = longleaf.evaluate(spots, table, against=red_alone)["against"]["changed"]
+    better = {photo["path"] for photo in changed if photo["is_better"]}
+    assert len(better) > 0.9 * new["blue"].sum() and better <= set(map(str, new["path"][new["blue"] == 1]))
 
 
 def test_a_grade_comes_with_its_mean_and_a_run_of_candidates(grades, new):

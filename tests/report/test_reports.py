@@ -1,12 +1,14 @@
+import html
 import re
 import shutil
-import subprocess
-import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from browsing import WIDTH, chromium
-from conftest import TINY, draw, draw_folders
+from conftest import SIZES, TINY, draw, draw_folders, put
+from forking import Forked
+from PIL import ImageOps
 
 import longleaf
 from longleaf.cli.summaries import evaluated
@@ -15,12 +17,20 @@ from longleaf.evaluation.class_verdicts import advise
 from longleaf.evaluation.metrics import score
 from longleaf.evaluation.unseen import Scored
 from longleaf.kinds.one_name.score_report import write_report
+from longleaf.kinds.registry import load_model
 
 LONG = ["Tomato___Spider_mites_Two_spotted_spider_mite_on_the_underside_of_the_leaf", "Pteridium aquilinum " * 4 + "L"]
 
 
+@pytest.fixture(autouse=True)
+def few_resamples(run, monkeypatch):
+    """No test here reads a bootstrap's interval. The shared run is made first, with all of them."""
+    monkeypatch.setattr("longleaf.evaluation.metrics.RESAMPLES", 10)
+
+
 def text_of(path):
-    return " ".join(re.sub(r"<style>.*?</style>|<[^>]+>", "", path.read_text("utf-8"), flags=re.S).split())
+    text = re.sub(r"<style>.*?</style>|<[^>]+>", "", path.read_text("utf-8"), flags=re.S)
+    return " ".join(html.unescape(text).split())
 
 
 def scored(answers, groups=None):
@@ -61,13 +71,75 @@ def test_the_report_and_the_summary_open_with_the_same_verdict(run, tmp_path):
     data = draw_folders(tmp_path / "data", {"red": 60, "blue": 10}, start=2000)  # blue's photos are green
     (data / "green").mkdir()
     draw(3000, 1).save(data / "green/one.jpg")
-    printed = "\n".join(evaluated(longleaf.evaluate(run, data, tmp_path / "out", against=run), None))
+    scores = longleaf.evaluate(run, data, tmp_path / "out", against=run)
+    printed = "\n".join(evaluated(scores, None))
     assert "Rely on 1 class: 'red'.\nDo not rely on 2 classes: " in printed
     assert "Photograph next: 'blue', 'green'." in printed
     page = text_of(tmp_path / "out/report.html")
     assert page.index("Rely on 1 of the 3 classes: red.") < page.index("Do not rely on 2") < page.index("Macro-F1")
     assert "blue taken for green" in page and "To compare: green one.jpg" in page
     assert "cannot tell the two models apart" in page and "cross-validation" not in page
+    assert printed.startswith("The model did worse than its own report says.") and printed.partition("\n")[0] in page
+    promised = np.average([run.metrics["per_class"][name]["recall"] for name in SIZES], weights=[60, 1, 10])
+    assert f"It found {scores['accuracy']:.0%} of what they show, where {promised:.0%} was to be expected" in page
+    assert re.search(r"blue ?10 photos here worse not judged found \d+% right \d+% ?do not rely on found 0%", page)
+
+
+def test_a_model_file_alone_is_named_and_one_class_proves_no_precision(run, tmp_path):
+    model = shutil.copy(run.folder / "model.safetensors", tmp_path / "june.safetensors")
+    scores = longleaf.evaluate(model, draw_folders(tmp_path / "data", {"red": 20}, start=2000), tmp_path / "out")
+    red, page = scores["per_class"]["red"], text_of(tmp_path / "out/report.html")
+    assert red["recall"] > 0.9 and (red["precision_interval"], red["verdict"]) == (None, "undecided")
+    assert f"Model june.safetensors ({load_model(run).id}) was scored on 20 photos." in page
+    assert "Every photo shows 'red'." in page and "not tested" in page and "Photograph next" not in page
+    assert "so the model's own report stands. It says to rely on red." in page
+
+
+def test_photos_of_an_unlearned_class_count_against_ok_and_against_the_name_that_they_get(run, tmp_path):
+    data = draw_folders(tmp_path / "data", {"red": 20, "green": 10}, start=2000)
+    draw_folders(data, {"<i>rose": 15}, start=3000)  # which look like red
+    answers = longleaf.load(run).predict(data)
+    is_rose, is_ok = answers["path"].str.contains("rose"), answers["status"] == "ok"
+    scores = longleaf.evaluate(run, data, tmp_path / "out")
+    is_right = answers["path"].map(lambda path: Path(path).parent.name) == answers["label"]
+    as_red = (answers["label"] == "red") & ~(is_rose & (answers["status"] == "unknown"))
+    passed, called = (is_rose & is_ok).sum(), (is_rose & as_red).sum()
+    assert passed > 5 and (scores["support"], scores["accuracy"]) == (30, is_right[~is_rose].mean())
+    assert scores["trust"]["statuses"]["ok"]["accuracy"] == pytest.approx(is_right[is_ok].mean())
+    assert scores["trust"]["statuses"]["ok"]["share"] == pytest.approx(is_ok.mean())
+    red, page = scores["per_class"]["red"], text_of(tmp_path / "out/report.html")
+    assert (red["precision"], red["verdict"]) == (is_right[as_red].mean(), "unreliable")
+    assert f"never learned, and {passed} of those passed as ok. '<i>rose' was called 'red' {called} times" in page[:600]
+    assert f": {(is_ok & is_right).sum()} of {is_ok.sum()} such answers" in page
+
+
+def test_a_batch_that_is_unlike_the_training_photos_is_called_so(run, new_photos, tmp_path):
+    (tmp_path / "red").mkdir()
+    for number in range(30):
+        ImageOps.invert(draw(2000 + number, 3)).point(lambda value: value // 3).save(tmp_path / f"red/{number}.png")
+    assert "These photos as a whole are unlike" in "\n".join(evaluated(longleaf.evaluate(run, tmp_path), None))
+    assert not longleaf.evaluate(run, new_photos)["unlike_training"]
+
+
+def test_the_photos_that_changed_are_shown(run, new_photos, tmp_path):
+    other = longleaf.update(run, out=tmp_path / "other", drop="blue")
+    changed = longleaf.evaluate(run, new_photos, tmp_path / "out", against=other)["against"]["changed"]
+    assert {photo["path"] for photo in changed} == set(map(str, new_photos.glob("blue/*")))
+    assert {(photo["label"], photo["this"], photo["is_better"]) for photo in changed} == {("blue", "blue", True)}
+    assert "This model does better on 6 photos" in text_of(tmp_path / "out/report.html")
+    assert (tmp_path / "out/report.html").read_text("utf-8").count('alt="blue/') == 6
+
+
+def test_a_weak_class_says_how_it_is_weak_and_no_range_is_rounded_up_to_the_rule(run, tmp_path):
+    scores = scored({"aa": 15, "cc": 30, "dc": 30, "dd": 10, "de": 1, "ee": 40})
+    write_without_photos(tmp_path / "report.html", run.metrics | scores)
+    page = text_of(tmp_path / "report.html")
+    assert "d has 41 training photos. It is missed: 10 of 41 found, others taken for c (30), e (1)." in page
+    assert "c has 30 training photos. Its name is wrongly given: 30 times in 60, to photos of d (30)." in page
+    assert "Taken for c (30), e (1)." in page and "Its name went to photos of d (30)." in page
+    assert scores["per_class"]["a"]["recall_interval"][0] == pytest.approx(0.796, abs=0.001)
+    assert "79–100%" in page and "80–100%" not in page
+    assert "Both shares are weighted" in page and "such answers" not in page
 
 
 @pytest.mark.parametrize(
@@ -81,7 +153,7 @@ def test_the_report_and_the_summary_open_with_the_same_verdict(run, tmp_path):
         ({"scored_on": "val"}, "they set its probabilities"),
         ({"support": 11}, "40 photos that could not be scored fairly"),
         ({"support": 0, "why_unmeasured": "All are of one site."}, "relied on yet. All are of one site."),
-        ({"remarks": ["Plots stay <whole>."]}, "Plots stay &lt;whole&gt;."),
+        ({"remarks": ["Plots stay <whole>."]}, "Plots stay <whole>."),
     ],
 )
 def test_the_report_says_what_holds(run, tmp_path, changes, words):
@@ -124,11 +196,12 @@ def test_after_an_update_no_picture_is_broken_or_of_another_photo(tmp_path, monk
     assert "green taken for red 1 time The mistaken photos are no longer" in text_of(bare / "report.html")
 
 
-def test_a_run_is_written_without_matplotlib():
-    subprocess.run(
-        [sys.executable, "-c", "import sys, longleaf.workflows.update; assert 'matplotlib' not in sys.modules"],
-        check=True,
+def test_a_run_is_written_without_matplotlib(tmp_path):
+    script = put(
+        tmp_path / "imports.py", "import sys, longleaf.workflows.update", "assert 'matplotlib' not in sys.modules"
     )
+    with Forked(script) as process:
+        assert process.wait() == 0, process.stderr
 
 
 def test_every_report_fits_a_phone(tmp_path):
@@ -142,7 +215,7 @@ def test_every_report_fits_a_phone(tmp_path):
     longleaf.evaluate(run, new, tmp_path / "evaluate", against=run, must_find=LONG)
     longleaf.audit(photos, tmp_path / "audit", **TINY)
     longleaf.compare(photos, tmp_path / "frozen", arms=["class_layer_penalty=0.123456789"], seeds=2, **frozen)
-    longleaf.compare(photos, tmp_path / "mixed", arms=["optimiser=adamw"], seeds=1, **frozen)
+    longleaf.compare(photos, tmp_path / "mixed", arms=["optimiser=adamw"], seeds=1, epochs=2, **frozen)
 
     frozen_page, mixed_page = (text_of(tmp_path / name / "report.html") for name in ("frozen", "mixed"))
     assert "No arm was tuned" in frozen_page and "Learning curves" not in frozen_page and "Steps" not in frozen_page

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -47,6 +48,10 @@ def test_audit(tmp_path):
     assert "<b>x" not in (out / "report.html").read_text()
 
     clean = pd.read_csv(out / "clean.csv")
+    row, page = clean["path"].str.endswith("swapped.jpg").idxmax() + 2, (out / "report.html").read_text()
+    assert f"Row {row} of clean.csv</b><br>red/swapped.jpg" in page
+    typical = re.findall(r'alt="(.*?)/\d+.jpg"', page.partition("Typical of")[2].partition("<h")[0])
+    assert typical == ["red"] * 2 + ["&lt;b&gt;x"] * 2
     assert len(clean) == summary["kept"] == 48
     assert clean.loc[clean["path"].str.endswith("swapped.jpg"), "label"].tolist() == ["red"]
     skipped = longleaf.train(out / "clean.csv", tmp_path / "run", recipe="fast", **TINY).metrics["skipped"]
@@ -103,3 +108,7 @@ def test_a_rare_class_is_not_suspect_but_a_stray_is():
     found = {(finding.row, finding.kind) for finding in label_findings(ranking)}
     assert {(0, "suspect-label"), (1, "outlier")} <= found
     assert {row for row, _ in found} == {0, 1}
+    typical = ranking["typicality"][:80].idxmax()
+    assert np.linalg.norm(features[typical] - centres[0]) < np.quantile(
+        np.linalg.norm(features[:80] - centres[0], axis=1), 0.1
+    )

@@ -49,11 +49,14 @@ def demonstrated(run: "Run") -> Lines:
 
 
 def evaluated(metrics: Mapping[str, Any], out: Path | None) -> Lines:
+    from longleaf.report.opening import opening
+
+    yield from (f"{statement.headline} {statement.detail}" for statement in opening(metrics))
     yield from _scores(metrics)
     if seen := metrics["left_out_as_seen"]:
         who = "either model" if "against" in metrics else "the model"
         yield f"Left out {counted(seen, 'photo')} that {who} learned from, or their copies and relatives."
-    if unknown := metrics["unknown_labels"]:
+    if (unknown := metrics["unknown_labels"]) and "untrained" not in metrics:
         yield f"Left out {counted(sum(unknown.values()), 'photo')} with unknown labels: {listed(unknown)}."
     if metrics["skipped"]:
         yield f"Reasons for not scoring: {listed(dict.fromkeys(row['reason'] for row in metrics['skipped']))}."

@@ -99,7 +99,8 @@ def findings_table(collection: Collection, findings: Sequence[Finding]) -> Table
 
 
 def ranking_table(collection: Collection, ranking: pd.DataFrame) -> Table:
-    ranked = collection.to_frame().join(ranking.round(2), how="inner").sort_values("suspicion", ascending=False)
+    shown = ranking.drop(columns="typicality").round(2)
+    ranked = collection.to_frame().join(shown, how="inner").sort_values("suspicion", ascending=False)
     return list(ranked), ranked.astype(object).where(ranked.notna(), "").itertuples(index=False)
 
 

@@ -22,12 +22,12 @@ _CHUNK = 1024
 def rank_labels(
     collection: Collection, copies: np.ndarray, embeddings: np.ndarray, looks_like: np.ndarray, rival_odds: RivalOdds
 ) -> pd.DataFrame:
-    """For each usable photo: `suspicion` of its label, the `suggested` one, and its `strangeness`.
+    """For each usable photo: `suspicion` of its label, the `suggested` one, `strangeness` and `typicality`.
 
     Suspicion is the log-odds against the photo's label, which the kind's `rival_odds` has from a class layer that saw
     neither the photo nor its copies. Strangeness is how far it lies from its nearest neighbours in `looks_like`.
     Both are measured against the photo's classmates: a rare class is often missed and lies far from the rest, and
-    that says nothing about any one of its photos.
+    that says nothing about any one of its photos. Typicality is its similarity to the mean of its label's photos.
     """
     rows = stratified(collection).to_frame().assign(copy=copies[collection.usable])
     targets = pd.factorize(rows["label"])[0]
@@ -35,7 +35,8 @@ def rank_labels(
     numbers = deal_folds(rows["label"].to_numpy(), rows["copy"].to_numpy(), _FOLDS)
     folds = Folds(embeddings=embeddings, targets=targets, weights=np.ones(len(targets)), numbers=numbers)
     odds, suggested = rival_odds(collection.take(collection.usable), Scaling.of(embeddings, targets), folds)
-    distance = _neighbour_distance(looks_like, pd.factorize(rows["copy"])[0])
+    unit = nn.functional.normalize(torch.from_numpy(looks_like))
+    distance = _neighbour_distance(unit, pd.factorize(rows["copy"])[0])
 
     ranking = pd.DataFrame({"label": rows["label"], "odds": odds, "distance": distance}, index=rows.index)
     classes = ranking.groupby("label")
@@ -48,12 +49,20 @@ def rank_labels(
             "suspicion": (ranking["odds"] - usual_odds).where(has_classmates),
             "suggested": suggested,
             "strangeness": ((ranking["distance"] - usual_distance) / spread).where(has_classmates),
+            "typicality": _typicality(unit, collection.labels[collection.usable], rows["copy"]),
         }
     )
 
 
-def _neighbour_distance(vectors: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    unit = nn.functional.normalize(torch.from_numpy(vectors))
+def _typicality(unit: torch.Tensor, labels: np.ndarray, copies: pd.Series) -> pd.Series:
+    """Only the first of some copies has one, and counts in the mean."""
+    is_first = ~copies.duplicated().to_numpy()
+    targets, firsts = torch.from_numpy(pd.factorize(labels[is_first])[0]), unit[is_first]
+    means = nn.functional.normalize(torch.zeros(int(targets.max()) + 1, unit.shape[1]).index_add(0, targets, firsts))
+    return pd.Series((firsts * means[targets]).sum(1).numpy(), copies.index[is_first])
+
+
+def _neighbour_distance(unit: torch.Tensor, copies: np.ndarray) -> np.ndarray:
     distinct = np.unique(copies, return_index=True)[1]
     references = np.random.default_rng(0).permutation(distinct)[:_MOST_REFERENCES]
     known, distances = unit[references].T, []

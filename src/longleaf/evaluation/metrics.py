@@ -11,12 +11,14 @@ from typing import Any, cast
 import numpy as np
 
 from longleaf.errors import InputError
+from longleaf.evaluation.class_tally import ClassTally, tally_classes
 from longleaf.evaluation.class_verdicts import class_verdict
 from longleaf.evaluation.results import ClassScores, Found, MustFindScores, RankScores, Scores, Summary, TaxonScores
 
 MANY_ABOVE, FEW_BELOW = 100, 20
 RECALL = 0.95
 RESAMPLES = 500
+_MOST_MIX_UPS = 3
 _Z = 1.959964  # 95%
 
 
@@ -80,15 +82,8 @@ def score(
     """Every score of a report. Classes are positions in `train_counts`, and related photos share a group."""
     names, counts = list(train_counts), np.array(list(train_counts.values()))
     groups = np.arange(len(targets)) if groups is None else groups
-    support, answers, hits = (
-        np.bincount(classes, minlength=len(names))
-        for classes in (targets, predictions, targets[targets == predictions])
-    )
-    independent, independent_answers = (
-        np.bincount(np.unique(np.stack([classes, groups]), axis=1)[0], minlength=len(names))
-        for classes in (targets, predictions)
-    )
-    measured = support > 0
+    independent = np.bincount(np.unique(np.stack([targets, groups]), axis=1)[0], minlength=len(names))
+    measured = independent > 0
     precision, recall, _ = per_class(targets, predictions, len(names))
     masks = {"all": measured} | {band: mask & measured for band, mask in band_masks(counts).items()}
     summaries = _summaries(
@@ -98,16 +93,7 @@ def score(
     def mean(values: np.ndarray) -> float | None:
         return float(values[measured].mean()) if measured.any() else None
 
-    def of_class(i: int) -> ClassScores:
-        return class_scores(
-            train_photos=int(counts[i]),
-            hits=int(hits[i]),
-            support=int(support[i]),
-            answers=int(answers[i]),
-            unrelated=int(independent[i]),
-            unrelated_answers=int(independent_answers[i]),
-        )
-
+    truths, answers = ([[names[place]] for place in places.tolist()] for places in (targets, predictions))
     mistakes = Counter(zip(targets[targets != predictions], predictions[targets != predictions], strict=True))
     macro_precision, macro_recall = mean(precision), mean(recall)
     return {
@@ -119,7 +105,7 @@ def score(
             band: {"classes": int(mask.sum()), **summaries.get(band, _NOT_MEASURED)}
             for band, mask in band_masks(counts).items()
         },
-        "per_class": {name: of_class(number) for number, name in enumerate(names)},
+        "per_class": class_scores(truths, answers, groups, train_counts),
         "confusions": [
             {"label": names[actual], "predicted": names[predicted], "count": count}
             for (actual, predicted), count in mistakes.most_common(20)
@@ -128,23 +114,40 @@ def score(
 
 
 def class_scores(
-    *, train_photos: int, hits: int, support: int, answers: int, unrelated: int, unrelated_answers: int
-) -> ClassScores:
-    """From how many photos show the class (`support`), are given it (`answers`), and both (`hits`)."""
-    recall, precision = hits / max(support, 1), hits / max(answers, 1)
-    recall_interval = wilson(recall, unrelated) if support else None
-    precision_interval = wilson(precision, unrelated_answers) if support and answers else None
-    return ClassScores(
-        train_photos=train_photos,
-        support=support,
-        unrelated=unrelated,
-        precision=precision if support else None,
-        recall=recall if support else None,
-        f1=2 * hits / (support + answers) if support else None,
-        recall_interval=recall_interval,
-        precision_interval=precision_interval,
-        verdict=class_verdict(recall_interval, precision_interval),
-    )
+    truths: Sequence[Sequence[str]],
+    answers: Sequence[Sequence[str]],
+    groups: np.ndarray,
+    train_counts: Mapping[str, int],
+) -> dict[str, ClassScores]:
+    """The scores of each class, from the names that each photo shows and those that it was given."""
+    tallies, unrelated_share = tally_classes(truths, answers, groups), len(set(groups)) / max(len(groups), 1)
+
+    def of_class(tally: ClassTally, train_photos: int) -> ClassScores:
+        support, given, others = len(tally.shown_in), len(tally.given_in), len(truths) - len(tally.shown_in)
+        recall, precision = tally.hits / max(support, 1), tally.hits / max(given, 1)
+        false_alarms, unrelated = (given - tally.hits) / max(others, 1), len(set(tally.shown_in))
+        recall_interval = wilson(recall, unrelated) if support else None
+        # Among photos of one class alone, its name cannot be wrong.
+        precision_interval = wilson(precision, len(set(tally.given_in))) if support and given and others else None
+        return ClassScores(
+            train_photos=train_photos,
+            support=support,
+            unrelated=unrelated,
+            given=given,
+            others=others,
+            precision=precision if support else None,
+            recall=recall if support else None,
+            false_alarms=false_alarms if others else None,
+            f1=2 * tally.hits / (support + given) if support else None,
+            recall_interval=recall_interval,
+            precision_interval=precision_interval,
+            false_alarms_interval=wilson(false_alarms, others * unrelated_share) if others else None,
+            taken_for=dict(tally.taken_for.most_common(_MOST_MIX_UPS)),
+            given_to=dict(tally.given_to.most_common(_MOST_MIX_UPS)),
+            verdict=class_verdict(recall_interval, precision_interval, others),
+        )
+
+    return {name: of_class(tallies[name], count) for name, count in train_counts.items()}
 
 
 def checked_recall(recall: float | None) -> float:

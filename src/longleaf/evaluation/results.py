@@ -6,6 +6,7 @@ from longleaf.balance.schedule import Details
 
 Interval = tuple[float, float]
 ClassVerdict = Literal["reliable", "unreliable", "undecided"]
+Change = Literal["held", "worse", "undecided"]
 
 
 class Summary(TypedDict):
@@ -25,12 +26,20 @@ class ClassScores(TypedDict):
     train_photos: int
     support: int
     unrelated: int  # `support`, with each set of relatives counted once
+    given: int  # how many photos got its name
+    others: int  # how many do not show it
     precision: float | None
     recall: float | None
+    false_alarms: float | None  # the share of the `others` that got its name
     f1: float | None
     recall_interval: Interval | None
     precision_interval: Interval | None
+    false_alarms_interval: Interval | None
+    taken_for: dict[str, int]  # the commonest names that it got instead
+    given_to: dict[str, int]  # the commonest names of the photos that wrongly got its own
     verdict: ClassVerdict
+    earlier: NotRequired[dict[str, Any]]  # from `evaluate`: its `verdict` and scores in the model's own report
+    change: NotRequired[Change]  # since then
 
 
 class Confusion(TypedDict):
@@ -96,11 +105,43 @@ class Difference(TypedDict):
     verdict: Literal["better", "worse", "noise"]
 
 
+class ChangedPhoto(TypedDict):
+    path: str
+    label: str
+    this: str
+    other: str
+    is_better: bool
+
+
 class Against(TypedDict):
     scores: Scores  # of the other model
     differences: dict[str, Difference]  # this model's scores less those
     only_this_right: int
     only_other_right: int
+    changed: list[ChangedPhoto]
+
+
+class Compared(TypedDict):
+    """A score on new photos, beside what the model's own report gives for that mix of classes."""
+
+    earlier: float
+    now: float
+    interval: Interval  # of `now` less `earlier`
+    change: Change
+
+
+class HeldUp(TypedDict):
+    change: Change
+    scores: dict[str, Compared]
+    why_not: str  # a sentence, where there are no `scores`
+
+
+class Untrained(TypedDict):
+    """The photos with a label that the model never learned."""
+
+    support: int
+    statuses: dict[str, int]
+    called: dict[str, int]  # the commonest answers that are not `unknown`
 
 
 class Found(TypedDict):
@@ -125,6 +166,11 @@ class EvaluationMetrics(Metrics, RankScores):
     unanswered_observations: int
     left_out_as_seen: int
     unknown_labels: dict[str, int]
+    model: str
+    other_model: NotRequired[str]
+    held_up: HeldUp
+    unlike_training: NotRequired[bool]
+    untrained: NotRequired[dict[str, Untrained]]  # by label
     against: NotRequired[Against]
     must_find: NotRequired[MustFindScores]
     kept_as: NotRequired[dict[str, str]]

@@ -12,8 +12,11 @@ from longleaf.collection.copies.thumbnails import among
 from longleaf.collection.plants import plant_names
 from longleaf.collection.scan import SEEN, drop_seen, scan
 from longleaf.errors import InputError, listed
+from longleaf.evaluation.results import ChangedPhoto
 from longleaf.model.answers import PhotoPrediction, Verdict
 from longleaf.model.predictor import Predictor, files_of
+
+UNTRAINED = "the model does not know its label"
 
 
 class Scored(NamedTuple):
@@ -34,13 +37,16 @@ class UnseenPhotos:
     targets: np.ndarray
     groups: np.ndarray  # a number that relatives share
     scored: np.ndarray  # a mask
+    untrained: np.ndarray  # a mask of those that would be scored, if the model knew their label
     calibrated_on: np.ndarray  # a mask of those that may score the model's answers, but not its calibration
     renames: Mapping[str, str]  # from another model's classes to this one's
     counts: dict[str, Any]  # of what was left out, for the metrics
 
-    def verdicts(self, predictor: Predictor) -> Iterator[tuple[list[PhotoPrediction], Verdict]]:
-        """For each observation, its photos and the predictor's verdict."""
-        files, rows = files_of(self.collection), np.flatnonzero(self.scored).tolist()
+    def verdicts(
+        self, predictor: Predictor, mask: np.ndarray | None = None
+    ) -> Iterator[tuple[list[PhotoPrediction], Verdict]]:
+        """For each scored observation, or each within `mask`, its photos and the predictor's verdict."""
+        files, rows = files_of(self.collection), np.flatnonzero(self.scored if mask is None else mask).tolist()
         for answer in predictor.answers(
             self.collection, lambda views: self.pixels if views == self.pixels.views else files(views), rows
         ):
@@ -48,6 +54,20 @@ class UnseenPhotos:
                 first = answer.photos[0]
                 raise InputError(f"{self.collection.paths[first.row]} changed meanwhile: {first.problem}.")
             yield answer.photos, answer.verdict
+
+    def changed(self, rows: np.ndarray, ours: np.ndarray, theirs: np.ndarray, gains: np.ndarray) -> list[ChangedPhoto]:
+        """Those of `rows` on which two models' answers are not equally good, the largest gain or loss first."""
+        paths, labels = self.collection.paths, self.collection.subjects
+        return [
+            ChangedPhoto(
+                path=paths[rows[place]],
+                label=labels[rows[place]],
+                this=ours[place],
+                other=theirs[place],
+                is_better=bool(gains[place] > 0),
+            )
+            for place in np.argsort(-np.abs(gains), kind="stable")[: np.count_nonzero(gains)]
+        ]
 
 
 def unseen_photos(
@@ -70,18 +90,19 @@ def unseen_photos(
     scanned = scan(collection, first.members[0].encoder.spec.views, first.store)
     readable, groups = scanned.collection.usable & wanted, related_sets(scanned.collection, scanned.links)
     unseen = drop_seen(scanned, groups, (member.fingerprints for one in predictors for member in one.members))
-    collection = unseen.drop(targets < 0, "the model does not know its label")
-    if not (scored := collection.usable & wanted).any():
+    without_untrained = unseen.drop(targets < 0, UNTRAINED)
+    if not (scored := without_untrained.usable & wanted).any():
         labels = f" Unknown labels: {listed(unknown)}." if unknown else ""
-        why = collection.take(wanted).why_dropped()
+        why = without_untrained.take(wanted).why_dropped()
         raise InputError(f"No photo is left to score: {why}.{labels} Evaluate on new photos of its classes.")
     calibrating = np.concatenate([member.calibration_digests for member in first.members])
     return UnseenPhotos(
-        collection=collection,
+        collection=unseen,
         pixels=scanned.pixels,
         targets=targets,
         groups=groups,
         scored=scored,
+        untrained=unseen.usable & wanted & (targets < 0),
         calibrated_on=among(scanned.pixels.digests, calibrating),
         renames=renames,
         counts={
@@ -89,7 +110,7 @@ def unseen_photos(
             "unanswered_observations": len(set(plants[asked]) - set(plants[readable]) - {""}),
             "left_out_as_seen": int((readable & ~unseen.usable).sum()),
             "unknown_labels": unknown,
-            "skipped": collection.take(wanted & (collection.reasons != SEEN)).skipped(),
+            "skipped": without_untrained.take(wanted & (unseen.reasons != SEEN)).skipped(),
         },
     )
 

@@ -17,6 +17,7 @@ from longleaf.estimators.logistic import Objective
 from longleaf.evaluation.metrics import must_find_scores
 from longleaf.evaluation.paired import paired_difference
 from longleaf.evaluation.unseen import UnseenPhotos
+from longleaf.evaluation.untrained import with_untrained
 from longleaf.kinds.embedding_kind import EmbeddingKind
 from longleaf.kinds.indicator_rule import IndicatorFlags, IndicatorRule
 from longleaf.kinds.one_name.heads import objective
@@ -116,14 +117,15 @@ class IndicatorKind(EmbeddingKind):
         verdicts = [verdict for _, verdict in answers]
         ours = Checked(photos.collection.take(rows), verdicts, photos.groups[rows], predictor.members[0])
         scores = {"support": len(rows), **self.scores(ours), "photos": int(photos.scored.sum())}
+        scores["unlike_training"] = predictor.rule.is_shifted(np.array([one.strangeness or 0 for one in verdicts]))
         if isinstance(must_find, IndicatorFlags | RecallFlags):
             shown = self.indicators(ours.truth, predictor.classes)
             wanted = {name: shown[:, question] for name, question in must_find.questions.items()}
             flagged = np.array([must_find.flags(Answer(*answer)) for answer in answers])
             scores["must_find"] = must_find_scores(wanted, flagged, must_find.recall, must_find.caveat)
         if against:
-            scores["against"] = self._against(ours, against, photos)
-        return scores, labels
+            scores["against"] = self._against(ours, against, photos, np.array(rows))
+        return with_untrained(scores, predictor, photos, rows, labels), labels
 
     def rival_odds(self, collection: Collection, scaling: Scaling, folds: Folds) -> tuple[np.ndarray, np.ndarray]:
         counts = self.train_counts(collection)
@@ -147,14 +149,18 @@ class IndicatorKind(EmbeddingKind):
         photos = zip(held.rows.tolist(), calibration.log_odds(held.logits), strangeness.tolist(), strict=True)
         return {row: rule.verdict([PhotoPrediction(row, "", scores, strange)]) for row, scores, strange in photos}
 
-    def _against(self, ours: Checked, other: Predictor, photos: UnseenPhotos) -> dict[str, Any]:
+    def _against(self, ours: Checked, other: Predictor, photos: UnseenPhotos, rows: np.ndarray) -> dict[str, Any]:
         verdicts = [verdict for _, verdict in photos.verdicts(other)]
         answers = ours.truth.with_labels(np.array([verdict.label for verdict in verdicts], object))
         answers = answers.relabelled(as_known_names(other.classes, list(photos.renames))).relabelled(photos.renames)
         answers = answers.relabelled(as_known_names(answers.names(), list(ours.model.train_counts)))
         renamed = [replace(verdict, label=label) for verdict, label in zip(verdicts, answers.labels, strict=True)]
         these, those = self.headline(ours), self.headline(replace(ours, verdicts=renamed))
+        given = ours.truth.with_labels(np.array([verdict.label for verdict in ours.verdicts], object))
+        truth, *both = (self.indicators(one, list(ours.model.train_counts)) for one in (ours.truth, given, answers))
+        our_errors, their_errors = ((indicators != truth).sum(1) for indicators in both)
         return {
+            "changed": photos.changed(rows, given.labels, answers.labels, their_errors - our_errors),
             "scores": {name: score(np.ones(len(verdicts))) for name, score in those.items()},
             "differences": {
                 name: paired_difference(those[name], these[name], ours.groups, is_an_error=name.endswith("error"))

@@ -57,6 +57,7 @@ class Learned:
 class Kind(Protocol[Calibration]):
     name: str  # that of its labels in a `Collection`, and as it stands in the model file and in metrics.json
     calibration_type: type[Calibration]  # a dataclass of arrays and numbers, which the model file stores by field
+    yardsticks: tuple[str, ...]  # of `YARDSTICKS`, by which `evaluate` tells whether a model held up
 
     def prepared(self, recipe: Recipe, collection: Collection) -> Recipe:
         """The recipe as this kind takes it. Before any photo is read, it refuses a collection that teaches nothing."""

@@ -1,6 +1,7 @@
 """The report of `audit`: a section for each kind of finding, with pictures of the first few."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from longleaf.report.page import PICTURE_SIDE, picture_uri, write_page
 _MOST_SETS = 48
 _MOST_IN_A_SET = 6
 _MOST_LINES = 100
+_TYPICAL_A_CLASS = 2
+_SIDE_TO_JUDGE = 400  # pixels, for a photo whose label is in question
 _WITHOUT_PICTURES = ("name-variant", "unreadable", "skipped")
 
 
@@ -50,8 +53,11 @@ def write_audit_report(
     sections = {kind: _section(list(found), collection, lines) for kind, found in by_kind}
     sets = [one for section in sections.values() if section.has_pictures for one in section.sets]
     pictured = [finding for one in sets for finding in one.shown]
-    examples = {} if ranking is None else _examples(pictured, collection, ranking)
-    paths = {*(collection.paths[finding.row] for finding in pictured), *(photo for _, photo in examples.values())}
+    suspects = _by_mix_up([finding.row for finding in pictured if finding.kind == "suspect-label"], collection, ranking)
+    typical = _typical({label for pair in suspects for label in pair}, findings, collection, ranking)
+    sides = dict.fromkeys((finding.row for finding in pictured), PICTURE_SIDE)
+    sides |= dict.fromkeys(itertools.chain(*suspects.values(), *typical.values()), _SIDE_TO_JUDGE)
+    uris = map_ahead(lambda row: _thumbnail(collection.paths[row], sides[row]), sides)
     write_page(
         path,
         "audit.html",
@@ -62,8 +68,9 @@ def write_audit_report(
         collection=collection,
         listed_splits=listed_splits,
         lines=lines,
-        examples=examples,
-        uris=dict(zip(paths, map_ahead(_thumbnail, paths), strict=True)),
+        suspects=suspects,
+        typical=typical,
+        uris=dict(zip(sides, uris, strict=True)),
         can_choose=any(finding.kind == "conflict" and finding.row in lines for finding in findings),
     )
 
@@ -81,18 +88,32 @@ def _section(findings: list[Finding], collection: Collection, kept: Container[in
     return _Section(sets, more=len(groups) - len(sets), has_pictures=has_pictures)
 
 
-def _examples(findings: list[Finding], collection: Collection, ranking: pd.DataFrame) -> dict[Finding, tuple[str, str]]:
-    """For each suspect label, the class that its photo resembles, and the path of a typical photo of that class."""
-    typical = collection.to_frame().join(ranking).sort_values("suspicion").groupby("label")["path"].first()
-    suggested = {found: ranking.at[found.row, "suggested"] for found in findings if found.kind == "suspect-label"}
-    return {found: (label, typical[label]) for found, label in suggested.items() if label in typical}
+def _by_mix_up(rows: list[int], collection: Collection, ranking: pd.DataFrame) -> dict[tuple[str, str], list[int]]:
+    """The rows, by their label and the one that is suggested."""
+    pairs = defaultdict(list)
+    for row in rows:
+        pairs[collection.labels[row], ranking.at[row, "suggested"]].append(row)
+    return pairs
 
 
-def _thumbnail(path: str) -> str:
+def _typical(
+    labels: set[str], findings: list[Finding], collection: Collection, ranking: pd.DataFrame
+) -> dict[str, list[int]]:
+    """For each label the rows of its most typical photos, against none of which anything was found."""
+    if not labels:
+        return {}
+    doubted = [finding.row for finding in findings if finding.kind != "duplicate"]
+    rows = collection.to_frame().join(ranking).drop(index=doubted, errors="ignore")
+    rows = rows[rows["label"].isin(labels) & ~(rows["suspicion"] > 0)].dropna(subset="typicality")
+    best = rows.sort_values("typicality", ascending=False, kind="stable").groupby("label").head(_TYPICAL_A_CLASS)
+    return {label: list(of_label) for label, of_label in best.groupby("label").groups.items()}
+
+
+def _thumbnail(path: str, side: int) -> str:
     """A small copy of a photo as a data URI, or nothing if it cannot be read."""
     try:
-        image = open_photo(path, PICTURE_SIDE)
+        image = open_photo(path, side)
     except UnreadablePhoto:
         return ""
-    image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+    image.thumbnail((side, side))
     return picture_uri(image)

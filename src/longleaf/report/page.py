@@ -1,7 +1,9 @@
 """Rendering a template into one self-contained HTML page, with its pictures inside it."""
 
 import base64
+import html
 import io
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from longleaf.errors import counted
+from longleaf.evaluation.class_verdicts import RELIABLE
 from longleaf.storage.files import write_text
 from longleaf.version import __version__
 
@@ -16,9 +19,27 @@ MOST_ROWS = 500  # of a table; the files beside a report hold the rest
 PICTURE_SIDE = 160
 
 
-def _whole_percent(share: float) -> str:
-    """Only a perfect score shows as 100%."""
-    return f"{min(share, 0.99) if share < 1 else 1:.0%}"
+def percent(share: float | None, aim: float = RELIABLE, digits: int = 1) -> str:
+    """A share that falls short of the `aim`, or of all, is never rounded up to it.
+
+    >>> percent(0.79996), percent(0.8), percent(0.99996), percent(0.94996, aim=0.95)
+    ('79.9%', '80.0%', '99.9%', '94.9%')
+    """
+    if share is None:
+        return "not measured"
+    for mark in (aim, 1):
+        if share < mark - 1e-12:
+            share = min(share, mark - 0.1 ** (digits + 2))
+    return f"{share:.{digits}%}"
+
+
+def whole_percent(share: float) -> str:
+    return percent(share, digits=0)
+
+
+def _with_code(text: str) -> str:
+    """HTML for a text in which commands stand between backticks."""
+    return re.sub(r"`([a-z -]+)`", r"<code>\1</code>", html.escape(text))
 
 
 _environment = Environment(
@@ -27,8 +48,9 @@ _environment = Environment(
     undefined=StrictUndefined,
 )
 _environment.filters |= {
-    "percent": lambda share: "not measured" if share is None else f"{share * 100:.1f}%",
-    "whole_percent": _whole_percent,
+    "percent": percent,
+    "whole_percent": whole_percent,
+    "with_code": _with_code,
     "number": lambda value: f"{value:,}",
     "counted": counted,
     "file_name": lambda path: Path(path).name,

@@ -11,10 +11,12 @@ from longleaf.collection.decisions.ledger import Renames, read_renames
 from longleaf.collection.readers.read import short_name
 from longleaf.encoding.team import with_team
 from longleaf.errors import InputError
+from longleaf.evaluation.held_up import held_up
 from longleaf.evaluation.results import EvaluationMetrics
 from longleaf.evaluation.unseen import Scored, unseen_photos
 from longleaf.kinds.registry import SCORED_AS, kind_of
 from longleaf.model.answers import ClassNames, MustFind
+from longleaf.model.model_file import MODEL_FILE
 from longleaf.model.predictor import Predictor
 from longleaf.progress import remark
 from longleaf.storage.files import PathLike, write_json
@@ -69,9 +71,10 @@ def evaluate(
         raise InputError(f"{short_name(data)} has no photos in a split called '{split}'.")
     for sentence in collection.remarks:
         remark(sentence)
+    models = {"model": _name(model, ours)} | ({"other_model": _name(against, others[0])} if against else {})
 
     def score() -> Scored:
-        return _scored(predictors, collection, wanted, rename, flags)
+        return _scored(predictors, collection, wanted, rename, flags, models)
 
     if out is None:
         return cast(EvaluationMetrics, score().metrics)
@@ -100,8 +103,21 @@ def _predictors(model: ModelSource, against: ModelSource | None, answering: dict
     return [first, other]
 
 
+def _name(source: ModelSource, predictor: Predictor) -> str:
+    """As in "run5 (1f3a9c02)". A model that is already loaded has only its id."""
+    ids = " + ".join(member.id for member in predictor.members)
+    files = [file.resolve() for file in model_files(source, {}) if isinstance(file, Path)]
+    names = " + ".join(file.parent.name if file.name == MODEL_FILE else file.name for file in files)
+    return f"{names} ({ids})" if names else ids
+
+
 def _scored(
-    predictors: list[Predictor], collection: Collection, wanted: np.ndarray, rename: Renames, must_find: MustFind | None
+    predictors: list[Predictor],
+    collection: Collection,
+    wanted: np.ndarray,
+    rename: Renames,
+    must_find: MustFind | None,
+    models: dict[str, str],
 ) -> Scored:
     first, against = predictors[0], next(iter(predictors[1:]), None)
     kind = kind_of(*predictors)
@@ -112,5 +128,6 @@ def _scored(
     photos = unseen_photos(predictors, collection, wanted, kind.targets(collection, first.classes), renames)
     scores, predictions = kind.evaluate(first, photos, against, must_find)
     pixels = PixelCache(collection.paths[wanted], photos.pixels.views, first.store)
-    metrics = {"kind": kind.name, **scores, **photos.counts}
+    metrics = {"kind": kind.name, **models, **scores, **photos.counts}
+    metrics["held_up"] = held_up(scores, first.members, kind.yardsticks)
     return Scored(metrics, photos.collection.take(wanted), predictions[wanted], pixels)

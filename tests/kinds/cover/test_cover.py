@@ -70,6 +70,8 @@ def test_masks_give_maps_and_cover_that_agree(old, run, new, tmp_path):
     error = np.abs(said.sum((1, 2)) - true.sum((1, 2))).sum() / true.sum()
     assert scores["per_class"]["weed"]["cover_error"] == pytest.approx(error)
     assert "Measured against true cover" in (tmp_path / "scores" / "report.html").read_text("utf-8")
+    iou = scores["held_up"]["scores"]["iou"]
+    assert (iou["earlier"], iou["now"]) == pytest.approx((run.metrics["mean_iou"], scores["mean_iou"]))
 
 
 def test_points_give_a_model_whose_report_says_what_it_cannot_know(old, new, tmp_path):

@@ -1,5 +1,6 @@
 """Cover: a class for each pixel, learned from masks, outlines or points."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -8,7 +9,7 @@ import numpy as np
 from longleaf.collection import Collection
 from longleaf.collection.label_lists import names_of
 from longleaf.collection.table import COVER
-from longleaf.errors import InputError, listed
+from longleaf.errors import InputError
 from longleaf.evaluation.paired import paired_difference
 from longleaf.evaluation.unseen import UnseenPhotos
 from longleaf.kinds.cover import cover_fit, cover_report, cover_scores
@@ -18,7 +19,6 @@ from longleaf.kinds.cover.cover_scores import Checked
 from longleaf.model.answers import MustFind
 from longleaf.model.model_file import refuse_cover
 from longleaf.model.predictor import Predictor, files_of
-from longleaf.progress import remark
 from longleaf.recipes import Recipe
 from longleaf.report.run_report import comparison_lines
 
@@ -28,6 +28,7 @@ class Cover:
 
     name = COVER
     calibration_type = CoverCalibration
+    yardsticks: tuple[str, ...] = ("iou", "right_at_points")
     train_counts = staticmethod(cover_fit.train_counts)
     fit = staticmethod(cover_fit.fit)
     answer_rule = CoverRule
@@ -56,16 +57,16 @@ class Cover:
         self, predictor: Predictor, photos: UnseenPhotos, against: Predictor | None, must_find: MustFind | None
     ) -> tuple[dict[str, Any], np.ndarray]:
         rows, classes = np.flatnonzero(photos.scored), predictor.classes
-        if strange := [name for name in photos.collection.take(rows).class_names() if name not in classes]:
-            remark(f"The model does not know {listed(strange)}, so those marks are left out of the scores.")
+        untrained = Counter(name for name in photos.collection.take(rows).names() if name not in classes)
         checked, groups = list(_checked(predictor, photos, classes)), photos.groups[rows]
-        scores = cover_scores.scores(checked, groups, predictor.members[0].train_counts) | {"photos": len(rows)}
+        scores = cover_scores.scores(checked, groups, predictor.members[0].train_counts)
+        scores |= {"photos": len(rows), "untrained_names": dict(untrained.most_common())}
         if against:
-            these, those = (
-                cover_scores.headline(checked),
-                cover_scores.headline(list(_checked(against, photos, classes))),
-            )
+            others = list(_checked(against, photos, classes))
+            these, those = cover_scores.headline(checked), cover_scores.headline(others)
+            ours, theirs = (np.round([one.fit for one in maps], 2) for maps in (checked, others))
             scores["against"] = {
+                "changed": photos.changed(rows, np.char.mod("%.2f", ours), np.char.mod("%.2f", theirs), ours - theirs),
                 "scores": {name: score(np.ones(len(rows))) for name, score in those.items()},
                 "differences": {
                     name: paired_difference(those[name], these[name], groups, is_an_error=False) for name in these

@@ -35,7 +35,7 @@ def write_report(path: Path, scored: Scored, *, title: str, note: str = "") -> N
     write_run_report(
         path,
         "cover/templates/cover.html",
-        scored.metrics,
+        scored,
         title=title,
         note=note,
         titles=TITLES,

@@ -10,7 +10,7 @@ import numpy as np
 from longleaf.collection import Collection
 from longleaf.collection.marks import UNMARKED, flattened
 from longleaf.errors import aligned, counted
-from longleaf.evaluation.metrics import resampled_interval
+from longleaf.evaluation.metrics import resampled_interval, resampled_weights
 from longleaf.kinds.cover.examples import is_mostly_marked
 
 TITLES = {"mean_iou": "Mean IoU", "right_at_points": "Right at points"}
@@ -106,6 +106,8 @@ def scores(checked: Sequence[Checked], groups: np.ndarray, train_counts: Mapping
         name: {"train_photos": count} | {key: _plain(values[place]) for key, values in columns.items()}
         for place, (name, count) in enumerate(train_counts.items())
     }
+    if len(set(groups)) > 1:
+        _add_intervals(result["per_class"], checked, groups)
     return result
 
 
@@ -132,6 +134,15 @@ def summary(metrics: Mapping[str, Any]) -> Iterator[str]:
     yield from aligned([("Class", *titles.values()), *rows])
     if not metrics["masks"]:
         yield POINTS_CANNOT_TELL
+
+
+def _add_intervals(per_class: Mapping[str, dict[str, Any]], checked: Sequence[Checked], groups: np.ndarray) -> None:
+    pixels, points = np.array([one.pixels for one in checked]), np.array([one.points for one in checked])
+    for key, score, counts in (("iou", _iou, pixels), ("right_at_points", _recall, points)):
+        draws = [score(np.tensordot(weights, counts, 1)) for weights in resampled_weights(groups)]
+        for row, interval in zip(per_class.values(), np.quantile(draws, [0.025, 0.975], 0).T.tolist(), strict=True):
+            if row.get(key) is not None:
+                row[f"{key}_interval"] = interval
 
 
 def _strips(picture: np.ndarray) -> list[np.ndarray]:

@@ -22,6 +22,7 @@ _MOST_GRADES = 40  # a measurement is learned as so many of its values, which li
 class Grade(IndicatorKind):
     name = GRADE
     calibration_type = IndicatorCalibration
+    yardsticks: tuple[str, ...] = ("mean_error",)
     answer_rule = GradeRule
     scores = staticmethod(grade_scores.scores)
     headline = staticmethod(grade_scores.headline)
@@ -61,7 +62,7 @@ class Grade(IndicatorKind):
         write_run_report(
             path,
             "grade/templates/grades.html",
-            metrics,
+            scored,
             title=title,
             note=note,
             titles=grade_scores.TITLES,

@@ -62,6 +62,7 @@ def scores(checked: Checked) -> dict[str, Any]:
             "support": int(has.sum()),
             "answers": np.bincount(band_of_class[answers[has]], minlength=len(bands)).tolist(),
             "bias": float((given - truth)[has].mean()) if has.any() else None,
+            **(_mean_error(np.abs(given - truth)[has], groups[has], result["usual_step"]) if has.any() else {}),
         }
     worst = np.argsort(-np.abs(truth - given), kind="stable")[: np.count_nonzero(places != answers)]
     mistakes = list(Counter((checked.truth.labels[row], verdicts[row].label) for row in worst).items())[:20]
@@ -89,7 +90,8 @@ def summary(metrics: Mapping[str, Any]) -> Iterator[str]:
 
 def in_words(metrics: Mapping[str, Any]) -> Iterator[str]:
     """Sentences on the agreement, the size of errors, and any bias."""
-    low, high = (next(word for least, word in _AGREEMENT.items() if end >= least) for end in metrics["kappa_interval"])
+    ends = (round(end, 2) for end in metrics["kappa_interval"])  # as they are shown
+    low, high = (next(word for least, word in _AGREEMENT.items() if end >= least) for end in ends)
     yield f"The model's agreement with the labels is {' to '.join(dict.fromkeys([low, high]))}."
     if metrics["is_fine"]:
         yield f"Nine answers in ten are off by {metrics['error_of_nine_tenths']:.3g} or less."
@@ -102,6 +104,16 @@ def in_words(metrics: Mapping[str, Any]) -> Iterator[str]:
     for name, row in metrics["per_grade"].items():
         if row["support"] >= 3 and abs(row["bias"]) >= _NOTABLE_SHARE * metrics["usual_step"]:
             yield f"Photos of grade {name} come out {_off_by(row['bias'])}."
+
+
+def _mean_error(errors: np.ndarray, groups: np.ndarray, step: float) -> dict[str, Any]:
+    """A bootstrap is sure of a few photos that are all right, so the interval allows for unseen errors of one step."""
+    mean, (low, high) = (
+        float(errors.mean()),
+        resampled_interval(lambda weights: weights @ errors / weights.sum(), groups),
+    )
+    unseen = step * wilson(0, len(set(groups)))[1]
+    return {"mean_error": mean, "mean_error_interval": (max(0, min(low, mean - unseen)), max(high, mean + unseen))}
 
 
 def _off_by(bias: float) -> str:

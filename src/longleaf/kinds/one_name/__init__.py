@@ -18,6 +18,7 @@ class OneName(EmbeddingKind):
     name = ONE_NAME
     lookalikes_share_labels = True
     calibration_type = Calibration
+    yardsticks: tuple[str, ...] = ("recall",)
     train_counts = staticmethod(Collection.class_sizes)
     targets = staticmethod(Collection.targets)
     objective = staticmethod(heads.objective)

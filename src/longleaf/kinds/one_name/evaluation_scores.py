@@ -10,6 +10,7 @@ from longleaf.evaluation import paired
 from longleaf.evaluation.metrics import must_find_scores, rank_scores, score, taxon_scores
 from longleaf.evaluation.results import Against
 from longleaf.evaluation.unseen import UnseenPhotos
+from longleaf.evaluation.untrained import with_untrained
 from longleaf.kinds.one_name.answer_rule import OneNameRule
 from longleaf.kinds.one_name.must_find import RecallFlags
 from longleaf.kinds.one_name.trust import check_verdict, trust_scores
@@ -21,7 +22,7 @@ def evaluate(
     predictor: Predictor[OneNameRule], photos: UnseenPhotos, against: Predictor | None, must_find: MustFind | None
 ) -> tuple[dict[str, Any], np.ndarray]:
     model, conformal = predictor.members[0], predictor.rule.conformal
-    first_rows, predictions, ranks, outcomes, flagged, photo_hits = [], [], [], [], [], []
+    first_rows, predictions, ranks, outcomes, flagged, photo_hits, strangeness = [], [], [], [], [], [], []
     names = np.full(len(photos.collection), "", object)
     for together, verdict in photos.verdicts(predictor):
         rows = [photo.row for photo in together]
@@ -29,6 +30,7 @@ def evaluate(
         names[rows] = verdict.label
         first_rows.append(rows[0])
         predictions.append(verdict.candidates[0])
+        strangeness.append(verdict.strangeness or 0)
         ranks.append(float(min(np.flatnonzero(verdict.ranking()[:MOST_RANKS] == target) + 1, default=np.inf)))
         photo_hits += [photo.scores.argmax() == target for photo in together if not photo.problem]
         if not photos.calibrated_on[rows].any():
@@ -45,6 +47,7 @@ def evaluate(
         "trust": trust_scores(outcomes, model.train_counts, conformal),
         "doubts_strangers": doubts,
         "strangers_ok": model.calibration.strangers_ok if doubts and len(predictor.members) == 1 else None,
+        "unlike_training": predictor.rule.is_shifted(np.array(strangeness)),
         "photos": len(photo_hits),
         "photo_accuracy": float(np.mean(photo_hits)),
     }
@@ -54,7 +57,7 @@ def evaluate(
         scores["must_find"] = must_find_scores(wanted, np.array(flagged, bool), must_find.recall, must_find.caveat)
     if against:
         scores["against"] = _against(ours, model.train_counts, against, photos)
-    return scores, names
+    return with_untrained(scores, predictor, photos, first_rows, names), names
 
 
 def _against(ours: paired.Outcome, train_counts: dict[str, int], other: Predictor, photos: UnseenPhotos) -> Against:
@@ -67,9 +70,11 @@ def _against(ours: paired.Outcome, train_counts: dict[str, int], other: Predicto
     predictions = np.array([place[spelled[renamed[verdict.label]]] for _, verdict in photos.verdicts(other)])
     theirs = replace(ours, predictions=predictions)
     right, other_right = ours.predictions == ours.targets, predictions == ours.targets
+    names = np.array(list(counts), object)
     return Against(
         scores=score(ours.targets, predictions, counts, photos.groups[ours.rows]),
         differences=paired.paired_differences([theirs], [ours], np.array(list(counts.values())), photos.groups),
         only_this_right=int((right & ~other_right).sum()),
         only_other_right=int((other_right & ~right).sum()),
+        changed=photos.changed(ours.rows, names[ours.predictions], names[predictions], 1 * right - other_right),
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 from longleaf.errors import aligned, counted, in_points
 from longleaf.evaluation.class_verdicts import advice_lines
+from longleaf.report.page import percent
 from longleaf.report.run_report import must_find_lines
 
 
@@ -32,8 +33,10 @@ def summary(metrics: Mapping[str, Any]) -> Iterator[str]:
 def _trust(metrics: Mapping[str, Any]) -> Iterator[str]:
     if trust := metrics["trust"]:
         if ok := trust["statuses"].get("ok"):
-            yield f"{ok['share']:.0%} of answers are ok, and {ok['accuracy']:.1%} of those are right."
-        yield f"The candidates hold the truth for {trust['coverage']:.1%}. {trust['note']}".rstrip()
+            weighted = "With every class counted the same, " * trust["classes_even"]
+            yield f"{weighted}{ok['share']:.0%} of answers are ok, and {percent(ok['accuracy'])} of those are right."
+        coverage = percent(trust["coverage"], trust["wanted_coverage"])
+        yield f"The candidates hold the truth for {coverage}. {trust['note']}".rstrip()
     if metrics["strangers_ok"] is not None:
         passing = max(metrics["strangers_ok"], 0.01)  # none of a few strangers does not mean never
         yield f"Of the photos of a species that it never learned, about {passing:.0%} would pass as ok."

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from longleaf.evaluation.unseen import Scored
 from longleaf.report.run_report import class_advice, pictured_confusions, write_run_report
@@ -15,24 +14,13 @@ def write_report(path: Path, scored: Scored, *, title: str, note: str = "") -> N
     write_run_report(
         path,
         "one_name/templates/scores.html",
-        metrics,
+        scored,
         title=title,
         note=note,
         **class_advice(metrics["per_class"]),
-        mixed_up_with=_mixed_up_with(metrics["confusions"]),
         confusions=list(pictured_confusions(scored)),
         surest=_surest(metrics["trust"]["answered"]) if metrics["trust"] else [],
     )
-
-
-def _mixed_up_with(confusions: Sequence[Mapping[str, Any]]) -> dict[str, str]:
-    """For a class, the one that it is most often confused with, either way. A single mistake shows nothing."""
-    others: dict[str, str] = {}
-    for pair in confusions:
-        if pair["count"] > 1:
-            others.setdefault(pair["label"], pair["predicted"])
-            others.setdefault(pair["predicted"], pair["label"])
-    return others
 
 
 def _surest(answered: Sequence[Mapping[str, float]]) -> list[Mapping[str, float]]:

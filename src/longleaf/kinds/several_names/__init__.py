@@ -25,6 +25,7 @@ MOST_NAMES = 2_000
 class SeveralNames(IndicatorKind):
     name = SEVERAL_NAMES
     calibration_type = ListCalibration
+    yardsticks: tuple[str, ...] = ("recall", "false_alarms")
     answer_rule = ListRule
     scores = staticmethod(list_scores.scores)
     headline = staticmethod(list_scores.headline)
@@ -60,7 +61,7 @@ class SeveralNames(IndicatorKind):
         write_run_report(
             path,
             "several_names/templates/lists.html",
-            scored.metrics,
+            scored,
             title=title,
             note=note,
             titles=list_scores.TITLES,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from longleaf.collection.label_lists import names_of
 from longleaf.errors import counted
 from longleaf.evaluation.class_verdicts import advice_lines
 from longleaf.evaluation.metrics import class_scores, resampled_interval, wilson
@@ -32,18 +33,9 @@ def headline(checked: Checked) -> dict[str, Weighted]:
 
 
 def scores(checked: Checked) -> dict[str, Any]:
-    (shown, given), groups, labels = _shown_and_given(checked), checked.groups, checked.truth.labels
-    per_class = {
-        name: class_scores(
-            train_photos=count,
-            hits=int((shown[:, place] & given[:, place]).sum()),
-            support=int(shown[:, place].sum()),
-            answers=int(given[:, place].sum()),
-            unrelated=len(set(groups[shown[:, place]])),
-            unrelated_answers=len(set(groups[given[:, place]])),
-        )
-        for place, (name, count) in enumerate(checked.model.train_counts.items())
-    }
+    (shown, _), groups, labels = _shown_and_given(checked), checked.groups, checked.truth.labels
+    answers = np.array([verdict.label for verdict in checked.verdicts], object)
+    per_class = class_scores([*map(names_of, labels)], [*map(names_of, answers)], groups, checked.model.train_counts)
     unrelated = np.array([row["unrelated"] for row in per_class.values() if row["support"]] or [len(set(groups))])
     trials = {"macro_f1": len(unrelated) ** 2 / (1 / unrelated).sum(), "accuracy": len(set(groups))}
     result: dict[str, Any] = {"classes_measured": int(shown.any(0).sum()), "per_class": per_class}
@@ -53,9 +45,7 @@ def scores(checked: Checked) -> dict[str, Any]:
         lows, highs = zip(resampled_interval(score, groups), wilson(result[name], trials[name]), strict=True)
         result[f"{name}_interval"] = min(lows), max(highs)
 
-    answers, statuses = (
-        np.array([vars(one)[name] for one in checked.verdicts], object) for name in ("label", "status")
-    )
+    statuses = np.array([verdict.status for verdict in checked.verdicts], object)
     mistakes = Counter(zip(labels[labels != answers], answers[labels != answers], strict=True)).most_common(20)
     result["confusions"] = [
         {"label": label, "predicted": answer, "count": count} for (label, answer), count in mistakes

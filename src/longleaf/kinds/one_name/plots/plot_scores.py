@@ -10,7 +10,7 @@ import numpy as np
 from longleaf.collection import Collection
 from longleaf.collection.label_lists import NO_NAMES, names_of
 from longleaf.collection.table import mask_of
-from longleaf.errors import counted, listed
+from longleaf.errors import counted
 from longleaf.evaluation.class_verdicts import advice_lines
 from longleaf.evaluation.metrics import resampled_interval, wilson
 from longleaf.evaluation.unseen import Scored
@@ -25,6 +25,8 @@ TITLES = {"list_f1": "F1 of each list", "list_precision": "Names right", "list_r
 
 class Plots(SeveralNames):
     """Only `evaluate` uses it. An untrained species is counted apart, and its plot is still scored."""
+
+    yardsticks: tuple[str, ...] = ()
 
     def targets(self, collection: Collection, classes: Sequence[str]) -> np.ndarray:
         known = set(classes)
@@ -63,8 +65,6 @@ class Plots(SeveralNames):
         for key, title in TITLES.items():
             low, high = metrics[f"{key}_interval"]
             yield f"  {title:<15}  {metrics[key]:.1%}  ({low:.1%} to {high:.1%})"
-        if untrained := metrics["untrained_names"]:
-            yield f"The scores leave out species that the model never learned: {listed(untrained)}."
         yield from advice_lines(metrics["per_class"])
         yield from comparison_lines(metrics, TITLES)
 
@@ -72,7 +72,7 @@ class Plots(SeveralNames):
         write_run_report(
             path,
             "one_name/plots/templates/plots.html",
-            scored.metrics,
+            scored,
             title=title,
             note=note,
             titles=TITLES,
