@@ -2,11 +2,10 @@ import pytest
 import scipy
 import torch
 from conftest import SMALL, pretrained
-from torch.nn import functional
 
 import longleaf
 from longleaf.encoding import new_encoder
-from longleaf.encoding.patch_covariance import PatchCovariance, stored_axes
+from longleaf.encoding.patch_covariance import PatchCovariance
 
 
 def pooling(axes):
@@ -40,11 +39,10 @@ def test_patches_that_do_not_vary_give_nothing(patches):
     assert pooling(8)(patches).abs().max() < 1e-3
 
 
-def test_both_frozen_recipes_have_axes_at_right_angles():
-    for name, channels in (("fast", 384), ("default", 768)):
-        directions = functional.normalize(stored_axes(longleaf.load_recipe(name).backbone).float(), dim=0)
-        assert len(directions) == channels
-        assert torch.allclose(directions.T @ directions, torch.eye(directions.shape[1]), atol=0.01)
+def test_the_axes_are_the_channels_of_the_largest_gain_and_ties_go_to_the_first():
+    covariance, patches = PatchCovariance(5, 2), torch.randn(1, 30, 5)
+    covariance.take_strongest(torch.tensor([1.0, 2.0, 0.5, -3.0, 2.0]))
+    assert torch.allclose(covariance(patches), pooling(2)(patches[..., [3, 1]]), atol=1e-6)
 
 
 def test_only_published_weights_that_stay_frozen_get_the_covariance():

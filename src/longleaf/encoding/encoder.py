@@ -15,7 +15,7 @@ from longleaf.collection.photos.views import Views
 from longleaf.encoding.backbones.build import is_plain_transformer, whole_patches
 from longleaf.encoding.backbones.papers import ADDED_BLOCKS, add_block
 from longleaf.encoding.backbones.sources import BackboneSpec
-from longleaf.encoding.patch_covariance import PatchCovariance, stored_axes
+from longleaf.encoding.patch_covariance import AXES, PatchCovariance
 from longleaf.errors import InputError, first_line
 from longleaf.recipes import Recipe
 from longleaf.storage.checksum import checksum
@@ -209,20 +209,20 @@ def new_encoder(recipe: Recipe, backbone: Any) -> Encoder:
     if recipe.features == "layers" and is_plain_transformer(backbone):
         taps = tuple(sorted({max(0, round(len(backbone.blocks) * share) - 1) for share in _TAPPED_DEPTHS}))
     patch = backbone.patch_embed.patch_size[0] if is_plain_transformer(backbone) else recipe.image_size
-    # The axes are those of the published weights.
-    axes = stored_axes(recipe.backbone) if taps and recipe.weights == "pretrained" and not recipe.tunes else None
+    # The covariance is known to help only there.
+    is_frozen_dinov2 = "dinov2" in recipe.backbone and recipe.weights == "pretrained" and not recipe.tunes
     spec = EncoderSpec(
         backbone=backbone.spec,
         views=Views(recipe.image_size, patch=patch),
         non_local=recipe.non_local,
         channel_block=recipe.channel_block,
         taps=taps,
-        covariance_axes=0 if axes is None else axes.shape[1],
+        covariance_axes=AXES if taps and is_frozen_dinov2 else 0,
         on_any_cpu=True,
     )
     encoder = Encoder(spec, backbone)
     if encoder.covariance:
-        encoder.covariance.load_state_dict({"axes": axes})
+        encoder.covariance.take_strongest(backbone.norm.weight)
     return encoder
 
 

@@ -4,14 +4,12 @@ A mean says that a leaf has some brown and some veins. The covariance says that 
 """
 
 from contextlib import nullcontext
-from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-AXES_FILE = Path(__file__).with_name("patch_axes.safetensors")  # written by `python -m benchmarks patch_axes`
+AXES = 96  # 64 gain less, and 128 no more
 _SHARPNESS = 8  # two patches count as alike where their cosine is within about an eighth of 1
 _ROOT_STEPS = 7  # fewer leave the small variances too small
 _JITTER = 1e-6
@@ -46,10 +44,10 @@ class PatchCovariance(nn.Module):
             offsets = points - (shares * points).sum(1, keepdim=True)
             return _square_root((shares * offsets).mT @ offsets).flatten(1).index_select(1, self.upper)
 
-
-def stored_axes(backbone: str) -> Tensor | None:
-    """The directions in which the patches of plant photos differ most, if they are known for this backbone."""
-    return load_file(AXES_FILE).get(backbone)
+    def take_strongest(self, gains: Tensor) -> None:
+        """Take as axes the channels that the network's last norm amplifies most, since patches differ most in them."""
+        strongest = gains.abs().argsort(descending=True, stable=True)[: self.axes.shape[1]]
+        self.axes = torch.eye(len(gains))[:, strongest].contiguous()
 
 
 def _rarity(points: Tensor) -> Tensor:
