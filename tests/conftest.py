@@ -132,6 +132,11 @@ def pytest_collection():
         gc.enable()
 
 
+def pytest_collection_modifyitems(items):
+    """The quick files come last, so that neither process waits long for the other at the end."""
+    items.sort(key=lambda item: item.nodeid.startswith(("tests/collection", "tests/estimators", "tests/storage")))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_pixel_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
@@ -160,3 +165,13 @@ def new_photos(tmp_path_factory):
 @pytest.fixture(scope="session")
 def run(photos, tmp_path_factory):
     return longleaf.train(photos, tmp_path_factory.mktemp("run"), recipe="fast", **TINY)
+
+
+@pytest.fixture(scope="module")
+def sure_model(run):
+    """It calls nothing unknown, so that the colour alone decides each answer."""
+    from longleaf.workflows.loaded import as_predictor
+
+    loaded = longleaf.load(run, closed_list=True, coverage=0.5)
+    as_predictor(loaded).rule.conformal.knows_unknown, as_predictor(loaded).rule.conformal.ok_up_to = False, 99
+    return loaded

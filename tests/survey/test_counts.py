@@ -12,17 +12,8 @@ from PIL import ExifTags, Image
 import longleaf
 from longleaf.collection import Columns, Links, read_collection, related_sets
 from longleaf.collection.photos.capture import read_capture
-from longleaf.workflows.loaded import as_predictor
 
 SOUTH_WEST = {1: "S", 2: (31.0, 15.0, 0.0), 3: "W", 4: (64.0, 30.0, 0.0)}
-
-
-@pytest.fixture(scope="module")
-def model(run):
-    """It calls nothing unknown, so that the colour alone decides each answer."""
-    loaded = longleaf.load(run, closed_list=True, coverage=0.5)
-    as_predictor(loaded).rule.conformal.knows_unknown, as_predictor(loaded).rule.conformal.ok_up_to = False, 99
-    return loaded
 
 
 @pytest.fixture
@@ -39,12 +30,12 @@ def photo(tmp_path):
 
 
 @pytest.fixture
-def count(model, tmp_path):
+def count(sure_model, tmp_path):
     """The plants under each value of `by`. The tally is left in `count.tally`."""
 
     def count(photos, by="label", **options):
         out, counts = tmp_path / "out/answers.csv", tmp_path / "out/counts.csv"
-        count.tally = longleaf.predict(model, photos, out, counts=counts, **options)
+        count.tally = longleaf.predict(sure_model, photos, out, counts=counts, **options)
         count.table = pd.read_csv(counts, dtype={by: str}).fillna("")
         plants = count.table.filter(["ok", "unsure", "unknown", "unreadable", "checked"]).sum(axis=1)
         return plants.groupby(count.table[by]).sum().to_dict()
@@ -85,10 +76,10 @@ def test_an_id_names_one_plant_everywhere(count, photo, tmp_path, name):
     assert count([put(tmp_path / f"{n}.csv", "path,observation,date", rows[n]) for n in range(2)]) == {"red": 1}
 
 
-def test_evaluating_and_splitting_know_the_plots_apart(model, photo):
+def test_evaluating_and_splitting_know_the_plots_apart(sure_model, photo):
     rows = [(photo(n, n // 2), ["red", "green"][n // 2], 1, "NS"[n // 2], f"2031-05-0{n + 1}") for n in range(4)]
     table = pd.DataFrame(rows, columns=["path", "label", "observation", "plot", "date"])
-    scores = longleaf.evaluate(model, table.drop(columns="date"))
+    scores = longleaf.evaluate(sure_model, table.drop(columns="date"))
     assert (scores["unit"], scores["accuracy"]) == ("observation", 1)
     for columns in (Columns(), Columns(group_column="plot")):
         assert related_sets(read_collection(table, columns), Links.none(4)).tolist() == [0, 0, 1, 1]
@@ -110,9 +101,9 @@ def test_a_fixed_cameras_frames_and_a_shared_overview_are_no_copies(count, photo
     assert count(pd.DataFrame({"photo": [photo(1), photo(2)], "photo_2": photo(3)})) == {"red": 2}
 
 
-def test_counts_follow_the_person(model, count, photo, tmp_path):
+def test_counts_follow_the_person(sure_model, count, photo, tmp_path):
     table = pd.DataFrame({"path": [*map(photo, range(5)), "gone.jpg"], "observation": [1, 1, 2, 3, 4, 5]})
-    answers = model.predict(table).assign(checked=["yes", "", "yes", "BAD", "", ""])
+    answers = sure_model.predict(table).assign(checked=["yes", "", "yes", "BAD", "", ""])
     answers.loc[[1, 4, 5], "label"] = ["Poa annua", "GREEN", "poa annua"]
     for _ in range(2):  # the new answers pass the names on
         assert count(answers, must_find="red") == {"Poa annua": 2, "green": 1, "red": 2}
@@ -131,12 +122,12 @@ def test_counts_follow_the_latest_zip_of_the_app(count, photo, tmp_path):
     assert count([tmp_path / "0.zip", tmp_path / "1.zip"]) == {"red": 1} and count.table["checked"].tolist() == [1]
 
 
-def test_a_time_in_utc_is_counted_on_the_local_day(count, photo, model, tmp_path):
+def test_a_time_in_utc_is_counted_on_the_local_day(count, photo, sure_model, tmp_path):
     paths = [photo(0, time="2031:05:15 07:30:00"), photo(1), photo(2)]
     table = pd.DataFrame({"path": paths, "timestamp": "2031-05-14T21:30:00Z", "gps": ["", "-27.41 151.2", ""]})
     assert count(table, "date") == {"2031-05-14": 1, "2031-05-15": 2} and "UTC" in count.tally["remarks"][-1]
-    longleaf.predict(model, table, tmp_path / "a.xlsx")
-    times = model.predict(tmp_path / "a.xlsx")["taken_at"].tolist()
+    longleaf.predict(sure_model, table, tmp_path / "a.xlsx")
+    times = sure_model.predict(tmp_path / "a.xlsx")["taken_at"].tolist()
     assert times == ["2031-05-15T07:30:00", "2031-05-14T21:30:00Z", "2031-05-14T21:30:00Z"]
 
 
@@ -158,11 +149,11 @@ def test_a_file_of_several_frames_says_that_one_was_read(count, tmp_path):
     assert said in count.tally["remarks"] and said in read_collection(tmp_path / "pile").remarks
 
 
-def test_the_answers_to_a_frame_have_its_index(model, photo):
+def test_the_answers_to_a_frame_have_its_index(sure_model, photo):
     frame = pd.DataFrame({"photo": [photo(0), photo(1, 1)], "photo_2": ["", photo(2, 1)]}, index=["b", "a"])
-    assert model.predict(frame)["label"].to_dict() == {"b": "red", "a": "green"}
-    assert list(model.predict(frame).index) == ["b", "a", "a"]
-    assert list(model.predict(frame["photo"]).index) == ["b", "a"]
+    assert sure_model.predict(frame)["label"].to_dict() == {"b": "red", "a": "green"}
+    assert list(sure_model.predict(frame).index) == ["b", "a", "a"]
+    assert list(sure_model.predict(frame["photo"]).index) == ["b", "a"]
 
 
 @pytest.mark.parametrize(

@@ -18,17 +18,8 @@ from longleaf.cli.commands import app
 from longleaf.collection import read_collection
 from longleaf.kinds.one_name.answer_rule import OneNameRule
 from longleaf.model.answers import Verdict
-from longleaf.workflows.loaded import as_predictor
 
 BLUE = ("51.23456", "-1.54321", "14:05", "Hollow", "P77")  # all that tells where the blue plant grows
-
-
-@pytest.fixture(scope="module")
-def model(run):
-    """The colour alone decides each answer."""
-    loaded = longleaf.load(run, closed_list=True, coverage=0.5)
-    as_predictor(loaded).rule.conformal.knows_unknown, as_predictor(loaded).rule.conformal.ok_up_to = False, 99
-    return loaded
 
 
 @pytest.fixture
@@ -52,10 +43,10 @@ def pile(tmp_path):
 
 
 @pytest.fixture
-def publish(model, tmp_path):
+def publish(sure_model, tmp_path):
     """The occurrences, as an outside reader finds them, by their names."""
 
-    def publish(photos, model=model, **options):
+    def publish(photos, model=sure_model, **options):
         publish.tally = longleaf.predict(model, photos, tmp_path / "out.zip", **options)
         with DwCAReader(str(tmp_path / "out.zip")) as archive:
             assert archive.descriptor.core.type.endswith("/Occurrence")
@@ -86,9 +77,9 @@ def test_an_occurrence_for_each_plant_and_no_place_unasked(publish, pile, tmp_pa
     assert "leaves out 1 photo" in publish.tally["remarks"][-1]
 
 
-def test_ids_outlast_a_move_and_a_correction_and_only_people_give_labels(publish, model, pile, tmp_path):
+def test_ids_outlast_a_move_and_a_correction_and_only_people_give_labels(publish, sure_model, pile, tmp_path):
     before = publish(pile)["occurrenceID"]
-    answers = model.predict(pile)[::-1].assign(checked_by="", recordedBy='=Ann "A"\n Li')
+    answers = sure_model.predict(pile)[::-1].assign(checked_by="", recordedBy='=Ann "A"\n Li')
     moved = (tmp_path / "photos").rename(tmp_path / "moved")
     answers["path"] = answers["path"].str.replace(str(tmp_path / "photos"), str(moved))
     answers.loc[0, "label"], answers.loc[1, "checked_by"] = "Papaver rhoeas", "B. Roy"
@@ -102,7 +93,7 @@ def test_ids_outlast_a_move_and_a_correction_and_only_people_give_labels(publish
     shutil.copy(tmp_path / "out.zip", archive)
     assert read_collection(tmp_path / "out.zip").class_sizes() == {"green": 2, "Papaver rhoeas": 1}
     with pytest.raises(InputError, match="--root"):
-        model.predict(archive)
+        sure_model.predict(archive)
     pd.testing.assert_frame_equal(publish(archive, root=moved), found)
 
 
@@ -115,7 +106,7 @@ def test_the_models_guesses_are_never_learned(publish, run, pile, tmp_path):
             longleaf.update(run, source, tmp_path / "run")
 
 
-def test_a_doubt_is_no_identification_and_is_blurred(publish, model, pile, monkeypatch):
+def test_a_doubt_is_no_identification_and_is_blurred(publish, sure_model, pile, monkeypatch):
     blue, green, red = range(3)
     verdicts = {
         red: Verdict("red", "unsure", np.array([0, 0.4, 0.6]), [red, green], 0.5, "genus", "Papaver"),
@@ -149,9 +140,9 @@ def test_nothing_gives_a_blurred_plant_away(run, pile, tmp_path, name, options):
     assert "51.25" in text and "-1.55" in text and (options or "50.11111" not in text)
 
 
-def test_what_else_is_blurred(model, pile, tmp_path):
+def test_what_else_is_blurred(sure_model, pile, tmp_path):
     def blurred(photos, only):
-        return model.predict(photos, places=True, blur=1, blur_only=only)["uncertainty_m"].notna().tolist()
+        return sure_model.predict(photos, places=True, blur=1, blur_only=only)["uncertainty_m"].notna().tolist()
 
     listing = put(tmp_path / "rare.txt", "Ophrys apifera Huds.", "Orchis militaris")
     for label in ("ophrys_apifera", "Orchis sp."):  # the model knows neither
@@ -164,8 +155,8 @@ def test_what_else_is_blurred(model, pile, tmp_path):
     ]
 
 
-def test_blurred_answers_can_be_corrected(model, pile, tmp_path):
-    answers = model.predict(pile, places=True, blur=0.1).assign(checked=["", "", "", "yes", ""])
+def test_blurred_answers_can_be_corrected(sure_model, pile, tmp_path):
+    answers = sure_model.predict(pile, places=True, blur=0.1).assign(checked=["", "", "", "yes", ""])
     answers.to_csv(tmp_path / "answers.csv", index=False)
     assert read_collection(tmp_path / "answers.csv").to_frame().to_numpy().tolist() == [[pile["path"][3], "blue"]]
 
@@ -202,7 +193,7 @@ def test_each_of_several_names_is_an_occurrence(publish, photos, pile, tmp_path)
         ({"out": None, "format": "dwca"}, "cannot be printed"),
     ],
 )
-def test_refusals(model, pile, tmp_path, options, cause):
+def test_refusals(sure_model, pile, tmp_path, options, cause):
     with pytest.raises(InputError, match=cause):
-        longleaf.predict(model, pile, **{"out": tmp_path / "out.zip"} | options)
+        longleaf.predict(sure_model, pile, **{"out": tmp_path / "out.zip"} | options)
     assert not (tmp_path / "out.zip").exists()
