@@ -4,14 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from conftest import pretrained
-
-import longleaf
-
-ROOT = Path(__file__).resolve().parents[1]
+from conftest import ROOT, SMALL, pretrained
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -23,7 +18,7 @@ def test_an_installed_longleaf_runs_the_demo(tmp_path, source):
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    pretrained(longleaf.Recipe().backbone, 56)
+    pretrained(SMALL, 56)
     if source == "wheel":
         run("-m", "pip", "wheel", "--no-deps", ROOT)
         package = next(tmp_path.glob("*.whl"))

@@ -4,6 +4,7 @@ import ast
 import graphlib
 import re
 from collections import Counter
+from functools import cache
 
 from conftest import ROOT
 
@@ -14,11 +15,12 @@ MODULES = {
 }
 
 
+@cache
 def imported(module):
-    for node in ast.walk(ast.parse(MODULES[module].read_text("utf-8"))):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("longleaf."):
-            for name in (f"{node.module}.{alias.name}" for alias in node.names):
-                yield name if name in MODULES else node.module
+    tree = ast.parse(MODULES[module].read_text("utf-8"))
+    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    names = [(f"{node.module}.{alias.name}", node.module) for node in nodes for alias in node.names]
+    return {name if name in MODULES else parent for name, parent in names if parent.startswith("longleaf.")}
 
 
 def test_imports_point_down_the_table():
@@ -31,7 +33,7 @@ def test_imports_point_down_the_table():
 
 
 def test_there_is_no_circle():
-    order = graphlib.TopologicalSorter({module: set(imported(module)) for module in MODULES}).static_order()
+    order = graphlib.TopologicalSorter({module: imported(module) for module in MODULES}).static_order()
     assert set(order) == set(MODULES)
 
 

@@ -98,11 +98,3 @@ def test_redirected_output_is_utf_8_whatever_the_code_page(tmp_path):
     counts = put(tmp_path / "counts.csv", "label,count", "Žebříček,5", "松,3")
     printed = command("plan", "--counts", counts, afresh=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert "Žebříček" in printed.stdout and "松" in printed.stdout
-
-
-def test_a_few_photos_are_answered_without_the_slow_imports_of_training(run, new_photos):
-    slow = [f"scipy.{part}" for part in ("linalg", "sparse", "special", "optimize", "fft")]
-    slow += ["sklearn", "matplotlib", "openpyxl"]
-    script = f"import sys, longleaf; longleaf.predict(*sys.argv[1:]); print([m for m in {slow} if m in sys.modules])"
-    done = subprocess.run([sys.executable, "-c", script, run.folder, new_photos], capture_output=True, text=True)
-    assert done.stdout.splitlines()[-1] == "[]"

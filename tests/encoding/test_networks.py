@@ -71,3 +71,7 @@ def test_the_papers_networks_train_save_and_reload(tmp_path, recipe, backbone, c
         assert encoder.neck[1].num_batches_tracked > 0
         assert run.metrics["scored_on"] == "test"
         assert len(run.metrics["curve"]) == run.metrics["schedule"]["passes"]
+
+
+def test_the_published_weights_of_the_default_recipe_load():
+    assert pretrained(longleaf.Recipe().backbone, 56).embed_dim == 768

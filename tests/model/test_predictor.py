@@ -2,6 +2,7 @@ import dataclasses
 import io
 import json
 import os
+import re
 import shutil
 
 import numpy as np
@@ -31,18 +32,15 @@ def test_predict_and_evaluate_agree(run, new_photos, tmp_path):
     assert (scores["photos"], scores["accuracy"]) == (18, 1)
 
 
-def test_the_model_file_alone_predicts_offline(run, new_photos, tmp_path):
-    shutil.copy(run.folder / "model.safetensors", tmp_path / "m.safetensors")
-    offline = os.environ | {
-        "HF_HUB_OFFLINE": "1",
-        "HF_HOME": str(tmp_path / "none"),
-        "HF_HUB_CACHE": str(tmp_path / "none"),
-    }
-    words = ["predict", tmp_path / "m.safetensors", new_photos, "--format", "jsonl"]
-    lines = command(*words, afresh=True, env=offline).stdout
-    assert [json.loads(line)["label"] for line in lines.splitlines()] == longleaf.load(run).predict(new_photos)[
-        "label"
-    ].tolist()
+def test_the_model_file_alone_predicts_offline_and_without_the_slow_imports_of_training(run, new_photos, tmp_path):
+    words = ["predict", shutil.copy(run.folder / "model.safetensors", tmp_path), new_photos]
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "none"), "HF_HUB_CACHE": str(tmp_path / "none")}
+    done = command(*words, afresh=True, env=os.environ | offline | {"PYTHONPROFILEIMPORTTIME": "1"})
+    labels = longleaf.load(run).predict(new_photos)["label"].tolist()
+    assert pd.read_csv(io.StringIO(done.stdout))["label"].tolist() == labels
+    assert [json.loads(line)["label"] for line in command(*words, "--format", "jsonl").stdout.splitlines()] == labels
+    slow = r"torch|sklearn|matplotlib|openpyxl|scipy\.(?:linalg|sparse|special|optimize|fft)"
+    assert set(re.findall(rf"^import time:.*\| +({slow})\b", done.stderr, re.M)) == {"torch"}
 
 
 def test_format_1_keeps_loading(tmp_path):

@@ -1,6 +1,8 @@
 import errno
+import itertools
 import json
 import shutil
+import time
 from functools import partial
 
 import pytest
@@ -119,16 +121,15 @@ def test_a_disk_that_refuses_a_large_file_is_named_and_the_run_resumes(photos, t
 
 
 def test_resuming_after_a_kill(photos, tmp_path):
-    arguments = ["train", photos, "--out", tmp_path / "run", "--epochs", 20, "--device", "cpu", *TINY_FLAGS]
+    arguments = ["train", photos, "--out", tmp_path / "run", "--device", "cpu", *TINY_FLAGS]
     with Forked(__file__, *arguments) as process:
         process.until((tmp_path / "run/.checkpoint/tuning.pt").exists)
         process.kill()
     command(*arguments, "--resume")
-    assert same_weights(
-        tmp_path / "run", longleaf.train(photos, tmp_path / "unbroken", epochs=20, device="cpu", **TINY)
-    )
+    assert same_weights(tmp_path / "run", longleaf.train(photos, tmp_path / "unbroken", device="cpu", **TINY))
 
 
-if __name__ == "__main__":  # the command, saving at every chance
-    checkpoint.Checkpoint.due = lambda _: True
+if __name__ == "__main__":  # the command, which saves after each of its first steps and then waits to be killed
+    steps = itertools.count(1)
+    checkpoint.Checkpoint.due = lambda _: next(steps) < 4 or time.sleep(300)
     main()

@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from conftest import FORMAT_1, ROOT, TINY, command, draw, pretrained
+from conftest import FORMAT_1, ROOT, TINY, command, draw, pretrained, put
 from hypothesis import given
 from hypothesis import strategies as st
 from onnx.numpy_helper import from_array
@@ -70,7 +70,9 @@ def test_a_tuned_transformer_and_the_documented_example(photos, tmp_path, monkey
 
 
 def test_a_densenet_with_both_blocks_in_an_ensemble_with_a_local_list(run, photos, tmp_path):
-    settings = {"weights": "random", "image_size": 64, "max_steps": 2, "learning_rate": 0.01}
+    shallow = {"architecture": "densenet121", "model_args": {"block_config": [1, 1, 2, 1]}}  # each layer costs time
+    put(tmp_path / "config.json", json.dumps(shallow))
+    settings = TINY | {"backbone": f"local-dir:{tmp_path}", "image_size": 64, "max_steps": 2, "learning_rate": 0.01}
     dense = longleaf.train(photos, tmp_path / "run", recipe="plantclef-paper", channel_block=True, **settings)
     assert as_predictor(dense).members[0].encoder.backbone.features.channel_block.project.weight.any()
     model = longleaf.load(dense, run, FORMAT_1, prior="train", only=["red", "blue"])

@@ -85,7 +85,8 @@ def read_sheet(path: Path, rate_header: Callable[[list[str]], int]) -> Sheet:
 
 def frame_sheet(frame: pd.DataFrame) -> Sheet:
     check_size(len(frame))
-    values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
+    values = frame.to_numpy(object, copy=True)
+    values[pd.isna(values)] = None
     rows = [[cell_text(value) for value in row] for row in values]
     return Sheet([str(name) for name in frame.columns], rows, range(1, len(rows) + 1), "the data frame")
 

@@ -1,9 +1,11 @@
 """Building a backbone: from its name with weights, or empty from what a model file says of it."""
 
 import inspect
+import json
 import re
 import zipfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -117,15 +119,17 @@ def _build(spec: BackboneSpec, image_size: int, pretrained: dict[str, Any] | Non
         # The constructor itself, since `timm.create_model` also takes arguments that open files.
         construct = timm.models.model_entrypoint(spec.architecture)
         arguments = spec.arguments | {"num_classes": 0}
-        with torch.device("meta"):
-            sketch = construct(**arguments)
-        arguments |= _size_arguments(sketch, image_size)
+        arguments |= _size_arguments(spec.architecture, json.dumps(arguments), image_size)
         backbone = construct(pretrained=bool(pretrained), pretrained_cfg=pretrained, **arguments)
     backbone.spec = spec
     return backbone
 
 
-def _size_arguments(sketch: Any, image_size: int) -> dict[str, Any]:
+@cache
+def _size_arguments(architecture: str, arguments_json: str, image_size: int) -> dict[str, Any]:
+    """What the constructor must be told of the photos' size, as a sketch without weights shows."""
+    with torch.device("meta"), _Unfilled():
+        sketch = timm.models.model_entrypoint(architecture)(**json.loads(arguments_json))
     if type(sketch) is VisionTransformer and type(sketch.patch_embed) is timm.layers.PatchEmbed:
         return {"img_size": whole_patches(image_size, sketch), "dynamic_img_size": True}
     if sketch.pretrained_cfg.get("fixed_input_size") or "img_size" in inspect.signature(type(sketch)).parameters:
