@@ -19,6 +19,7 @@ import longleaf
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime themselves
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in two processes
+gc.set_threshold(100_000)  # at the usual 700, a tenth of the time goes into searching for garbage
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -121,15 +122,8 @@ def pretrained(name, size):
         lacking(str(error))
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_collection():
-    """The imports make a million objects that last, which need not be searched for garbage again and again."""
-    gc.disable()
-    try:
-        return (yield)
-    finally:
-        gc.freeze()
-        gc.enable()
+def pytest_collection_finish():
+    gc.freeze()  # the imports have made a million objects that last
 
 
 def pytest_collection_modifyitems(items):

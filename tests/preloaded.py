@@ -3,9 +3,9 @@
 import gc
 import importlib
 
-from longleaf.cli.start_up import import_quickly
-
-for function in ("train", "update", "predict", "evaluate", "review", "serve"):
-    import_quickly(function)
 importlib.import_module("conftest")  # for the tests that are scripts too
+for command in ("train", "update", "predict", "evaluate", "review", "serve"):
+    importlib.import_module(f"longleaf.workflows.{command}")
+for module in ("longleaf.cli", "longleaf.report.plots", "scipy.optimize", "scipy.ndimage", "scipy.sparse.csgraph"):
+    importlib.import_module(module)
 gc.freeze()

@@ -12,6 +12,8 @@ from conftest import FORMAT_1, ROOT, TINY, command, draw, pretrained, put
 from hypothesis import given
 from hypothesis import strategies as st
 from onnx.numpy_helper import from_array
+from onnxscript import rewriter
+from onnxscript.rewriter.rules.common import slice_split_rule
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -78,6 +80,10 @@ def test_a_densenet_with_both_blocks_in_an_ensemble_with_a_local_list(run, photo
     model = longleaf.load(dense, run, FORMAT_1, prior="train", only=["red", "blue"])
     longleaf.export(model, tmp_path / "model.onnx")
     assert_agrees(tmp_path / "model.onnx", model, tmp_path)
+
+
+def test_the_optimisers_slow_rule_is_still_where_export_takes_it_out():
+    assert slice_split_rule in rewriter._DEFAULT_REWRITE_RULES
 
 
 def test_export_overwrites_nothing(run, tmp_path):

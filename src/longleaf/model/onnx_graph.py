@@ -4,8 +4,10 @@ import copy
 import json
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol, runtime_checkable
+from unittest import mock
 
 import torch
 from torch import Tensor, nn
@@ -88,9 +90,7 @@ def onnx_bytes(model: Predictor, *, int8: bool = False) -> bytes:
         raise InputError("One ONNX file holds at most 2 GB of weights. Export fewer or smaller models.")
     grids = {f"grid{number}": text for number, (text, _) in enumerate(wanted)}
     any_size = torch.export.Dim.AUTO
-    for name in ("torch.onnx", "onnxscript"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with _quick_and_quiet():
         try:
             program = torch.onnx.export(
                 graph,
@@ -124,6 +124,23 @@ def onnx_bytes(model: Predictor, *, int8: bool = False) -> bytes:
     for key, value in metadata.items():
         exported.metadata_props.add(key=key, value=json.dumps(value))
     return exported.SerializeToString()
+
+
+@contextmanager
+def _quick_and_quiet() -> Iterator[None]:
+    """Spare the exporter its stack traces, and a rule of its optimiser that reads the whole graph at every node."""
+    from onnxscript import rewriter
+    from onnxscript.rewriter.rules.common import slice_split_rule
+
+    rules = [rule for rule in getattr(rewriter, "_DEFAULT_REWRITE_RULES", ()) if rule is not slice_split_rule]
+    for name in ("torch.onnx", "onnxscript"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with (
+        warnings.catch_warnings(action="ignore"),
+        mock.patch.object(rewriter, "_DEFAULT_REWRITE_RULES", rules, create=True),
+        mock.patch("torch.fx.config.do_not_emit_stack_traces", True, create=True),
+    ):
+        yield
 
 
 def _grid_text(views: Views) -> str:
