@@ -1,7 +1,8 @@
 """The exported app in Chromium on one core: its size, its speed, and whether it answers as `predict` does.
 
-It needs what the browser tests need, and Linux to hold the browser to one core. Without --model, it trains `fast` on
-`wild`. --large photos are also tried at 12 megapixels.
+It needs what the browser tests need, and Linux to hold the browser to one core. Without --model, it trains the
+--recipe on `wild`. The browser gets so many --browsed test photos, and --large ones at 12 megapixels. The app's model
+also answers every test photo in ONNX Runtime for Python, which is several times quicker.
 """
 
 import os
@@ -19,6 +20,9 @@ from sklearn.metrics import f1_score
 import longleaf
 from benchmarks.common import table_head, table_row, task, trained
 from longleaf.collection import read_collection
+from longleaf.encoding.integer_blocks import cpu_session
+from longleaf.model.answers import PhotoPrediction
+from longleaf.workflows.loaded import as_predictor
 
 TURNS = {6: Image.Transpose.ROTATE_90, 3: Image.Transpose.ROTATE_180, 8: Image.Transpose.ROTATE_270}
 UNTIL_ALL_ARE_ANSWERED = """
@@ -73,7 +77,7 @@ def answers_of_the_app(page: Page, link: str, photos: list[str], large: list[str
     def start(step: str) -> None:
         with watch:
             page.open(link)
-            page.until_says("#offline", "Ready for use offline")
+            page.until(lambda: page.texts("#offline") == ["Ready for use offline"], 600)
         watch.report(step)
 
     table_head("Step", "Times", "Median seconds", "Longest", "Median processor seconds", "Longest")
@@ -83,7 +87,8 @@ def answers_of_the_app(page: Page, link: str, photos: list[str], large: list[str
             with watch:
                 add(file)
         watch.report(step)
-    add(*photos[timed:])
+    if photos[timed:]:
+        add(*photos[timed:])
     start(f"Start with {len(added)} entries, until ready")
     for _ in range(5):
         with watch:
@@ -95,28 +100,40 @@ def answers_of_the_app(page: Page, link: str, photos: list[str], large: list[str
     return pd.read_csv(page.export("csv"), keep_default_na=False).set_axis(added)
 
 
-def main(scratch, model=None, large=40):
+def answers_of_its_model(model: longleaf.Model, app: Path, photos: list[str]) -> pd.DataFrame:
+    session, verdicts = cpu_session(b"".join(map(Path.read_bytes, sorted(app.glob("model-*.bin"))))), []
+    for photo in photos:
+        chances, strangeness, *_ = session.run(None, {"photo": np.asarray(Image.open(photo).convert("RGB"))})
+        prediction = PhotoPrediction(0, "", np.log(chances.clip(1e-45)), float(strangeness))
+        verdicts.append(vars(as_predictor(model).rule.verdict([prediction])))
+    return pd.DataFrame(verdicts, photos)
+
+
+def main(scratch, model=None, recipe="fast", browsed=520, large=40):
     test = read_collection(task("wild", "test")).to_frame().sample(frac=1, random_state=0)
     photos, labels = test["path"].tolist(), test["label"].tolist()
-    model = longleaf.load(model or trained(task("wild", "train"), scratch))
+    model = longleaf.load(model or trained(task("wild", "train"), scratch, recipe))
 
     app = longleaf.export(model, scratch / "app", format="app", runtime=runtime_folder())
-    sizes = longleaf.export(model, scratch / "model.onnx")["bytes"], app["model_bytes"], app["bytes"]
-    table_head("ONNX, MB", "With --int8", "The whole app")
-    table_row(*(f"{size / 1e6:.1f}" for size in sizes))
+    table_head("The app's model, MB", "The whole app")
+    table_row(*(f"{app[size] / 1e6:.1f}" for size in ("model_bytes", "bytes")))
     enlarged = [
         as_from_a_phone(photo, scratch / f"{number}.jpg", list(TURNS)[number % 3])
         for number, photo in enumerate(photos[:large])
     ]
     expected = model.predict(photos + enlarged).set_axis(photos + enlarged)
+    in_python = answers_of_its_model(model, scratch / "app", photos)
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with hosted(scratch / "app") as (link, _), chromium(scratch) as page:
-        answers = answers_of_the_app(page, link, photos, enlarged, timed=large)
+        answers = answers_of_the_app(page, link, photos[:browsed], enlarged, timed=40)
 
     table_head("Photos", "Number", "Same label", "Same status", "Both", "Macro-F1 of predict", "Of the app")
-    for name, files in (("Test photos", photos), ("Turned, 12 megapixels", enlarged)):
-        same = answers.loc[files, ["label", "status"]] == expected.loc[files, ["label", "status"]]
-        scores = [
-            f1_score(labels[: len(files)], one.loc[files, "label"], average="macro") for one in (expected, answers)
-        ]
-        table_row(name, len(files), *same.mean(), same.all(axis=1).mean(), *scores)
+    for name, found in {
+        "Test photos, in Python": in_python,
+        "In the browser": answers.loc[photos[:browsed]],
+        "Turned, 12 megapixels": answers.loc[enlarged],
+    }.items():
+        right = expected.loc[found.index]
+        same = found[["label", "status"]] == right[["label", "status"]]
+        scores = [f1_score(labels[: len(found)], one["label"], average="macro") for one in (right, found)]
+        table_row(name, len(found), *same.mean(), same.all(axis=1).mean(), *scores)

@@ -1,4 +1,4 @@
-"""Headless Chromium at a phone's size, a plain static host on loopback, and the field page as a user works it."""
+"""Browsers at a phone's size, a plain static host on loopback, and the field page as a user works it."""
 
 import math
 import os
@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 WIDTH, HEIGHT = 360, 740
 MOMENT = 0.6  # seconds after which the pages take a second press for a deliberate one
 LAPTOP = "laptop.test"  # loopback under a name that the browser trusts as little as a laptop's address on a network
+WEBGPU = bool(os.environ.get("LONGLEAF_WEBGPU"))  # Chromium then computes it on the processor, which is slow
 
 
 def runtime_folder():
@@ -35,7 +36,8 @@ def chromium(folder):
         lacking("needs Chromium and chromedriver on the PATH")
     options = webdriver.ChromeOptions()
     options.binary_location = binary
-    flags = ["headless", "disable-gpu", "disable-background-networking", "disable-component-update", "no-proxy-server"]
+    flags = ["headless", "disable-background-networking", "disable-component-update", "no-proxy-server"]
+    flags += ["enable-unsafe-webgpu", "use-webgpu-adapter=swiftshader"] if WEBGPU else ["disable-gpu"]
     flags += [f"user-data-dir={folder / 'profile'}", f"host-resolver-rules=MAP {LAPTOP} 127.0.0.1"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         flags.append("no-sandbox")
@@ -47,6 +49,37 @@ def chromium(folder):
         page = Page(browser, folder / "downloads")
         page.resize(WIDTH, HEIGHT)
         yield page
+
+
+@contextmanager
+def any_browser(folder):
+    """Chromium, unless LONGLEAF_BROWSER is `webkit` or `firefox`. Those two take nothing of Chromium's DevTools."""
+    if not (name := os.environ.get("LONGLEAF_BROWSER")):
+        with chromium(folder) as page:
+            yield page
+        return
+    for part in ("profile", "downloads"):
+        (folder / part).mkdir(exist_ok=True)
+    with {"webkit": _webkit, "firefox": _firefox}[name](folder) as browser:
+        yield Page(browser, folder / "downloads")
+
+
+def _webkit(folder):
+    """On Debian it needs webkit2gtk-driver, python3-gi and gir1.2-webkit2-4.1, and a screen or `xvfb-run`."""
+    options = webdriver.WebKitGTKOptions()
+    options.binary_location = str(ROOT / "tests/webkit_window.py")
+    options.add_argument(str(folder))
+    options.set_capability("browserName", None)
+    return webdriver.WebKitGTK(options, webdriver.WebKitGTKService(shutil.which("WebKitWebDriver")))
+
+
+def _firefox(folder):
+    options = webdriver.FirefoxOptions()
+    for argument in ("--headless", "--profile", str(folder / "profile")):
+        options.add_argument(argument)
+    options.set_preference("browser.download.folderList", 2)  # the folder below
+    options.set_preference("browser.download.dir", str(folder / "downloads"))
+    return webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver")))
 
 
 @contextmanager

@@ -18,11 +18,11 @@ from PIL import Image
 from safetensors.torch import save_file
 
 import longleaf
-from longleaf.apps.field.phone_app import refuse_heavy
+from longleaf.apps.field.phone_app import phone_bits
 from longleaf.collection.photos.views import Views
 from longleaf.encoding.backbones.build import create_backbone
 from longleaf.model.onnx_graph import _compute_grids, _grid_text, cut_views
-from longleaf.model.onnx_int8 import shrink
+from longleaf.model.onnx_shrinking import shrink
 from longleaf.workflows.loaded import as_predictor
 
 SHAPES = [(96, 96), (20, 31), (301, 150), (1500, 2001), (180, 100), (60, 400)]
@@ -99,7 +99,7 @@ def test_a_fast_model_in_int8_is_under_30_mb_fits_a_phone_and_answers_the_same(p
     monkeypatch.setattr("longleaf.encoding.precision._NARROWEST_IN_INTEGERS", 10**6)
     pretrained("vit_small_patch14_dinov2.lvd142m", 224)
     model = longleaf.load(longleaf.train(photos, tmp_path / "run", recipe="fast"))
-    refuse_heavy(as_predictor(model))
+    assert phone_bits(as_predictor(model)) == 8
     assert longleaf.export(model, tmp_path / "model.onnx", int8=True)["bytes"] < 26e6
     assert_agrees(tmp_path / "model.onnx", model, tmp_path)
 

@@ -67,7 +67,7 @@ class SavedModel(Generic[Calibration]):
 def refuse_cover(what: str) -> NoReturn:
     raise InputError(
         f"{what} is for a model that answers a photo as a whole, and this one maps cover. For cover there are predict, "
-        "evaluate, update, and export to ONNX."
+        "evaluate, update, serve, and export to ONNX."
     )
 
 

@@ -64,27 +64,27 @@ class HasGraph(Protocol):
 
 
 class _Graph(nn.Module):
-    def __init__(self, model: Predictor) -> None:
+    def __init__(self, model: Predictor, further: nn.Module | None) -> None:
         super().__init__()
+        self.further = further
         self._encoders, self._places = [engine.encoder for engine in model.engines], model.engine_of_member
         self.encoders, self.scorer = nn.ModuleList(self._encoders), model.rule.scorer
         self._probabilities = model.rule.probabilities
 
-    def forward(self, photo: Tensor, grids: list[Tensor]) -> tuple[Tensor, Tensor]:
+    def forward(self, photo: Tensor, grids: list[Tensor]) -> tuple[Tensor, ...]:
         """For each encoder, `grids` has a tensor of views by rows by columns of patches. Only its shape counts."""
         embeddings = []
         for encoder, grid in zip(self._encoders, grids, strict=True):
             views = cut_views(photo, encoder.spec.views, grid.shape)
             embeddings.append(view_weights(views, encoder.spec.views.size)[None] @ encoder(views))
         scores, strangeness = self.scorer([embeddings[place] for place in self._places])
-        return self._probabilities(scores[0]), strangeness[0]
+        return self._probabilities(scores[0]), strangeness[0], *(self.further(embeddings[0][0]) if self.further else ())
 
 
-def onnx_bytes(model: Predictor, *, int8: bool = False) -> bytes:
-    from longleaf.model.onnx_int8 import shrink  # importing `onnx` is slow
-
+def onnx_bytes(model: Predictor, further: nn.Module | None = None) -> bytes:
+    """`further` takes the first member's embedding, and gives more outputs, which its `OUTPUTS` name."""
     usual = [(_grid_text(engine.encoder.spec.views), (3, 5, 7)) for engine in model.engines]
-    network, wanted = model.onnx_graph() if isinstance(model, HasGraph) else Graph(_Graph(model), usual)
+    network, wanted = model.onnx_graph() if isinstance(model, HasGraph) else Graph(_Graph(model, further), usual)
     graph = copy.deepcopy(network).cpu().eval().requires_grad_(False)
     if sum(tensor.nbytes for tensor in graph.state_dict().values()) > _MOST_BYTES:
         raise InputError("One ONNX file holds at most 2 GB of weights. Export fewer or smaller models.")
@@ -96,7 +96,7 @@ def onnx_bytes(model: Predictor, *, int8: bool = False) -> bytes:
                 graph,
                 (torch.zeros(101, 303, 3, dtype=torch.uint8), [torch.zeros(shape) for _, shape in wanted]),
                 input_names=["photo", *grids],
-                output_names=["probabilities", "strangeness"],
+                output_names=["probabilities", "strangeness", *getattr(further, "OUTPUTS", ())],
                 dynamic_shapes=[[any_size, any_size, None], [[any_size] * len(shape) for _, shape in wanted]],
                 opset_version=OPSET,
                 dynamo=True,
@@ -113,8 +113,6 @@ def onnx_bytes(model: Predictor, *, int8: bool = False) -> bytes:
     # The exporter notes where in the source each node came from, which would give this computer's paths away.
     for part in (exported.graph, *exported.graph.node, *exported.graph.value_info, *exported.graph.initializer):
         del part.metadata_props[:]
-    if int8:
-        shrink(exported.graph)
     metadata = {
         "classes": model.classes,
         "image_size": max(member.encoder.spec.views.size for member in model.members),

@@ -91,6 +91,18 @@ def map_names(paths: Iterable[str]) -> dict[str, str]:
     return {path: f"{name}.png" for path, name in zip(stems, folder_names(stems.values(), []), strict=True)}
 
 
+def map_picture(numbers: np.ndarray) -> Image.Image:
+    """From rows by columns of values, or -1 for no class."""
+    picture = Image.fromarray(np.where(numbers < 0, NO_CLASS, numbers).astype(np.uint8))
+    picture.putpalette(palette())
+    return picture
+
+
+def colour_of(value: int) -> str:
+    """As CSS writes it."""
+    return "#" + palette()[3 * value : 3 * value + 3].hex()
+
+
 @cache
 def palette() -> bytes:
     """Red, green and blue for each value."""

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from longleaf.apps.field.field_page import page_kind
-from longleaf.apps.field.phone_app import app_files, app_paths, refuse_heavy
+from longleaf.apps.field.phone_app import app_files, app_paths, phone_bits
+from longleaf.apps.field.signatures import signer_of
 from longleaf.apps.field.web_runtime import runtime_files
 from longleaf.errors import InputError, need_extra, unknown_name
 from longleaf.model.onnx_graph import onnx_bytes
@@ -24,7 +25,7 @@ class ExportedFile(TypedDict):
 
 class ExportedApp(TypedDict):
     folder: str
-    bytes: int  # of all that a phone downloads
+    bytes: int  # the most that a phone downloads
     model_bytes: int
     classes: int
 
@@ -45,7 +46,7 @@ def export(
         model: A model file, a run folder, a loaded model, or a list of files or folders as an ensemble.
         out: The `.onnx` file, or the app's folder.
         format: `onnx` or `app`. The graph takes one RGB photo as uint8, of shape (height, width, 3).
-        int8: Store the weights in 8 bits, for a quarter of the size, as the app always does.
+        int8: Store the weights in 8 bits, for a quarter of the size. The app has 8 or 4 by itself.
         runtime: A folder with ONNX Runtime Web, which is otherwise downloaded for the app.
         overwrite: Replace files that Longleaf would otherwise keep; never an input or a photo.
         **options: Those of `load`.
@@ -54,6 +55,8 @@ def export(
         The `file` or `folder` that was written, its size in `bytes`, and the number of `classes`.
     """
     need_extra("onnx", "onnxscript")
+    from longleaf.model.onnx_shrinking import shrunk
+
     target = Path(out).expanduser()
     as_app = _is_app(format, target, runtime)
     folder, names = (target, app_paths()) if as_app else (target.parent, [target.name])
@@ -62,16 +65,21 @@ def export(
         if not isinstance(model, Model):
             options.setdefault("device", "cpu")
         loaded = as_predictor(model, **options)
+        bits, signer = 8 if int8 else None, None
         if as_app:
-            page_kind(loaded)
-            refuse_heavy(loaded)
-            web_runtime = runtime_files(runtime)
+            page_kind(loaded.of_whole_photos("The app"))
+            bits, signer = phone_bits(loaded), signer_of(loaded)
+            web_runtime = runtime_files(runtime, gpu=bits == 4)  # a smaller model is quick enough without
         remark(f"Exporting, which takes about a minute. {loaded.rule.caveat}".rstrip())
-        onnx = onnx_bytes(loaded, int8=int8 or as_app)
+        onnx = onnx_bytes(loaded, signer)
+        onnx = shrunk(onnx, bits) if bits else onnx
         files = app_files(loaded, onnx, web_runtime) if as_app else {target.name: onnx}
         for name in names:
-            with outputs.writing(name) as partial:
-                partial.write_bytes(files[name])
+            if name in files:
+                with outputs.writing(name) as partial:
+                    partial.write_bytes(files[name])
+            else:
+                outputs.discard(name)
     size, classes = sum(map(len, files.values())), len(loaded.classes)
     if not as_app:
         return ExportedFile(file=outputs.kept_as.get(target.name, str(target)), bytes=size, classes=classes)

@@ -5,21 +5,25 @@ import os
 import shutil
 import time
 from collections import Counter
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
-from browsing import chromium, hosted, runtime_folder
-from conftest import SIZES, TINY, command, draw, draw_folders
+from browsing import WEBGPU, any_browser, chromium, hosted, runtime_folder
+from conftest import SIZES, TINY, draw, draw_folders
 from PIL import ExifTags, Image
 from scipy.special import log_softmax
 
 import longleaf
 from longleaf.apps.field import phone_app, web_runtime
 from longleaf.apps.field.field_page import verdict_rules
+from longleaf.apps.field.signatures import signer_of
 from longleaf.kinds.one_name.verdicts import ConformalPredictor
 from longleaf.model.answers import PhotoPrediction
+from longleaf.model.onnx_graph import onnx_bytes
 from longleaf.workflows.loaded import as_predictor
 
 READY = "Ready for use offline"
@@ -32,45 +36,68 @@ def run(photos, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def app(run, tmp_path_factory):
+def export(run):
+    """Exports the app. All share one ONNX graph, since writing it is slow; the options go into its description."""
+    model = as_predictor(run)
+    graph = onnx.load_from_string(onnx_bytes(model, signer_of(model)))
+
+    def export(folder, **options):
+        graph.doc_string = repr(options)
+        with patch("longleaf.workflows.export.onnx_bytes", return_value=graph.SerializeToString()):
+            return longleaf.export(run, folder, format="app", runtime=runtime_folder(), **options)
+
+    return export
+
+
+@pytest.fixture(scope="module")
+def app(export, tmp_path_factory):
     """The app in a subfolder of what a host serves."""
-    folder = tmp_path_factory.mktemp("site") / "my weeds"
-    command("export", run.folder, "--format", "app", "--out", folder, "--runtime", runtime_folder())
+    export(folder := tmp_path_factory.mktemp("site") / "my weeds")
     return folder
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    """Each test has a port, and so an app and a notebook, of its own."""
+    with chromium(tmp_path_factory.mktemp("browser")) as page:
+        yield page
 
 
 def test_from_a_model_to_a_field_without_signal_and_back(app, run, new_photos, tmp_path):
     shots = [new_photos / name for name in ("red/1000.jpg", "green/1000.jpg", "blue/1000.jpg")]
     shots += sorted(draw_folders(tmp_path / "new", dict.fromkeys([*SIZES, "yellow"], 3), start=3000).glob("yellow/*"))
-    with hosted(app.parent) as (address, requests), chromium(tmp_path) as page:
+    with hosted(app.parent) as (address, requests), any_browser(tmp_path) as page:
         page.open(link := f"{address}my%20weeds/")
         page.until_says("#offline", READY)
-        assert page.browser.execute_cdp_cmd("Page.getInstallabilityErrors", {})["installabilityErrors"] == []
         page.add(shots[0])
         page.until_settled(1)
-        page.browser.execute_cdp_cmd("Network.clearBrowserCache", {})
+        if page.browser.name == "chrome":
+            assert page.browser.execute_cdp_cmd("Page.getInstallabilityErrors", {})["installabilityErrors"] == []
+            page.browser.execute_cdp_cmd("Network.clearBrowserCache", {})
     assert all(request.startswith("GET /my%20weeds/") for request in requests)
     assert {file.suffix for file in app.rglob("[!.]*.*")} == {".bin", ".css", ".html", ".js", ".json", ".png"}
     assert requests.count("GET /my%20weeds/model-1.bin") == 1
 
-    with chromium(tmp_path) as page:
+    with any_browser(tmp_path) as page:
         page.open(f"{link}index.html")
         page.until_says("#offline", READY)
         page.add(*shots[1:])
         page.until_settled(6)
+        answers = pd.read_csv(page.export("csv"))
         page.name(4, "green")
         page.name(0, "yellow", choice="New species: yellow")
-        for card in (1, 2):
-            page.name(card, "Yellow", choice="yellow")
+        page.name(1, "Yellow", choice="yellow")
+        assert page.texts("article h2")[2] == "Perhaps yellow"
+        page.tap(".confirm", place=2)
         page.add(new_photos / "blue/1001.jpg")
         page.until_settled(7)
         page.name(0, "red")
         archive, rows = page.export("zip"), pd.read_csv(page.export("csv"))
     expected = longleaf.load(run).predict(shots)
-    assert rows["strangeness"][:6].tolist() == pytest.approx(expected["strangeness"].tolist(), abs=0.03)
+    assert answers["strangeness"].tolist() == pytest.approx(expected["strangeness"].tolist(), abs=0.03)
     clear = (expected["strangeness"] - 0.5).abs() > 0.03  # at the limit, the app's rounded weights may tip it
     assert clear.sum() >= 3
-    assert rows["status"][:6][clear].tolist() == expected["status"][clear].tolist()
+    assert answers["status"][clear].tolist() == expected["status"][clear].tolist()
     assert rows["label"].tolist() == ["red", "green", "blue", "yellow", "yellow", "yellow", "red"]
 
     updated = longleaf.load(longleaf.update(run, archive, out=tmp_path / "updated"))
@@ -82,16 +109,16 @@ def test_from_a_model_to_a_field_without_signal_and_back(app, run, new_photos, t
     assert updated.predict(draw(4000, 3))["label"][0] == "yellow"
 
 
-def test_a_new_export_replaces_the_model_only_when_whole_and_keeps_the_notebook(app, run, new_photos, tmp_path):
+def test_a_new_export_is_taken_only_when_whole_and_keeps_the_notebook(page, app, export, new_photos, tmp_path):
     site, red = shutil.copytree(app, tmp_path / "site"), new_photos / "red/1000.jpg"
     for file in site.rglob("*"):  # the host tells a changed file by its time, in whole seconds
         os.utime(file, (time.time() - 60,) * 2)
-    with hosted(site) as (link, requests), chromium(tmp_path) as page:
+    with hosted(site) as (link, requests):
         page.open(link)
         page.add(red)
         page.until_settled(1)
         old_model = (site / "model-3.bin").read_bytes()
-        longleaf.export(run, site, format="app", runtime=runtime_folder(), only=["green", "blue"])
+        export(site, only=["green", "blue"])
         new_model = (site / "model-3.bin").read_bytes()
 
         (site / "model-3.bin").write_bytes(old_model)  # an upload that is not finished
@@ -114,32 +141,52 @@ def test_a_new_export_replaces_the_model_only_when_whole_and_keeps_the_notebook(
     assert "GET /runtime/ort.bin" not in requests
 
 
-def test_an_app_that_would_not_open_offline_never_says_ready(app, tmp_path):
+def test_an_app_that_would_not_open_offline_never_says_ready(page, app, tmp_path):
     site = shutil.copytree(app, tmp_path / "site")
     (site / "icons/512.png").rename(tmp_path / "icon")
-    with chromium(tmp_path) as page:
-        with hosted(site) as (link, _):
-            page.open(link)
-            page.until_says("#offline", "Not ready for use offline. The host lacks icons/512.png")
-            (tmp_path / "icon").rename(site / "icons/512.png")
-            page.open(link)
-            page.until_says("#offline", READY)
-            page.open(f"http://laptop.test:{urlsplit(link).port}/")
-            page.until_says("#offline", "https://")
+    with hosted(site) as (link, _):
+        page.open(link)
+        page.until_says("#offline", "Not ready for use offline. The host lacks icons/512.png")
+        (tmp_path / "icon").rename(site / "icons/512.png")
         page.open(link)
         page.until_says("#offline", READY)
-        page.call(
-            "dom.js",
-            "await (await caches.open((await caches.keys())[0])).delete(given[0], {ignoreSearch: true})",
-            "model-1.bin",
-        )
+        forget = "await (await caches.open((await caches.keys())[0])).delete(given[0], {ignoreSearch: true})"
+        page.call("dom.js", forget, "model-1.bin")
+        page.open(f"http://laptop.test:{urlsplit(link).port}/")
+        page.until_says("#offline", "https://")
+    page.open(link)
+    page.until_says("#offline", "Not ready for use offline")
+
+
+def test_a_large_model_is_in_4_bits_and_goes_on_when_the_gpu_fails(page, export, run, new_photos, tmp_path):
+    with patch.object(phone_app, "MOST_MB", 0.99 * phone_app._megabytes(as_predictor(run).engines[0].encoder, 8)):
+        export(tmp_path)
+    assert b"MatMulNBits" in (tmp_path / "model-1.bin").read_bytes()
+    assert max(file.stat().st_size for file in tmp_path.rglob("*")) < 25 * 2**20
+    claiming = {"source": "navigator.gpu.requestAdapter = async () => ({info: {}})"}  # to the page, not to its worker
+    script = page.browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", claiming)
+    with hosted(tmp_path) as (link, _):
         page.open(link)
-        page.until_says("#offline", "Not ready for use offline")
+        page.browser.execute_cdp_cmd("Page.removeScriptToEvaluateOnNewDocument", script)
+        page.until(lambda: page.texts("#offline") == [READY], 90)
+    assert page.call("phone-engine.js", "return module.onGpu") == WEBGPU
+    if WEBGPU:
+        page.browser.execute_script("""const post = Worker.prototype.postMessage;
+            Worker.prototype.postMessage = function () {
+                Worker.prototype.postMessage = post;
+                this.onmessage({data: {error: "The GPU is lost."}});
+            };""")
+    page.add(new_photos / "blue/1000.jpg")
+    page.until_settled(1)
+    assert page.texts("li:first-child .name") == ["blue"]
+    assert page.call("settings.js", "return module.recall('failed on gpu') === module.settings.app.version")
+    export(tmp_path)
+    assert not list(tmp_path.glob("runtime/*gpu*"))
 
 
 @pytest.fixture(scope="module")
-def opened(app, tmp_path_factory):
-    with hosted(app) as (link, _), chromium(tmp_path_factory.mktemp("browser")) as page:
+def opened(page, app):
+    with hosted(app) as (link, _):
         page.open(link)
         yield page
 

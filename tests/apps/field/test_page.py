@@ -83,7 +83,7 @@ def test_a_phone_on_the_network_goes_from_photos_to_a_zip(browser, model, shots,
         page.until_says(".status", "Confirmed")
 
         page.open(link)
-        assert page.texts(".status") == ["Unreadable", "Corrected by you", "Confirmed by you"]
+        assert page.texts(".status") == ["Unreadable", "Named by you", "Confirmed by you"]
         assert not page.all("b, i")
         archive, csv = zipfile.ZipFile(page.export("zip")), page.export("csv")
 
@@ -369,9 +369,9 @@ def test_an_open_page_follows_a_server_that_restarts_with_another_model(browser,
         page.until_says("summary", f"{ids[0]}: 2 classes")
 
 
-@pytest.mark.parametrize(
-    ("typed", "first", "others"),
-    [
+def test_the_search_that_both_pages_share(page):
+    names = ["Carex alba", "Carex canescens", "Épilobe", "Grass 12", "Squash", "Toxicodendron diversilobum"]
+    for typed, first, others in [
         ("to di", "Toxicodendron diversilobum", ["New species: to di"]),
         ("ca ca", "Carex canescens", ["Carex alba", "New species: ca ca"]),
         (" CAREX_alba", "Carex alba", []),
@@ -382,13 +382,55 @@ def test_an_open_page_follows_a_server_that_restarts_with_another_model(browser,
         ("Carex canesens", "Carex canescens", ["New species: Carex canesens"]),
         ("Grass 13", "New species: Grass 13", []),
         ("?", "New species: ?", []),
-    ],
-)
-def test_the_search_that_both_pages_share(page, typed, first, others):
-    names = ["Carex alba", "Carex canescens", "Épilobe", "Grass 12", "Squash", "Toxicodendron diversilobum"]
-    choices = page.call("shared/search.js", "return module.search(...given, 8)", typed, names)
-    assert next(choice["text"] for choice in choices if not choice.get("loose")) == first
-    assert [choice["text"] for choice in choices if choice["text"] != first] == others
+    ]:
+        choices = page.call("shared/search.js", "return module.search(...given, 8)", typed, names)
+        assert next(choice["text"] for choice in choices if not choice.get("loose")) == first
+        assert [choice["text"] for choice in choices if choice["text"] != first] == others
+
+
+def test_a_field_name_is_recognised_as_the_notebook_stands_and_under_a_new_model(browser, model, run, tmp_path):
+    page, paths = browser, [tmp_path / f"{number}.png" for number in range(6)]
+    for seed, (path, colour) in enumerate(zip(paths, [3, 3, 0, 0, 0, 3], strict=True)):
+        draw(seed, colour).save(path)
+
+    def recognised():
+        """By photo number."""
+        cards = zip(page.texts(".number"), page.texts(".status"), page.texts("article h2"), strict=True)
+        return {int(number[6:]): title for number, status, title in cards if status == "From your names"}
+
+    with serving(model) as port:
+        page.open(f"http://127.0.0.1:{port}/")
+        page.add(*paths[:5])
+        page.until_settled(5)
+        page.name(4, "Pao", choice="New species: Pao")
+        assert recognised() == {2: "Perhaps Pao"}
+        page.name(4, "Poa", choice="New species: Poa")
+        page.until(lambda: recognised() == {2: "Perhaps Poa"})
+        columns = ["label", "probability", "status", "checked", "recognised_from"]
+        assert table(page.export("csv")).loc[1, columns].tolist() == ["Poa", "", "unsure", "", "1"]
+
+        page.name(2, "a slip", choice="New species: a slip")
+        assert recognised() == {2: "Perhaps Poa"}
+        page.name(2, "<B>X", choice="<b>x")
+        page.tap(".more", place=4)
+        page.tap("#delete")
+        page.until_settled(4)
+        assert not recognised()
+        page.tap(".notice button", "Undo")
+    with serving(longleaf.load(run), port=port):
+        page.add(paths[5])
+        page.until(lambda: recognised() == {6: "Perhaps Poa"})
+
+
+def test_an_answer_of_a_class_that_the_report_distrusts_says_so(browser, model, shots, monkeypatch):
+    monkeypatch.setattr(as_predictor(model).rule.conformal, "ok_up_to", 1.0)
+    monkeypatch.setitem(as_predictor(model).members[0].scores["per_class"][NAMES[1]], "verdict", "unreliable")
+    with serving(model) as port:
+        browser.open(f"http://127.0.0.1:{port}/")
+        browser.add(*shots[1:])
+        browser.until_settled(2)
+    assert browser.texts(".status") == ["Check it", "One clear answer"]
+    assert browser.texts(".doubts") == ["The model's report says not to rely on it for =1+1.", ""]
 
 
 def test_a_notebook_that_the_browser_cleared_never_reuses_a_name(page, shots):

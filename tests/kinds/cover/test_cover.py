@@ -5,9 +5,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from browsing import chromium
 from conftest import TINY, same_weights
 from drawn_fields import NAMES, SIZE, clicks, field, fields
 from PIL import Image
+from serving import serving
 from typer.testing import CliRunner
 
 import longleaf
@@ -156,10 +158,25 @@ def test_the_command_takes_a_folder_of_photos_and_masks(old, run, new, tmp_path)
     assert "Mean IoU" in printed and "noise" in printed
 
 
+def test_serve_shows_and_exports_the_cover_of_predict(run, new, tmp_path):
+    (tmp_path / "text.jpg").write_text("no photo")
+    with serving(run) as port, chromium(tmp_path) as page:
+        page.open(f"http://127.0.0.1:{port}/")
+        page.add(tmp_path / "text.jpg", new["path"][0])
+        page.until_settled(2)
+        assert page.texts("article h2")[0] == "mostly soil" and sorted(page.texts(".name")) == CLASSES
+        assert not any(one.is_displayed() for one in page.all(".confirm, .correct, #open-counts"))
+        exported = pd.read_csv(page.export("csv"))
+        page.tap(".more")
+        page.until(lambda: page.all(".heat-map img")[0].get_property("naturalWidth"))
+    covers = [f"cover_{name}" for name in CLASSES]
+    expected = longleaf.load(run).predict(new["path"][0])[covers]
+    assert exported.loc[1, covers].tolist() == pytest.approx(expected.loc[0].tolist(), abs=0.5)
+
+
 def test_what_does_not_apply_is_refused_with_the_cause(old, run, new, photos, tmp_path):
     for call, cause in [
-        (lambda: longleaf.serve(run, port=0), "serve and the app cannot show"),
-        (lambda: longleaf.export(run, tmp_path / "app", format="app"), "serve and the app cannot show"),
+        (lambda: longleaf.export(run, tmp_path / "app", format="app"), "The app is for .* serve"),
         (lambda: longleaf.explain(run, new["path"], tmp_path / "heat"), "explain is for"),
         (lambda: longleaf.find(run, new["path"], label="weed"), "find is for"),
         (lambda: longleaf.load(run, run), "answers alone"),

@@ -3,6 +3,7 @@
 import hashlib
 from typing import Any, Protocol
 
+from longleaf.apps.field.signatures import signer_of
 from longleaf.apps.pages import MOST_BYTES, page_files
 from longleaf.errors import InputError
 from longleaf.kinds.registry import kind_of
@@ -30,10 +31,13 @@ def page_kind(model: Predictor) -> str:
 def page_settings(model: Predictor) -> dict[str, Any]:
     """What the scripts need, whether the model runs on a server or on the phone."""
     classes = [name for name, allowed in zip(model.classes, model.rule.allowed, strict=True) if allowed]
+    verdicts = [member.class_verdicts for member in model.members]
     return {
         "model": _short_name(model, classes),
         "kind": page_kind(model),
         "classes": classes,
+        "unreliable": [name for name in classes if any(one.get(name) == "unreliable" for one in verdicts)],
+        "signs": signer_of(model) is not None,
         "pools": model.pool_photos != "none",
         "caveat": model.rule.caveat,
         "mostPhotos": MOST_PHOTOS,

@@ -5,28 +5,32 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
+import torch
 from fastapi import FastAPI, File, Form, HTTPException, UploadFile
 from fastapi.responses import HTMLResponse
+from PIL import Image, ImageOps
 from pydantic import BaseModel, Field
 from starlette.formparsers import MultiPartParser
 
 from longleaf.apps.field.field_page import MOST_PHOTOS, PageRule, page_settings
+from longleaf.apps.field.signatures import signer_of
 from longleaf.apps.field.workers import Workers
 from longleaf.apps.pages import MOST_BYTES
 from longleaf.apps.server import guarded_app, page_response
 from longleaf.collection import Collection
 from longleaf.collection.label_lists import names_of
-from longleaf.collection.photos.decode import TOO_LARGE
+from longleaf.collection.photos.decode import TOO_LARGE, decode
 from longleaf.collection.photos.views import GivenPhotos
-from longleaf.model.answers import Answer, Detail, PhotoPrediction, Verdict
+from longleaf.model.answers import Answer, Detail, HasMaps, PhotoPrediction, Verdict
 from longleaf.model.heat_maps import draw_heat_map
 from longleaf.model.predictor import Predictor
 from longleaf.report.page import picture_uri
 from longleaf.survey.answer_table import Layout
+from longleaf.survey.maps import colour_of, map_picture
 from longleaf.survey.table_files import write_stream
 from longleaf.version import __version__
 
-_PICTURE_SIDE = 320
+_PICTURE_SIDE, _MAP_SIDE = 320, 640
 MultiPartParser.spool_max_size = MOST_BYTES  # or Starlette writes an upload past 1 MB to a temporary file
 
 _ADVICE = {"photos": "Send the photos as files in a multipart field called 'photos'."}
@@ -48,7 +52,8 @@ class Candidate(BaseModel):
 
 class PhotoAnswer(BaseModel, extra="allow"):
     """For several names or grades, it also has the columns that predict adds, such as expected, lowest_grade and
-    highest_grade; and probabilities, which gives that of each name or grade."""
+    highest_grade; and probabilities, which gives that of each name or grade. For cover, a probability is a share of
+    the photo, and it also has cover and unmeasured in percent, and the colours of its map."""
 
     file: str = Field(description="The name it was uploaded under.")
     status: Literal["ok", "unsure", "unknown", "unreadable"] = Field(description="ok, unsure, unknown or unreadable.")
@@ -61,6 +66,8 @@ class PhotoAnswer(BaseModel, extra="allow"):
     sure_name: str | None = Field(default=None, description="The name at that rank.")
     picture: str | None = Field(default=None, description="With heat_maps: what the model saw, as a data URI.")
     heat_map: str | None = Field(default=None, description="With heat_maps: where it found its evidence.")
+    signature: list[int] | None = Field(default=None, description="With signatures: alike for photos of one species.")
+    rival: float | None = Field(default=None, description="With signatures: its largest cosine with a model's class.")
 
 
 class Reply(BaseModel):
@@ -102,12 +109,14 @@ def create_app(model: Predictor, *, token: str | None = None) -> FastAPI:
         photos: Annotated[list[UploadFile], File(description="One or more photos.")],
         plant: Annotated[str, Form(max_length=200, description="Any name: the photos then show one plant.")] = "",
         heat_maps: Annotated[bool, Form(description="Also draw each photo and its heat map.")] = False,
+        signatures: Annotated[bool, Form(description="Also give what the page recognises new species by.")] = False,
     ) -> Reply:
         """Name the plants in the photos of a multipart form. Nothing is stored."""
         if len(photos) > MOST_PHOTOS:
             raise HTTPException(413, f"Send at most {MOST_PHOTOS} photos at a time.")
         names, contents = [photo.filename or "photo" for photo in photos], [await photo.read() for photo in photos]
-        work = partial(reply, model, settings["model"], names, contents, plant=plant, heat_maps=heat_maps)
+        wanted: dict[str, Any] = {"plant": plant, "heat_maps": heat_maps, "signatures": signatures}
+        work = partial(reply, model, settings["model"], names, contents, **wanted)
         # Several photos share the cores among themselves, and a heat map puts hooks on the network while it is drawn.
         return await workers.do(work, alone=len(photos) > 1 or heat_maps)
 
@@ -115,7 +124,14 @@ def create_app(model: Predictor, *, token: str | None = None) -> FastAPI:
 
 
 def reply(
-    model: Predictor, model_id: str, names: list[str], contents: list[bytes], *, plant: str, heat_maps: bool
+    model: Predictor,
+    model_id: str,
+    names: list[str],
+    contents: list[bytes],
+    *,
+    plant: str,
+    heat_maps: bool,
+    signatures: bool,
 ) -> Reply:
     """Answer uploaded photos: together if `plant` names the one plant that they show, and else each alone."""
     predictions = list(model.predictions(lambda views: GivenPhotos(contents, views), range(len(contents))))
@@ -124,7 +140,7 @@ def reply(
     together = plant and model.pool_photos != "none"
     answers = [model.answer(part) for part in ([predictions] if together else ([one] for one in predictions))]
     described = [
-        _described(model, answer, photo, names[photo.row], contents[photo.row] if heat_maps else None)
+        _described(model, answer, photo, names[photo.row], contents[photo.row] if heat_maps else None, signatures)
         for answer in answers
         for photo in answer.photos
     ]
@@ -134,11 +150,11 @@ def reply(
 
 
 def _described(
-    model: Predictor[PageRule], answer: Answer, photo: PhotoPrediction, name: str, to_draw: bytes | None
+    model: Predictor[PageRule], answer: Answer, photo: PhotoPrediction, name: str, to_draw: bytes | None, to_sign: bool
 ) -> PhotoAnswer:
     if photo.problem or not (verdict := answer.verdict):
         return PhotoAnswer(file=name, status="unreadable", problem=photo.problem)
-    own = model.rule.json_fields(verdict)
+    own, is_cover = model.rule.json_fields(verdict), isinstance(model.rule, HasMaps)
     candidates = [Candidate(label=label, probability=chance) for label, chance in own.pop("candidates").items()]
     return PhotoAnswer(
         file=name,
@@ -148,8 +164,33 @@ def _described(
         sure_rank=verdict.sure_rank or None,
         sure_name=verdict.sure_name or None,
         **candidates[0].model_dump() | own,
-        **_pictures(model, verdict, to_draw) if to_draw else {},
+        **_of_cover(model, photo, verdict, to_draw) if is_cover else {},
+        **_pictures(model, verdict, to_draw) if to_draw and not is_cover else {},
+        **_signed(model, photo) if to_sign else {},
     )
+
+
+def _signed(model: Predictor, photo: PhotoPrediction) -> dict[str, Any]:
+    if not (signer := signer_of(model)):
+        return {}
+    outputs = signer(torch.from_numpy(photo.embedding[: model.members[0].encoder.width]).to(model.device))
+    return {name: output.tolist() for name, output in zip(signer.OUTPUTS, outputs, strict=True)}
+
+
+def _of_cover(model: Predictor, photo: PhotoPrediction, verdict: Verdict, to_draw: bytes | None) -> dict[str, Any]:
+    """Its map takes the place of the heat map."""
+    cells = model.rule.cells(photo, verdict, Detail())
+    fields = {
+        "cover": {name: cells.get(f"cover_{name}") for name in model.classes},
+        "unmeasured": cells["unmeasured"],
+        "colours": {name: colour_of(place) for place, name in enumerate(model.classes)},
+    }
+    if to_draw:
+        seen = ImageOps.contain(decode(to_draw, _MAP_SIDE).convert("RGB"), (_MAP_SIDE, _MAP_SIDE))
+        numbers, _ = model.rule.map(photo, verdict)
+        drawn = map_picture(numbers).resize(seen.size, Image.Resampling.NEAREST).convert("RGB")
+        fields |= {"picture": picture_uri(seen), "heat_map": picture_uri(Image.blend(seen, drawn, 0.7))}
+    return fields
 
 
 def _pictures(model: Predictor, verdict: Verdict, photo: bytes) -> dict[str, Any]:

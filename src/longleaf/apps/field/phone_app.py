@@ -27,9 +27,10 @@ _MODEL_PARTS = ("model-1.bin", "model-2.bin", "model-3.bin")
 _GREEN = "#0b5323"
 _ICONS = {f"icons/{side}.png": side for side in (192, 512)}
 _TRIAL_PICTURE = "icons/192.png"
-# Each is about two and a half times what the recipe `fast` needs.
+# Each leaves a little room above what the recipe `default` needs.
 MOST_MB = 60
-MOST_GIGAFLOPS = 30
+MOST_GIGAFLOPS = 100
+_BYTES_A_WEIGHT = {8: 34 / 32, 4: 18.5 / 32}  # by the bits, with what a block shares
 _TRAIN_FAST = (
     "Train one for it with `longleaf train DATA --recipe fast --out RUN`, and export that alone. "
     "`longleaf serve` can still run this one on a laptop."
@@ -37,13 +38,13 @@ _TRAIN_FAST = (
 
 
 def app_paths() -> list[str]:
-    """The app's files, in the order of writing. The service worker is last, since it makes a phone fetch the rest."""
-    assets = [*_MODEL_PARTS, *web_runtime.FILES, *page_files("field"), *_ICONS]
+    """The files that an app may have, in the order of writing. The service worker makes a phone fetch the rest."""
+    assets = [*_MODEL_PARTS, *web_runtime.FILES, *web_runtime.GPU_FILES, *page_files("field"), *_ICONS]
     return [*assets, "manifest.json", "index.html", "service-worker.js"]
 
 
 def app_files(model: Predictor, onnx: bytes, runtime_files: dict[str, bytes]) -> dict[str, bytes]:
-    """The content of each of the `app_paths`."""
+    """The content of those `app_paths` that this app has."""
     size = math.ceil(len(onnx) / len(_MODEL_PARTS))
     files = {path: onnx[number * size : (number + 1) * size] for number, path in enumerate(_MODEL_PARTS)}
     files |= {**runtime_files, **page_files("field"), "manifest.json": _manifest()}
@@ -52,6 +53,7 @@ def app_files(model: Predictor, onnx: bytes, runtime_files: dict[str, bytes]) ->
         "modelParts": [{"path": path, "digest": _digest(files[path])} for path in _MODEL_PARTS],
         "trial": {"path": _TRIAL_PICTURE, **_outputs(onnx, files[_TRIAL_PICTURE])},
         "rules": verdict_rules(model),
+        "gpu": {"lacks": _not_for_gpu(onnx)} if web_runtime.GPU_FILES.keys() <= files.keys() else None,
     }
     settings = page_settings(model) | {"app": app}
     unversioned = render("field", "index.html", settings=settings).encode()
@@ -59,16 +61,18 @@ def app_files(model: Predictor, onnx: bytes, runtime_files: dict[str, bytes]) ->
     files["index.html"] = render("field", "index.html", settings=settings).encode()
     listing = [
         {"path": path, "bytes": len(content), "digest": _digest(content), "type": media_type(path)}
+        | {"forGpu": path in web_runtime.GPU_FILES}
         for path, content in files.items()
     ]
     worker = render("field", "service-worker.js", version=app["version"], files=listing)
     return files | {"service-worker.js": worker.encode()}
 
 
-def refuse_heavy(model: Predictor) -> None:
-    """Raise `InputError` for a model that is too large or too slow for a phone."""
+def phone_bits(model: Predictor) -> int:
+    """8, or 4 for a network that fits no other way. Raises `InputError` if it is too large or too slow for a phone."""
     encoders = [engine.encoder for engine in model.engines]
-    encoder_mb = sum(map(_values, encoders)) * 17 / 16e6  # as `shrink` stores them
+    bits = 4 if any(_megabytes(encoder, 8) > MOST_MB for encoder in encoders) else 8
+    encoder_mb = sum(_megabytes(encoder, bits) for encoder in encoders)
     head_mb = _values(model.rule.scorer) * 2 / 1e6
     if (size := encoder_mb + head_mb) > MOST_MB:
         remedy = _TRAIN_FAST if encoder_mb > MOST_MB / 2 else "Train one on the classes of your region alone."
@@ -80,12 +84,21 @@ def refuse_heavy(model: Predictor) -> None:
             f"This model is too heavy for a phone: a photo takes {work:,.0f} billion operations, "
             f"and the limit is {MOST_GIGAFLOPS}. {_TRAIN_FAST}"
         )
+    return bits
 
 
 def _outputs(onnx: bytes, picture: bytes) -> dict[str, Any]:
     """What the phone must make of a picture, if it computes rightly."""
-    probabilities, strangeness = cpu_session(onnx).run(None, {"photo": np.asarray(Image.open(io.BytesIO(picture)))})
+    photo = np.asarray(Image.open(io.BytesIO(picture)))
+    probabilities, strangeness = cpu_session(onnx).run(["probabilities", "strangeness"], {"photo": photo})
     return {"probabilities": probabilities.astype(float).round(3).tolist(), "strangeness": float(strangeness)}
+
+
+def _not_for_gpu(onnx: bytes) -> list[str]:
+    """The nodes that WebGPU takes on and fails at. It cannot resize a transformer's positions with antialiasing."""
+    from onnx import load_from_string
+
+    return [node.name for node in load_from_string(onnx).graph.node if node.op_type == "Resize"]
 
 
 def _digest(content: bytes) -> str:
@@ -126,6 +139,12 @@ def _icon(side: int) -> bytes:
 
 def _values(module: nn.Module) -> int:
     return sum(tensor.numel() for tensor in module.state_dict().values())
+
+
+def _megabytes(encoder: Encoder, bits: int) -> float:
+    """About as `shrunk` stores it: only the linear layers may have fewer bits than 8."""
+    linear = sum(layer.weight.numel() for layer in encoder.modules() if isinstance(layer, nn.Linear))
+    return (linear * _BYTES_A_WEIGHT[bits] + (_values(encoder) - linear) * _BYTES_A_WEIGHT[8]) / 1e6
 
 
 def _gigaflops(encoder: Encoder) -> float:

@@ -33,11 +33,21 @@ FILES = {
         "ort-wasm-simd-threaded.wasm", "4b884c203b0fa48d057be3332c65513ff85aa3c5bddd6946acc0fab7ecda001d"
     ),
 }
+# For a large model, on a phone with WebGPU. The builds that need no JSPI are larger than GitHub's upload page takes.
+GPU_FILES = {
+    "runtime/ort-gpu.js": _File(
+        "ort.jspi.bundle.min.mjs", "d00754f28680c3e6a7d2cdf71f88f6d751da28b22af5aa72009ba22accb15cc4"
+    ),
+    "runtime/ort-gpu.bin": _File(
+        "ort-wasm-simd-threaded.jspi.wasm", "b89a3efceeb6df2ba29a66fef59f48fd7b7c22a62af54c3cfe05e63863a07fd5"
+    ),
+}
 
 
-def runtime_files(folder: PathLike | None) -> dict[str, bytes]:
-    """The content of each of the `FILES`, from `folder` if one is given."""
-    return {path: _fetched(file) if folder is None else _in_folder(file, folder) for path, file in FILES.items()}
+def runtime_files(folder: PathLike | None, *, gpu: bool = False) -> dict[str, bytes]:
+    """The content of each of the `FILES` and, with `gpu`, the `GPU_FILES`; from `folder` if one is given."""
+    files = FILES | GPU_FILES if gpu else FILES
+    return {path: _fetched(file) if folder is None else _in_folder(file, folder) for path, file in files.items()}
 
 
 def _is_right(file: _File, content: bytes) -> bool:

@@ -10,12 +10,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from longleaf.collection import UnreadablePhoto, open_photo
-from longleaf.collection.marks import UNMARKED
 from longleaf.evaluation.unseen import Scored
 from longleaf.kinds.cover.cover_scores import POINTS_CANNOT_TELL, TITLES, Checked
 from longleaf.report.page import data_uri, picture_uri
 from longleaf.report.run_report import write_run_report
-from longleaf.survey.maps import palette
+from longleaf.survey.maps import colour_of, map_picture
 
 _SHOWN = 4  # of the usual photos, and of the worst
 _MOST_PLOTS, _MOST_DOTS = 12, 300
@@ -40,7 +39,7 @@ def write_report(path: Path, scored: Scored, *, title: str, note: str = "") -> N
         note=note,
         titles=TITLES,
         points_cannot_tell=POINTS_CANNOT_TELL.replace("`", ""),
-        colours={name: "#" + palette()[3 * place : 3 * place + 3].hex() for place, name in enumerate(classes)},
+        colours={name: colour_of(place) for place, name in enumerate(classes)},
         usual=[_beside(one) for one in usual],
         worst=[_beside(one) for one in checked[:worst]],
         plots=list(_plots([one for one in checked if one.pixels.any()], classes)),
@@ -62,17 +61,14 @@ def _beside(checked: Checked) -> dict[str, Any]:
 
 
 def _map_uri(numbers: np.ndarray, spots: np.ndarray) -> str:
-    picture = Image.fromarray(np.where(numbers < 0, UNMARKED, numbers).astype(np.uint8))
-    picture.putpalette(palette())
-    _with_spots(picture.convert("RGB"), spots).save(file := io.BytesIO(), "PNG")
+    _with_spots(map_picture(numbers).convert("RGB"), spots).save(file := io.BytesIO(), "PNG")
     return data_uri(file.getvalue(), "image/png")
 
 
 def _with_spots(picture: Image.Image, spots: np.ndarray) -> Image.Image:
     pen = ImageDraw.Draw(picture)
     for x, y, place in spots[:_MOST_DOTS]:
-        colour = tuple(palette()[3 * int(place) : 3 * int(place) + 3])
-        pen.circle((x * picture.width, y * picture.height), _SPOT, colour, "white", 2)
+        pen.circle((x * picture.width, y * picture.height), _SPOT, colour_of(int(place)), "white", 2)
     return picture
 
 

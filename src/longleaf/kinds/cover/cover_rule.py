@@ -114,6 +114,10 @@ class CoverRule:
         }
         return {"label": verdict.label, **covers, **cells}
 
+    def json_fields(self, verdict: Verdict) -> dict[str, Any]:
+        shares = np.nan_to_num(verdict.probabilities)
+        return {"candidates": {self.classes[place]: shares[place] for place in verdict.candidates}}
+
     def map(self, photo: PhotoPrediction, verdict: Verdict) -> tuple[np.ndarray, tuple[int, int]]:
         assert isinstance(photo, MappedPhoto) and photo.numbers is not None
         return photo.numbers, (photo.numbers.shape[1], photo.numbers.shape[0])

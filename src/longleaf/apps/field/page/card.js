@@ -9,10 +9,11 @@ import { showPicture } from "./pictures.js";
 import { inWords } from "./sayings.js";
 import { plotInWords } from "./scope.js";
 import { settings } from "./settings.js";
-import { percent } from "./words.js";
+import { listed, percent } from "./words.js";
 
-function candidateLine({ label, probability }) {
+function candidateLine({ label, probability, colour }) {
   const line = fromTemplate("#candidate");
+  if (colour) Object.assign(line.style, { borderLeft: `20px solid ${colour}`, paddingLeft: "8px" });
   $(".name", line).textContent = label;
   $(".chance", line).textContent = percent(probability);
   return line;
@@ -32,10 +33,12 @@ function photoLine(entry, plant) {
 }
 
 /** What the person should know before deciding. */
-function remarks({ kind, entries, names, doubts, repeats }) {
+function remarks({ kind, entries, answer, names, doubts, repeats }) {
   const { plural, photosAgree } = KINDS[kind];
   if (kind !== settings.kind) return [`This is from an earlier model, of ${plural}, and is exported apart.`];
   const all = [...doubts, ...repeats.map(([own, first]) => `Photo ${own} is the same photo as Photo ${first}.`)];
+  const unreliable = names.length || answer?.status === "unknown" ? [] : (answer?.unreliable ?? []);
+  if (unreliable.length) all.unshift(`The model's report says not to rely on it for ${listed(unreliable)}.`);
   const goesToEach = !photosAgree && entries.length > 1 && !names.length;
   return goesToEach ? [...all, "What you confirm or choose is learned for each of these photos."] : all;
 }
@@ -50,16 +53,17 @@ export function card(plant) {
   $("h2", element).textContent = title;
   $(".advice", element).textContent = advice;
   $(".doubts", element).textContent = remarks(plant).join(" ");
-  if (showsAnswer) $(".candidates", element).append(...lines(plant.answer).map(candidateLine));
+  const hasChances = showsAnswer && !plant.answer.recognisedFrom;
+  if (hasChances) $(".candidates", element).append(...lines(plant.answer).map(candidateLine));
   $(".photos", element).append(...plant.entries.map((entry) => photoLine(entry, plant)));
 
   // Confirming takes one tap, so it is offered only where the title shows the label that it would store.
-  const canConfirm = showsAnswer && !hidesLabel;
+  const canConfirm = showsAnswer && !hidesLabel && verb;
   $(".confirm", element).hidden = !canConfirm;
   $(".confirm", element).onclick = () => notebook.name(plant, plant.answer.label);
   $(".correct", element).textContent = plant.names.length || canConfirm ? "Change" : `${verb} it`;
   $(".correct", element).onclick = () => openNaming(plant);
-  $(".correct", element).hidden = $(".mark", element).hidden = plant.kind !== settings.kind;
+  $(".correct", element).hidden = $(".mark", element).hidden = plant.kind !== settings.kind || !verb;
   $(".again", element).hidden = !plant.failure;
   $(".again", element).onclick = () => retry(plant);
   $(".more", element).onclick = $(".photos", element).onclick = () => plant.deleted || openDetails(plant);

@@ -14,6 +14,7 @@ export function showModel() {
   $("#model summary").textContent = `Model ${settings.model}: ${settings.classes.length.toLocaleString("en")} classes`;
   $("#model p").textContent = settings.classes.join(" · ");
   $(".caveat").textContent = settings.caveat;
+  $("#open-counts").hidden = !KINDS[settings.kind].verb;
   document.body.classList.toggle("pools", settings.pools);
 }
 

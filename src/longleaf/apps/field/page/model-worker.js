@@ -21,7 +21,8 @@ async function answer(photos) {
   for (const photo of photos) predictions.push(await look(photo));
   const readable = predictions.filter(Boolean);
   const shared = readable.length ? KINDS[rules.kind].verdict(readable, rules) : null;
-  return predictions.map((prediction) => (prediction ? { ...shared, picture: prediction.picture } : UNREADABLE));
+  const described = ({ picture, signature, rival }) => ({ ...shared, picture, signature, rival });
+  return predictions.map((prediction) => (prediction ? described(prediction) : UNREADABLE));
 }
 
 onmessage = async ({ data }) => {

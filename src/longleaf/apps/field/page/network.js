@@ -1,5 +1,4 @@
 // The ONNX file at work, in ONNX Runtime Web.
-import * as ort from "../runtime/ort.js";
 import { sum } from "./numbers.js";
 import { decode, rgbBytes } from "./pixels.js";
 
@@ -47,19 +46,23 @@ async function checkArithmetic(run, trial) {
   }
 }
 
-/** Gives a function from a canvas to its `probabilities` and `strangeness`. */
-export async function loadNetwork({ modelParts, trial }) {
+/** Gives a function from a canvas to the outputs of the ONNX file, by name. */
+export async function loadNetwork({ modelParts, trial, gpu, onGpu }) {
+  const runtime = onGpu ? "runtime/ort-gpu" : "runtime/ort";
+  const ort = await import(`../${runtime}.js`);
   WebAssembly.Memory = new Proxy(WebAssembly.Memory, { construct: smallerMemory });
   ort.env.wasm.numThreads = 1; // more would need special headers from the host
-  ort.env.wasm.wasmBinary = await bytesOf(await fetched("runtime/ort.bin"));
+  ort.env.wasm.wasmBinary = await bytesOf(await fetched(`${runtime}.bin`));
   // The digests make sure that a newer model is never read with this page's class names.
   const parts = await Promise.all(modelParts.map(({ path, digest }) => fetched(path, digest)));
-  const session = await ort.InferenceSession.create(await bytesOf(...parts));
+  const provider = onGpu ? { name: "webgpu", forceCpuNodeNames: gpu.lacks } : "wasm";
+  const options = { executionProviders: [provider], logSeverityLevel: 3 };
+  const session = await ort.InferenceSession.create(await bytesOf(...parts), options);
 
   async function run(canvas) {
     const photo = new ort.Tensor("uint8", rgbBytes(canvas), [canvas.height, canvas.width, 3]);
-    const { probabilities, strangeness } = await session.run({ photo });
-    return { probabilities: probabilities.data, strangeness: strangeness.data[0] };
+    const outputs = Object.entries(await session.run({ photo }));
+    return Object.fromEntries(outputs.map(([name, { dims, data }]) => [name, dims.length ? data : data[0]]));
   }
 
   await checkArithmetic(run, trial);

@@ -1,5 +1,6 @@
 // The notebook: an entry for each photo, and the plants that they make up. Nothing changes here until it is stored.
 import { afterPooling, distinct } from "./doubts.js";
+import { recognised } from "./field-names.js";
 import { home, recall, remember, settings } from "./settings.js";
 import * as store from "./store.js";
 
@@ -48,7 +49,8 @@ export function plants({ deleted = false } = {}) {
   }
   const repeatsIn = (members) =>
     members.map((entry) => [entry.number, firstShowing.get(pictureOf(entry))]).filter(([own, first]) => own !== first);
-  return [...groups].map(([number, group]) => ({ ...asPlant(number, group), repeats: repeatsIn(group), deleted }));
+  const all = [...groups].map(([number, group]) => ({ ...asPlant(number, group), repeats: repeatsIn(group), deleted }));
+  return deleted ? all : recognised(all);
 }
 
 export const lastNumber = () => [...entries.keys()].reduce((one, other) => Math.max(one, other), 0);

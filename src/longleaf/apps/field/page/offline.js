@@ -44,7 +44,7 @@ export async function keepOffline() {
     problem = data.problem ?? problem;
     const ready = $("#offline").className === "ready";
     if (ready && data.problem) tell("update", `A new model was not saved. ${data.problem}`);
-    if (!ready && data.share) showState("saving", `Saving for use offline: ${Math.floor(100 * data.share)}%`);
+    if (!ready && data.percent) showState("saving", `Saving for use offline: ${data.percent}%`);
   };
   registration = await register();
   const first = registration?.installing ?? registration?.waiting;

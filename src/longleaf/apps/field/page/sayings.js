@@ -1,7 +1,8 @@
 // What a card says. Its `look` is the class that colours it.
 import { KINDS } from "./kinds.js";
-import { listed } from "./words.js";
+import { counted, listed } from "./words.js";
 
+const TEACHES = "The model lacks this species, so photos that are like it now get your name.";
 const saying = (look, status, title, advice) => ({ look, status, title, advice });
 
 /** The person's labels, or else the model's unless the plant is unknown to it. */
@@ -10,12 +11,19 @@ export function labelInWords({ kind, answer, names }) {
   return listed(labels.map(KINDS[kind].said), "disjunction");
 }
 
+function fromFieldName({ label, candidates: [, guess], recognisedFrom }) {
+  const reason = `It is like the ${counted(recognisedFrom, "photo")} that you gave this name.`;
+  const advice = `${reason} The model ${guess ? `takes it for ${guess.label}` : "does not know it"}.`;
+  return saying("unsure", "From your names", `Perhaps ${label}`, advice);
+}
+
 /** `hidesLabel` if the title does not show the label that the model gave. */
 export function inWords(plant) {
   const { kind, answer, failure, name, names, doubts } = plant;
   const { said, sayings, verb } = KINDS[kind];
   if (plant.deleted) return saying("deleted", "Deleted", labelInWords(plant));
   if (names.length > 1) return saying("disputed", "Unsure", labelInWords(plant));
+  if (plant.teaches) return saying("named", "Named by you", name, TEACHES);
   if (name && !answer?.label) return saying("named", `${verb}d by you`, said(name));
   if (name && name === answer.label) return saying("named", "Confirmed by you", said(name));
   if (name) return saying("named", "Corrected by you", said(name), `The model's guess was ${said(answer.label)}.`);
@@ -27,6 +35,8 @@ export function inWords(plant) {
     const advice = `It is unlike the photos that the model learned from. Don't rely on its guess, ${guess}.`;
     return saying("unknown", "Unknown", "Not something this model knows", advice);
   }
+  if (answer.recognisedFrom) return fromFieldName(answer);
   if (doubts.length) return saying("unsure", "Unsure", `Perhaps ${said(answer.label)}`);
-  return { look: answer.status, status: "Unsure", ...sayings(answer) };
+  const words = { look: answer.status, status: "Unsure", ...sayings(answer) };
+  return words.look === "ok" && answer.unreliable?.length ? { ...words, look: "unsure", status: "Check it" } : words;
 }

@@ -54,6 +54,7 @@ export async function answer(photos) {
   photos.forEach((photo) => body.append("photos", photo, "the photo"));
   body.append("plant", "plant");
   body.append("heat_maps", "true");
+  body.append("signatures", "true");
   for (let tries = 1; ; tries++) {
     const { status, reply } = await upload(body, 60_000 + Math.round(bytes / SLOWEST_BYTES_A_MILLISECOND));
     if (reply.model !== settings.model) await checkServer();

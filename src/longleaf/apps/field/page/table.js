@@ -39,6 +39,7 @@ function row(plant, entry) {
     strangeness: rounded(answer.strangeness, 4),
     problem: answer.problem,
     model: answer.model,
+    recognised_from: answer.recognisedFrom,
     original_name: entry.originalName,
   };
 }
@@ -46,6 +47,8 @@ function row(plant, entry) {
 /** The plants are of one kind. */
 export function csvBytes(plants) {
   const rows = [...plants].reverse().flatMap((plant) => plant.entries.map((entry) => row(plant, entry)));
-  const lines = [Object.keys(rows[0]), ...rows.map(Object.values)].map((cells) => `${cells.map(cell).join(",")}\r\n`);
+  const columns = [...new Set(rows.flatMap(Object.keys))]; // only a measured photo has those of cover
+  const filled = rows.map((cells) => columns.map((column) => cells[column]));
+  const lines = [columns, ...filled].map((cells) => `${cells.map(cell).join(",")}\r\n`);
   return new TextEncoder().encode(BYTE_ORDER_MARK + lines.join(""));
 }

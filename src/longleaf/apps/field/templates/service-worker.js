@@ -1,6 +1,7 @@
 // Keeps the app's files on the phone and serves them from there. It never touches the notebook.
 const VERSION = {{ version|tojson }};
-const FILES = {{ files|tojson(indent=1) }};
+const MAY_USE_GPU = Boolean(navigator.gpu && WebAssembly.Suspending);
+const FILES = {{ files|tojson(indent=1) }}.filter((file) => MAY_USE_GPU || !file.forGpu);
 const CACHE = `longleaf:${registration.scope}`;
 
 // Files are kept under their digests: a new export fetches only what changed, and the old app works until it is whole.
@@ -34,8 +35,11 @@ async function fetchMissing() {
   const kept = new Set((await cache.keys()).map((request) => request.url));
   const missing = FILES.filter((file) => !kept.has(keyOf(file)));
   const total = missing.reduce((sum, file) => sum + file.bytes, 0);
-  let received = 0;
-  const onBytes = (count) => tellPages({ share: Math.min(1, (received += count) / total) });
+  let [received, told] = [0, 0];
+  const onBytes = (count) => {
+    const percent = Math.min(100, Math.floor((100 * (received += count)) / total));
+    if (percent > told) tellPages({ percent: (told = percent) });
+  };
   for (const file of missing) await cache.put(keyOf(file), await fetchChecked(file, onBytes));
 }
 
