@@ -89,7 +89,7 @@ def onnx_bytes(model: Predictor, further: nn.Module | None = None) -> bytes:
     if sum(tensor.nbytes for tensor in graph.state_dict().values()) > _MOST_BYTES:
         raise InputError("One ONNX file holds at most 2 GB of weights. Export fewer or smaller models.")
     grids = {f"grid{number}": text for number, (text, _) in enumerate(wanted)}
-    any_size = torch.export.Dim.AUTO
+    any_size, fixed = torch.export.Dim.AUTO, torch.export.Dim.STATIC
     with _quick_and_quiet():
         try:
             program = torch.onnx.export(
@@ -97,7 +97,7 @@ def onnx_bytes(model: Predictor, further: nn.Module | None = None) -> bytes:
                 (torch.zeros(101, 303, 3, dtype=torch.uint8), [torch.zeros(shape) for _, shape in wanted]),
                 input_names=["photo", *grids],
                 output_names=["probabilities", "strangeness", *getattr(further, "OUTPUTS", ())],
-                dynamic_shapes=[[any_size, any_size, None], [[any_size] * len(shape) for _, shape in wanted]],
+                dynamic_shapes=[[any_size, any_size, fixed], [[any_size] * len(shape) for _, shape in wanted]],
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,

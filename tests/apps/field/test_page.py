@@ -16,6 +16,7 @@ from serving import serving
 
 import longleaf
 from longleaf.apps.field.field_page import page_settings
+from longleaf.collection import read_collection
 from longleaf.workflows.loaded import as_predictor
 
 NAMES = ["<b>x", "=1+1"]
@@ -404,10 +405,18 @@ def test_a_field_name_is_recognised_as_the_notebook_stands_and_under_a_new_model
         page.until_settled(5)
         page.name(4, "Pao", choice="New species: Pao")
         assert recognised() == {2: "Perhaps Pao"}
+        page.tap(".confirm", place=3)
         page.name(4, "Poa", choice="New species: Poa")
+        page.tap(".notice button", "Change them")
+        page.until(lambda: page.texts(".named h2") == ["Poa", "Poa"])
+        page.tap(".correct", place=3)
+        page.tap("#unname")
         page.until(lambda: recognised() == {2: "Perhaps Poa"})
         columns = ["label", "probability", "status", "checked", "recognised_from"]
-        assert table(page.export("csv")).loc[1, columns].tolist() == ["Poa", "", "unsure", "", "1"]
+        archive = page.export("zip")
+        rows = table(zipfile.ZipFile(archive).open("notebook.csv"))
+        assert rows.loc[1, columns].tolist() == ["Poa", "", "unsure", "", "1"]
+        assert read_collection(archive).to_frame()["label"].tolist() == ["Poa"]
 
         page.name(2, "a slip", choice="New species: a slip")
         assert recognised() == {2: "Perhaps Poa"}

@@ -52,8 +52,8 @@ class Candidate(BaseModel):
 
 class PhotoAnswer(BaseModel, extra="allow"):
     """For several names or grades, it also has the columns that predict adds, such as expected, lowest_grade and
-    highest_grade; and probabilities, which gives that of each name or grade. For cover, a probability is a share of
-    the photo, and it also has cover and unmeasured in percent, and the colours of its map."""
+    highest_grade; and probabilities, which gives that of each name or grade. For cover, a candidate's probability is
+    its share of the photo. It also has cover and unmeasured in percent, and the colours of its map."""
 
     file: str = Field(description="The name it was uploaded under.")
     status: Literal["ok", "unsure", "unknown", "unreadable"] = Field(description="ok, unsure, unknown or unreadable.")

@@ -116,7 +116,7 @@ class CoverRule:
 
     def json_fields(self, verdict: Verdict) -> dict[str, Any]:
         shares = np.nan_to_num(verdict.probabilities)
-        return {"candidates": {self.classes[place]: shares[place] for place in verdict.candidates}}
+        return {"candidates": {self.classes[place]: shares[place] for place in verdict.candidates}, "probability": None}
 
     def map(self, photo: PhotoPrediction, verdict: Verdict) -> tuple[np.ndarray, tuple[int, int]]:
         assert isinstance(photo, MappedPhoto) and photo.numbers is not None

@@ -68,7 +68,7 @@ function draw() {
   $("p", sheet).textContent = [
     leftOut.length && `Not in the table: ${listed(leftOut)}.`,
     copies && `Left out as added twice: ${copies}.`,
-    "Clear and Unsure are the model's answers that you have not checked. Pooled photos count once.",
+    "Clear and Unsure are answers that you have not checked. Pooled photos count once.",
   ]
     .filter(Boolean)
     .join(" ");

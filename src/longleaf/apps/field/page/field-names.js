@@ -1,6 +1,6 @@
 // Recognising a species that the person has named, and the model lacks. `signatures.py` explains the rule.
 // Nothing is stored but each photo's signature, so what is recognised always follows the notebook as it stands.
-import { largest, mean } from "./numbers.js";
+import { mean, placeOfLargest } from "./numbers.js";
 import { settings } from "./settings.js";
 import { nameKey } from "./shared/search.js";
 
@@ -80,8 +80,10 @@ export function recognised(plants) {
     const signed = signedIn(plant);
     if (isNew.has(plant)) return { ...plant, teaches: true };
     if (plant.names.length || !plant.answer?.label || !signed.length) return plant;
-    const cosines = examples.map(({ cosine }) => mean(signed.map(cosine)));
-    const best = examples[cosines.indexOf(largest([mean(signed.map((entry) => entry.signed.rival)), ...cosines]))];
-    return best?.isNew ? answeredAs(best, plant) : plant;
+    const cosineWith = ({ cosine }) => mean(signed.map(cosine));
+    const rival = mean(signed.map((entry) => entry.signed.rival));
+    if (!examples.some((example) => example.isNew && cosineWith(example) > rival)) return plant;
+    const best = examples[placeOfLargest(examples.map(cosineWith))];
+    return best.isNew ? answeredAs(best, plant) : plant;
   });
 }

@@ -66,6 +66,7 @@ export function offerMenu() {
     const question = `Delete ${counted(photoCount(plants), "photo")}?`;
     $("#menu").close();
     const zips = otherKinds().length ? "the ZIP of each kind of model" : "the ZIP";
-    askFirst(question, `Make sure that you have ${zips} first.`, "Delete", () => remove(plants));
+    const forgets = plants.some((plant) => plant.teaches) ? " The species that you added will be forgotten." : "";
+    askFirst(question, `Make sure that you have ${zips} first.${forgets}`, "Delete", () => remove(plants));
   };
 }

@@ -2,9 +2,11 @@
 import { $, button, fromTemplate } from "./dom.js";
 import { KINDS } from "./kinds.js";
 import * as notebook from "./notebook.js";
+import { tell, withdraw } from "./notices.js";
 import { openViewer, showPicture } from "./pictures.js";
 import { settings } from "./settings.js";
-import { photosInWords } from "./words.js";
+import { nameKey } from "./shared/search.js";
+import { counted, photosInWords } from "./words.js";
 
 const [sheet, field] = [$("#naming"), $("#search")];
 
@@ -46,6 +48,17 @@ function ticking(plant, met, choose) {
   };
 }
 
+/** Confirming spreads a misspelt field name, so it can be mended everywhere at once. */
+function offerRenaming({ name, teaches }, label) {
+  const hasOldName = (plant) => plant.teaches && nameKey(plant.name) === nameKey(name) && plant.name !== label;
+  const others = () => (teaches && label ? notebook.plants().filter(hasOldName) : []);
+  const close = () => withdraw("rename");
+  if (!others().length) return close();
+  const rename = () => Promise.all(others().map((plant) => notebook.name(plant, label))).then(close);
+  const question = `Change ${name} to ${label} on ${counted(others().length, "other plant")} too?`;
+  tell("rename", question, { "Change them": rename, No: close });
+}
+
 export function openNaming(plant) {
   const kind = KINDS[plant.kind];
   const candidates = plant.answer?.candidates?.map((candidate) => candidate.label) ?? [];
@@ -53,7 +66,7 @@ export function openNaming(plant) {
   const met = [...plant.names, ...candidates, ...givenBefore].flatMap(kind.namesIn);
   const choose = (label) => () => {
     sheet.close();
-    notebook.name(plant, label);
+    notebook.name(plant, label).then(() => offerRenaming(plant, label));
   };
   const asButtons = (choices) => choices.map(({ name, text }) => button(text, choose(name)));
   const drawn = kind.labelOf ? ticking(plant, met, choose) : asButtons;

@@ -1,6 +1,6 @@
 // What a card says. Its `look` is the class that colours it.
 import { KINDS } from "./kinds.js";
-import { counted, listed } from "./words.js";
+import { listed } from "./words.js";
 
 const TEACHES = "The model lacks this species, so photos that are like it now get your name.";
 const saying = (look, status, title, advice) => ({ look, status, title, advice });
@@ -12,7 +12,7 @@ export function labelInWords({ kind, answer, names }) {
 }
 
 function fromFieldName({ label, candidates: [, guess], recognisedFrom }) {
-  const reason = `It is like the ${counted(recognisedFrom, "photo")} that you gave this name.`;
+  const reason = `It is like the ${recognisedFrom > 1 ? `${recognisedFrom} photos` : "photo"} that you gave this name.`;
   const advice = `${reason} The model ${guess ? `takes it for ${guess.label}` : "does not know it"}.`;
   return saying("unsure", "From your names", `Perhaps ${label}`, advice);
 }
