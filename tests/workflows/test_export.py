@@ -94,11 +94,12 @@ def test_export_overwrites_nothing(run, tmp_path):
 
 
 def test_a_fast_model_in_int8_is_under_30_mb_fits_a_phone_and_answers_the_same(photos, tmp_path, monkeypatch):
+    pretrained("vit_small_patch14_dinov2.lvd142m", 224)
+    run = longleaf.train(photos, tmp_path / "run", recipe="fast")
     # Measure the file's rounding alone, on a CPU where `predict` would round to 8 or 16 bits too.
     monkeypatch.setattr("longleaf.encoding.device.has_bf16", lambda device: False)
     monkeypatch.setattr("longleaf.encoding.precision._NARROWEST_IN_INTEGERS", 10**6)
-    pretrained("vit_small_patch14_dinov2.lvd142m", 224)
-    model = longleaf.load(longleaf.train(photos, tmp_path / "run", recipe="fast"))
+    model = longleaf.load(run)
     assert phone_bits(as_predictor(model)) == 8
     assert longleaf.export(model, tmp_path / "model.onnx", int8=True)["bytes"] < 26e6
     assert_agrees(tmp_path / "model.onnx", model, tmp_path)
