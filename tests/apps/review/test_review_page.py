@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from urllib.parse import urlsplit
 
 import pytest
@@ -33,20 +34,28 @@ class Person:
         return self.page.browser.execute_script("return [...document.querySelectorAll('#grid img')].map((i) => i.alt)")
 
     def sees_new_screen(self, before=()):
-        self.page.until(lambda: self.files() not in ([], before) and self.page.all("#grid[aria-busy=false]"))
-        return self.files()
+        """The page does the waiting, since each question to the browser is costly."""
+        script = """
+            const [before, done] = arguments;
+            const timer = setInterval(() => {
+              const files = [...document.querySelectorAll("#grid[aria-busy=false] img")].map((image) => image.alt);
+              if (files.length && String(files) !== String(before)) done(files, clearInterval(timer));
+            }, 30);"""
+        return self.page.browser.execute_async_script(script, before)
 
-    def go_to(self, place):
-        self.press(Keys.LEFT * 12, Keys.RIGHT * place)
+    def keys_to(self, place, start=None):
+        if start is None:
+            script = "return [...document.querySelectorAll('#grid li')].findIndex((item) => !item.tabIndex)"
+            start = self.page.browser.execute_script(script)
+        return Keys.LEFT * (start - place) + Keys.RIGHT * (place - start)
 
     def work_through_screen(self):
         """Correct what is wrong, colour by colour, and confirm the rest. Gives how many were confirmed."""
         files, captions = self.files(), self.page.texts(".caption")
         wrong = [place for place, file in enumerate(files) if captions[place] != f"{colour_of(file)}?"]
         for colour in dict.fromkeys(colour_of(files[place]) for place in wrong):
-            for place in (place for place in wrong if colour_of(files[place]) == colour):
-                self.go_to(place)
-                self.press(Keys.SPACE)
+            places = [place for place in wrong if colour_of(files[place]) == colour]
+            self.press(*(self.keys_to(place, start) + Keys.SPACE for start, place in pairwise([None, *places])))
             is_known = colour in self.page.browser.execute_script(
                 "return import('./page/progress.js').then((module) => Object.keys(module.progress.classes))"
             )
@@ -69,14 +78,20 @@ def draw_pile(folder):
     put(folder / "tiny.toml", 'backbone = "test_vit"', 'weights = "random"', "image_size = 32", 'optimiser = "lbfgs"')
 
 
-def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("browser")) as page:
+        yield page
+
+
+def test_a_pile_is_named_by_keyboard_through_a_killed_server(page, tmp_path):
     draw_pile(tmp_path)
     labels = tmp_path / "labels.csv"
 
     def saved():
         return dict(pairs(read_collection(labels)))
 
-    with chromium(tmp_path) as page, ExitStack() as servers:
+    with ExitStack() as servers:
         link, server = servers.enter_context(reviewing(tmp_path))
         person = Person(page)
         page.resize(*DESKTOP)
@@ -137,24 +152,27 @@ def test_a_pile_is_named_by_keyboard_through_a_killed_server(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(page, tmp_path_factory):
     draw_pile(folder := tmp_path_factory.mktemp("review"))
     # With so few names, no photo is held to be strange, and so each gets a proposal.
     rows = [f"pile/{'rgb'[number % 3]}{number}.jpg,{NAMES[number % 3]}" for number in range(3)]
     start = put(folder / "labels.csv", "path,label", *rows).read_text()
-    with reviewing(folder) as (link, _), chromium(folder) as page:
-        yield link, page, folder / "labels.csv", start
+    with client_of(folder / "pile", folder / "labels.csv") as client, listening(client.app) as port:
+        yield f"http://127.0.0.1:{port}/", page, folder / "labels.csv", start, client.session
+        page.browser.get("about:blank")
 
 
 @pytest.fixture
 def person(server):
     """Before a screen of proposals. `new` gives what has been saved since."""
-    link, page, labels, start = server
+    link, page, labels, start, session = server
     labels.write_text(start)
+    session.settle_vanished(restoring=False)
+    session.screen()
+    session.proposals.within(None)  # on a busy machine, a screen would go by the last test's model
     page.resize(*DESKTOP)
-    page.browser.get(link)
-    page.call("server.js", "sessionStorage.clear(); await module.ask('vanished', {restoring: false}, {})")
-    page.until_says("#tally", "117 to go")
+    if page.browser.current_url == link:
+        page.browser.execute_script("sessionStorage.clear()")
     page.browser.get(link)
     person = Person(page)
     person.sees_new_screen()
@@ -225,6 +243,7 @@ def test_confirm_never_stores_a_rejected_proposal(person):
     assert page.all("#naming[open]") and person.new() == {files[0]: "oak"}
     person.press(Keys.ESCAPE, "a", "a", Keys.RIGHT, "n", "oak|elm", Keys.ENTER)
     page.until_says("#message", "Not saved")
+    assert person.keys_to(1) == ""  # the cursor is back on the photo that was not saved
     page.pause()
     person.press(Keys.ENTER)
     saved = person.new()
@@ -273,13 +292,13 @@ def test_a_species_is_renamed_merged_and_looked_through_and_all_can_be_undone(pe
     rename("Poa anua", "poa annua", "poa annua")
     rename("poa annua", "Poa annua", "Poa annua")
     rename("Rubus ursinus", "vi ad", "Viola adunca")
+    assert page.texts("#renamed") == ["Rubus ursinus is now Viola adunca."]
     assert counts() == {"Poa annua": 1, "Viola adunca": 3}
 
     page.tap("#groups button", "Show", place=1)
     page.until(lambda: sorted(person.files()) == sorted([first, "r0.jpg", "b2.jpg"]))
     assert [text.split("\n")[0] for text in page.texts("#grid small")] == person.sees_new_screen()
-    person.go_to(person.files().index("r0.jpg"))
-    person.press("n", "oak", Keys.ENTER)
+    person.press(person.keys_to(person.files().index("r0.jpg")), "n", "oak", Keys.ENTER)
     assert counts() == {"oak": 1, "Poa annua": 1, "Viola adunca": 2} and len(person.files()) == 3
     for key in "zzzy":
         page.pause()
@@ -332,7 +351,7 @@ def test_the_advice_follows_the_level_the_slope_and_what_is_left(server, right, 
 @contextmanager
 def another_review(server, labels, size=DESKTOP, **options):
     """Of the same pile and in the same browser. Yields a person, whose `saved` gives the labels by file name."""
-    _, page, first_labels, _ = server
+    _, page, first_labels, *_ = server
     with client_of(first_labels.with_name("pile"), labels, **options) as client, listening(client.app) as port:
         page.resize(*size)
         page.browser.get(f"http://127.0.0.1:{port}/")
@@ -348,7 +367,9 @@ def test_several_names_are_ticked_by_keys_and_by_finger(server, tmp_path):
         page, files = person.page, person.files()
         person.press("n", "rust", Keys.ENTER, "n", 'a "b" spot', Keys.ENTER, Keys.RIGHT, "1", "2", "1")
         assert page.texts("#saving") == ["2 decisions not saved yet"] and not labels.exists()
-        person.press(Keys.ENTER, "0", "s", "1", "z")  # which takes back only the tick
+        person.press("1", "f", "z")  # which takes back only the last tick
+        assert page.texts("#saving") == ["2 decisions not saved yet"] and not page.all("dialog[open]")
+        person.press(Keys.ENTER, "0", "s", "1", "z")
         expected = dict(zip(files, ['"a ""b"" spot"|rust', '"a ""b"" spot"', "(none)"], strict=False))
         assert person.saved() == expected and page.texts(".caption")[3:5] == ["skipped", "No name yet"]
 
@@ -392,12 +413,12 @@ def test_a_check_shows_nothing_of_the_model_and_enter_names_one_photo(server, ru
         person.page.until_says("#next", "Still unchecked: 2 photos")
 
 
-def test_a_photo_of_the_run_that_is_marked_unusable_leaves_the_model(run, photos, tmp_path):
+def test_a_photo_of_the_run_that_is_marked_unusable_leaves_the_model(page, run, photos, tmp_path):
     draw_pile(tmp_path)
     (tmp_path / "pile/copy.jpg").write_bytes((photos / "blue/0.jpg").read_bytes())
     rows = [f"{photos}/blue/1.jpg,,unusable", f"{photos}/blue/2.jpg,,skipped", "pile/copy.jpg,,skipped"]
     put(tmp_path / "labels.csv", "path,label,set_aside", *rows)
-    with reviewing(tmp_path, start=("--run", run.folder)) as (link, _), chromium(tmp_path) as page:
+    with reviewing(tmp_path, start=("--run", run.folder)) as (link, _):
         page.browser.get(link)
         page.until_says("#tally", "120 to go")
         person, blue = Person(page), "return module.progress.classes.blue"
@@ -407,3 +428,10 @@ def test_a_photo_of_the_run_that_is_marked_unusable_leaves_the_model(run, photos
         assert person.sees_new_screen(files) == ["copy.jpg"]
         person.press("u")
         page.until(lambda: page.call("progress.js", blue) == 4)
+
+
+def test_one_name_is_offered_for_all_only_where_they_look_alike(person):
+    body = "await module.show({kind: given[0], photos: module.screen.photos.map((one) => ({...one, proposed: ''}))})"
+    for kind, words in [("cluster", "Name 12"), ("strange", "Name 1"), ("spot check", "Name 1")]:
+        person.page.call("grid.js", body, kind)
+        assert person.page.texts("[data-action=confirm] span") == [words]

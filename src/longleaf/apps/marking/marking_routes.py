@@ -1,6 +1,5 @@
 """The marking page and the JSON API through which it shows photos and maps, and saves marks."""
 
-import hashlib
 import os
 from contextlib import suppress
 from functools import lru_cache
@@ -15,10 +14,9 @@ from longleaf.apps.marking.map_checks import MapEstimate
 from longleaf.apps.marking.mark_file import Spot
 from longleaf.apps.marking.marked_pile import Marked
 from longleaf.apps.marking.marking_session import MarkingSession
-from longleaf.apps.review.label_file import RefusedName
-from longleaf.apps.review.review_routes import LONGEST_NAME
+from longleaf.apps.review.saving_app import LONGEST_NAME, Changes, id_of_file, saving_app
 from longleaf.apps.review.shared_table import FileUnavailable
-from longleaf.apps.server import guarded_app, page_response
+from longleaf.apps.server import page_response
 from longleaf.collection import UnreadablePhoto
 from longleaf.collection.photos.decode import extent
 from longleaf.report.page import jpeg_bytes
@@ -36,11 +34,6 @@ class Change(BaseModel):
     old: Name = ""  # as the page had it
     new: Name = ""
     check: bool = False
-
-
-class Changes(BaseModel):
-    file: str  # the page may have outlived its server, and another may have taken the port
-    changes: Annotated[list[Change], Field(max_length=MOST_MARKS)]
 
 
 class Mark(BaseModel):
@@ -115,8 +108,8 @@ class Saved(BaseModel):
 
 def create_marking_app(session: MarkingSession, commands: list[str], *, token: str | None = None) -> FastAPI:
     """The page shows `commands` as those to run next, when the person finishes."""
-    app, pile = guarded_app("marking", token, {}, openapi_url=None), session.pile
-    file_id = hashlib.sha256(os.fsencode(session.file.path)).hexdigest()[:16]
+    app, pile = saving_app("marking", token), session.pile
+    file_id = id_of_file(session.file.path)
 
     def row_of(photo: str) -> int:
         if photo not in pile.row_of_id:
@@ -136,11 +129,6 @@ def create_marking_app(session: MarkingSession, commands: list[str], *, token: s
         (left, top, width, height), scale = extent(image), min(1, side / max(image.size))
         size = max(1, round(width * scale)), max(1, round(height * scale))
         return jpeg_bytes(image.resize(size, box=(left, top, left + width, top + height)), quality=90)
-
-    @app.exception_handler(FileUnavailable)
-    @app.exception_handler(RefusedName)
-    async def not_saved(_: Request, error: Exception) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, 503 if isinstance(error, FileUnavailable) else 422)
 
     @app.exception_handler(UnreadablePhoto)
     async def unreadable(_: Request, error: Exception) -> JSONResponse:
@@ -208,9 +196,8 @@ def create_marking_app(session: MarkingSession, commands: list[str], *, token: s
         return Progress.of(session)
 
     @app.post("/api/decisions")
-    def decide(sent: Changes) -> Saved:
-        if sent.file != file_id:
-            raise HTTPException(409, "This server writes to another file. Start the earlier review again.")
+    def decide(sent: Changes[Change]) -> Saved:
+        sent.check_file(file_id)
         spots = {}
         for change in sent.changes:
             width, height = pile.size(row := row_of(change.id))

@@ -1,27 +1,24 @@
 """The review page and the JSON API through which it shows photos and saves decisions."""
 
-import hashlib
 import os
 from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Literal
 
-from fastapi import FastAPI, HTTPException, Request
-from fastapi.responses import HTMLResponse, JSONResponse, Response
+from fastapi import FastAPI, HTTPException
+from fastapi.responses import HTMLResponse, Response
 from pydantic import BaseModel, Field
 
 from longleaf.apps.review.label_changes import UNDECIDED, Aside, Decision
-from longleaf.apps.review.label_file import RefusedName
-from longleaf.apps.review.pile import MOST_PHOTOS
+from longleaf.apps.review.saving_app import LONGEST_NAME, Changes, id_of_file, saving_app
 from longleaf.apps.review.screens import ScreenKind
 from longleaf.apps.review.session import Proposal, Session
 from longleaf.apps.review.shared_table import FileUnavailable
 from longleaf.apps.review.spot_checks import Estimate
-from longleaf.apps.server import guarded_app, page_response
+from longleaf.apps.server import page_response
 from longleaf.collection.photos.decode import UnreadablePhoto, open_photo
 from longleaf.report.page import jpeg_bytes
 
-LONGEST_NAME = 200
 _LONGEST_LABEL = 10_000  # which may list many names
 _SMALL = 480  # pixels on the longer side
 _LARGE = 2000
@@ -38,11 +35,6 @@ class Change(BaseModel):
     new: Choice
     offered: bool = False  # the page proposed or listed that name, perhaps before it was changed in the file
     exact: bool = False  # it renames a class, perhaps only in its capitals
-
-
-class Changes(BaseModel):
-    file: str  # the page may have outlived its server, and another may have taken the port
-    changes: Annotated[list[Change], Field(max_length=MOST_PHOTOS)]
 
 
 class Photo(BaseModel):
@@ -139,8 +131,8 @@ class Saved(BaseModel):
 
 def create_review_app(session: Session, commands: list[str], *, token: str | None = None) -> FastAPI:
     """The page shows `commands` as those to run next, when the person finishes."""
-    app, pile, labelling = guarded_app("review", token, {}, openapi_url=None), session.pile, session.file.labelling
-    file_id = hashlib.sha256(os.fsencode(session.file.path)).hexdigest()[:16]
+    app, pile, labelling = saving_app("review", token), session.pile, session.file.labelling
+    file_id = id_of_file(session.file.path)
     is_blind = session.file.drawn is not None
     small_picture = lru_cache(512)(lambda row: _picture(pile.paths[row], _SMALL))
 
@@ -148,11 +140,6 @@ def create_review_app(session: Session, commands: list[str], *, token: str | Non
         if photo not in pile.row_of_id:
             raise HTTPException(404, "That photo is not in this review. Reload the page.")
         return pile.row_of_id[photo]
-
-    @app.exception_handler(FileUnavailable)
-    @app.exception_handler(RefusedName)
-    async def not_saved(_: Request, error: Exception) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, 503 if isinstance(error, FileUnavailable) else 422)
 
     @app.get("/")
     def page() -> HTMLResponse:
@@ -196,9 +183,8 @@ def create_review_app(session: Session, commands: list[str], *, token: str | Non
         return [(pile.ids[row], label) for row, label in session.mistakes().items()]
 
     @app.post("/api/decisions")
-    def decide(sent: Changes) -> Saved:
-        if sent.file != file_id:
-            raise HTTPException(409, "This server writes to another file. Start the earlier review again.")
+    def decide(sent: Changes[Change]) -> Saved:
+        sent.check_file(file_id)
         changes = {row_of(change.id): (change.old, Decision(**dict(change.new))) for change in sent.changes}
         if any(row >= len(pile.photos) for row in changes):
             raise HTTPException(422, "That photo is one of the run's own.")

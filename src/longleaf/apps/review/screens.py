@@ -8,7 +8,7 @@ import numpy as np
 from longleaf.apps.review.pile import EmbeddedPile, Names, Pile
 from longleaf.apps.review.proposals import UNSCORED, Proposals
 
-ScreenKind = Literal["first", "cluster", "doubtful", "spot check", "drawn", "skipped", "waiting", "done"]
+ScreenKind = Literal["first", "cluster", "strange", "doubtful", "spot check", "drawn", "skipped", "waiting", "done"]
 PHOTOS_A_SCREEN = 12
 _NAMES_A_SPOT_CHECK = 4
 _MOST_SPOT_CHECKS = 400
@@ -54,7 +54,7 @@ def next_screen(pile: EmbeddedPile, names: Names, proposals: Proposals | None) -
         if 2 * len(shown) >= PHOTOS_A_SCREEN:  # a rare class alone would not be worth a screen
             break
     if proposals.strange[shown].all():
-        return Screen("cluster", shown)
+        return Screen("strange", shown)
     return Screen("doubtful", _by_proposal(pile, proposals, shown))
 
 

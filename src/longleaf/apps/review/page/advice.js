@@ -33,7 +33,7 @@ export function advice({ estimate, open, waiting, named }) {
   if (accuracy >= VERY_GOOD) return `You could finish. At worst it would get about ${wrong(interval[0])} wrong.`;
   if (gain > SMALL_GAIN && Math.round(gain * photos) >= FEWEST_GAINED) {
     const hoped = Math.max(1, Math.round(100 * Math.min(gain, (1 - accuracy) / 2)));
-    const more = left > named ? ` As many photos again may add ${counted(hoped, "point")}.` : "";
+    const more = left > named ? ` Deciding as many again may add ${counted(hoped, "point")}.` : "";
     return `Go on: it is still rising, and would get about ${wrong(accuracy)} wrong.${more}`;
   }
   if (photos < ENOUGH_TO_COMPARE) return "Go on: it takes more spot checks to tell whether it is still rising.";
@@ -54,7 +54,8 @@ export function drawCurve(svg, estimate) {
   if (!estimate) return;
   const { curve, interval } = estimate;
   const lowest = Math.min(0.5, interval[0], ...curve.map(([, share]) => share));
-  const x = (count) => (250 * count) / curve.at(-1)[0] - 10;
+  const [last] = curve.at(-1);
+  const x = (count) => (250 * count) / last - 10;
   const y = (share) => 18 + (62 * (1 - share)) / (1 - lowest);
   const text = (share) => (share === 1 ? "all" : percent(share));
   svg.ariaLabel = curve.map(([count, share]) => `${text(share)} right with ${counted(count, "photo")}`).join(", ");
@@ -64,8 +65,8 @@ export function drawCurve(svg, estimate) {
     shape("polyline", { points: curve.map(([count, share]) => `${x(count)},${y(share)}`).join(" ") }),
     ...curve.flatMap(([count, share]) => [
       shape("circle", { cx: x(count), cy: y(share), r: 4 }),
-      shape("text", { x: x(count), y: y(share) - 7 }, text(share)),
-      shape("text", { x: x(count), y: 101 }, count === curve.at(-1)[0] ? counted(count, "photo") : count),
+      shape("text", count < last ? { x: x(count), y: y(share) - 7 } : { x: 263, y: y(share) + 4 }, text(share)),
+      shape("text", { x: x(count), y: 101 }, count === last ? counted(count, "photo") : count),
     ]),
   );
 }

@@ -25,6 +25,7 @@ export function decide(photos, choiceFor, what = "") {
     return { id: photo.id, old: grid.decisionOf(photo), new: { label, aside }, ...how };
   });
   undone.items.length = 0;
+  grid.forgetTickSteps();
   take({ screen: grid.snapshot(), changes, what });
 }
 
@@ -44,7 +45,8 @@ function showAtOnce(screen) {
 }
 
 export function undo() {
-  if (grid.ticked().length) return grid.untick();
+  say("#message", "");
+  if (grid.undoTick()) return;
   const last = history.items.pop();
   if (!last) return say("#message", "There is nothing to undo.");
   undone.items.push(last);
@@ -75,6 +77,7 @@ export function browse(title, photos) {
 }
 
 export function browseOn() {
+  say("#message", "");
   if (toBrowse.length) showAtOnce(toBrowse.shift());
   else nextScreen();
 }
@@ -86,7 +89,8 @@ export function save() {
 }
 
 function settled(changes, { reply, refusal }) {
-  for (const photo of grid.screen.photos.filter((shown) => changes.some(({ id }) => id === shown.id))) {
+  const photos = grid.screen.photos.filter((shown) => changes.some(({ id }) => id === shown.id));
+  for (const photo of photos) {
     photo.saved = reply?.saved[photo.id] ?? photo.saved;
     if (refusal || reply.outdated.includes(photo.id)) {
       photo.done = Boolean(photo.saved.label) || grid.screen.kind === "named";
@@ -97,6 +101,8 @@ function settled(changes, { reply, refusal }) {
   }
   if (refusal) say("#message", `Not saved. ${refusal.message}`);
   else showProgress(reply.progress);
+  // The person will try again, and would else decide the next photo.
+  if (refusal && !outbox.unsaved().length && !document.querySelector("#naming[open]")) grid.returnTo(photos[0]);
   if (reply?.overtaken.length) {
     say("#message", `${counted(reply.overtaken.length, "photo")} had been decided elsewhere, and that stands.`);
   }

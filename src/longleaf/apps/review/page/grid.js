@@ -1,15 +1,16 @@
 // The photos of one screen, the cursor and the marks.
-import { grades, inWords, labelOf, listsNames } from "./labels.js";
+import { inWords, labelOf } from "./labels.js";
 import { unsaved } from "./outbox.js";
 import { enlarge, enlarged, forgetExamples, showExamples } from "./pictures.js";
 import { say, showSaving } from "./progress.js";
-import { pictureOf, settings } from "./server.js";
+import { pictureOf } from "./server.js";
 import { appeared, isUnseen, loading } from "./shared/haste.js";
 import { introduction, mainAction, nameAction, unlabelled } from "./words.js";
 
 const grid = document.querySelector("#grid");
 const marked = new Set();
 const viewed = new WeakSet();
+const tickSteps = []; // since the last decision
 let cursor = 0;
 let marksAreSpent = false;
 export let screen = { kind: "waiting", photos: [] };
@@ -29,7 +30,7 @@ export function currentIsHidden() {
 /** Those to ask a label for. Only photos that were put together for looking alike may well share one. */
 export function markedOrNameless() {
   const nameless = open().filter((photo) => !photo.proposed);
-  const oneByOne = grades || listsNames || settings.is_blind;
+  const oneByOne = screen.kind !== "cluster";
   return marked.size ? [...marked] : oneByOne ? nameless.filter((photo) => photo === screen.photos[cursor]) : nameless;
 }
 
@@ -55,6 +56,7 @@ export async function show(next) {
   setBusy();
   screen = next;
   marked.clear();
+  tickSteps.length = 0;
   forgetExamples();
   const [heading, hint] = introduction(screen);
   say("#heading", heading);
@@ -121,15 +123,20 @@ export function redraw() {
   if (enlarged.dataset.photo === current.id) say("#enlarged form span", `${current.name}: ${appearance(current)[1]}`);
 }
 
-/** Marks last through several ticks, but not into the next photo, or that would get them too. */
-export function spendMarks() {
+/** `namesFor` gives a photo's new ticks. Marks last through several, but not into the next photo. */
+export function setTicks(photos, namesFor) {
+  tickSteps.push(photos.map((photo) => [photo, photo.ticked]));
+  for (const photo of photos) photo.ticked = namesFor(photo);
   marksAreSpent = true;
   redraw();
 }
 
-export function untick() {
-  screen.photos.forEach((photo) => delete photo.ticked);
+/** Takes back the last tick, and says whether that was the last thing done. */
+export function undoTick() {
+  const step = tickSteps.pop();
+  for (const [photo, before] of step ?? []) photo.ticked = before;
   redraw();
+  return Boolean(step);
 }
 
 function moveTo(place) {
@@ -141,6 +148,9 @@ function moveTo(place) {
   else reveal();
 }
 
+export const returnTo = (photo) => moveTo(screen.photos.indexOf(photo));
+
+export const forgetTickSteps = () => tickSteps.splice(0);
 export const focus = () => grid.children[cursor]?.focus({ preventScroll: true });
 
 export function reveal() {

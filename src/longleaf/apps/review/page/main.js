@@ -19,6 +19,11 @@ function onPhotos(action) {
   return onceSeen((...given) => (grid.currentIsHidden() ? grid.reveal() : action(grid.markedOrCurrent(), ...given)));
 }
 
+/** For a press that leaves the screen, on which ticks would be lost. */
+function onceSaved(action) {
+  return () => (grid.ticked().length ? say("#message", "First save your ticks, or undo them.") : action());
+}
+
 function name(photos, typed = "") {
   const give = (label, offered) => decide(photos, () => ({ label, offered }));
   askName(photos, listsNames ? (name) => tick(photos, name, true) : give, typed);
@@ -55,13 +60,13 @@ const actions = {
   markAll: grid.markAll,
   enlarge: () => (enlarged.open ? enlarged.close() : grid.enlargeCurrent()),
   undo,
-  redo,
-  named: openNamed,
-  back: () => grid.screen.kind === "named" && nextScreen(),
-  finish: () => document.querySelector("#finish").showModal(),
+  redo: onceSaved(redo),
+  named: onceSaved(openNamed),
+  back: () => grid.screen.kind === "named" && onceSaved(nextScreen)(),
+  finish: onceSaved(() => document.querySelector("#finish").showModal()),
   showSkipped: () => nextScreen({ skipped: true }),
   restore: () => settleVanished(true),
-  leaveOut: () => settleVanished(false),
+  leaveOut: onceSaved(() => settleVanished(false)),
 };
 const keys = {
   enter: actions.confirm,

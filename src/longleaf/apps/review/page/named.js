@@ -17,7 +17,6 @@ const dialog = document.querySelector("#named");
 const list = dialog.querySelector("#groups");
 
 export async function openNamed() {
-  if (grid.ticked().length) return say("#message", "First save your ticks, or undo them.");
   if (!dialog.open) dialog.showModal();
   await emptied();
   const { photos, unreadable } = await askUntilAnswered("decided");
@@ -83,7 +82,7 @@ async function rename(photos, name, other) {
   await emptied();
   const kept = settings.of_run.includes(name) && Object.hasOwn(progress.classes, name) && !grades;
   const ofRun = kept ? `The run keeps its own spelling of ${name}. To change that, give update --rename.` : "";
-  say("#renamed", document.querySelector("#message").textContent || ofRun);
+  say("#renamed", document.querySelector("#message").textContent || ofRun || `${name} is now ${other}.`);
   nextScreen({}); // whose proposals have the new name
   openNamed();
 }

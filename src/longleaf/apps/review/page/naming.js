@@ -1,5 +1,5 @@
 // Asking for a name, which completes as it is typed; or for a grade.
-import { grades, isNumber, listsNames } from "./labels.js";
+import { grades, isNumber, listsNames, namesOf } from "./labels.js";
 import { thumbnail } from "./pictures.js";
 import { progress, say } from "./progress.js";
 import { settings } from "./server.js";
@@ -24,7 +24,8 @@ if (grades && settings.order.every(isNumber)) typed.inputMode = "decimal";
 /** `chosen` gets the name, and whether it is one that is in use. */
 export function askName(photos, chosen, begun = "") {
   if (!photos.length) return;
-  const likeliest = (photos[0].likeliest ?? []).filter((name) => Object.hasOwn(progress.classes, name));
+  const guesses = photos[0].likeliest ?? namesOf(photos[0].suggested ?? "");
+  const likeliest = guesses.filter((name) => Object.hasOwn(progress.classes, name));
   const names = [...new Set([...likeliest, ...Object.keys(progress.classes)])];
   const worded = (choice) => (choice.isNew && listsNames ? { ...choice, text: `New name: ${choice.name}` } : choice);
   choicesFor = grades ? gradeChoices : (text) => search(text, names, Infinity).map(worded);

@@ -18,10 +18,7 @@ const allShow = (photos, name) => photos.length > 0 && photos.every((photo) => t
 
 /** Ticks are saved only on request, since a list may not be whole yet. */
 export function tick(photos, name, on = !allShow(photos, name)) {
-  for (const photo of photos) {
-    photo.ticked = [...tickedOn(photo).filter((other) => other !== name), ...(on ? [name] : [])];
-  }
-  grid.spendMarks();
+  grid.setTicks(photos, (photo) => [...tickedOn(photo).filter((other) => other !== name), ...(on ? [name] : [])]);
 }
 
 export function saveTicks() {

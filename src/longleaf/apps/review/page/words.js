@@ -63,6 +63,7 @@ export function introduction({ kind, photos, title }) {
   return {
     first: [grades ? "Grade these" : "What does each show?", HOW_TO],
     cluster: ["These look alike. What are they?", "If they are of several species, mark those of one and name them."],
+    strange: ["These are unlike the named photos", `Some may be of a new species. ${HOW_TO}`],
     doubtful: [doubt(photos), `${correct}. Then confirm the rest.`],
     "spot check": ["Spot check", `These were drawn at random to measure the model, so check each ${noun}.`],
     drawn: ["A blind check", `${HOW_TO} The model's answers are kept from you.`],
