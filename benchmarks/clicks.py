@@ -2,7 +2,7 @@
 
 A simulated person works the page's routes. On each photo that the page chooses, they click a few times, always in the
 middle of the largest error that the true mask shows. They make no spot checks. `train` then learns from the file, and
-is scored on the test photos beside a model of all the training masks, unless `--masks 0`.
+is scored on the test photos. The benchmark `cover` gives the figures from masks.
 """
 
 import re
@@ -45,7 +45,7 @@ def as_numbers(reply, classes, shape):
 
 
 def mark(name, labels, recipe, clicks, each):
-    """Gives the seconds and the CPU seconds from each click to its map."""
+    """Gives the seconds and the CPU seconds from each click to its map, and whether that has its class at the spot."""
     masks = read_collection(task(name, "train"), Columns(legend=task(name, "legend")), takes_marks=True)
     classes, photos, seen, times = masks.class_names(), frames(name)[0][["path"]], [], []
     with open_session([photos], Columns(), labels, Columns(kind="cover"), recipe=recipe) as session:
@@ -67,24 +67,20 @@ def mark(name, labels, recipe, clicks, each):
                 began = np.array([time.perf_counter(), time.process_time()])
                 client.post("/api/decisions", json={"file": file, "changes": [change]}).raise_for_status()
                 reply = client.get("/api/map", params={"id": photo}).json()
-                times.append([time.perf_counter(), time.process_time()] - began)
+                spent = [time.perf_counter(), time.process_time()] - began
+                times.append([*spent, as_numbers(reply, classes, truth.shape)[spot[::-1]] == truth[spot[::-1]]])
     return np.array(times).T
 
 
-def mean_iou(data, name, scratch, recipe, **options):
-    run = longleaf.train(data, scratch / "run", recipe=recipe, overwrite=True, **options)
-    return longleaf.evaluate(run, task(name, "test"), legend=task(name, "legend"))["mean_iou"]
-
-
-def main(scratch, tasks=("soy", "coffee-lesions"), recipe="default", clicks=300, each=6, masks=1):
+def main(scratch, tasks=("soy", "coffee-lesions"), recipe="fast", clicks=300, each=6):
     """`each` is the number of clicks on one photo."""
-    table_head("Task", "Photos marked", "To the map, median s", "Slowest", "CPU s", "Mean IoU", "From masks")
+    table_head("Task", "Photos marked", "To the map, median s", "Slowest", "CPU s", "Clicks obeyed", "Mean IoU")
     for name in tasks:
-        seconds, cpu_seconds = mark(name, labels := scratch / f"{name}.csv", recipe, clicks, each)
+        seconds, cpu_seconds, obeyed = mark(name, labels := scratch / f"{name}.csv", recipe, clicks, each)
+        run = longleaf.train(labels, scratch / "run", recipe=recipe, overwrite=True)
         table_row(
             name,
             pd.read_csv(labels)["path"].nunique(),
-            *(f"{value:.2f}" for value in (np.median(seconds), seconds.max(), np.median(cpu_seconds))),
-            mean_iou(labels, name, scratch, recipe, kind="cover"),
-            mean_iou(task(name, "train"), name, scratch, recipe, legend=task(name, "legend")) if masks else None,
+            *(f"{value:.2f}" for value in (np.median(seconds), seconds.max(), np.median(cpu_seconds), obeyed.mean())),
+            longleaf.evaluate(run, task(name, "test"), legend=task(name, "legend"))["mean_iou"],
         )

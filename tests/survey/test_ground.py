@@ -11,6 +11,7 @@ import pyogrio
 import pytest
 import rasterio
 import shapely
+import torch
 from conftest import TINY, draw, torchrun
 from drawn_fields import NAMES, field
 from PIL import Image
@@ -23,11 +24,13 @@ import longleaf
 from longleaf import InputError
 from longleaf.cli.commands import app
 from longleaf.collection import Columns
-from longleaf.collection.marks import flattened
+from longleaf.collection.marks import UNMARKED, flattened
 from longleaf.collection.readers.read import read_collection
+from longleaf.encoding import patches
 from longleaf.estimators import decoder
 from longleaf.kinds.cover import cover_fit, cover_mapper, examples
-from longleaf.storage.rasters import Raster, part_named
+from longleaf.kinds.cover.features import Features
+from longleaf.storage.rasters import Part, Raster, part_named
 from longleaf.workflows.loaded import as_predictor
 
 UTM, CLASSES = "EPSG:32633", sorted(NAMES)
@@ -152,9 +155,11 @@ def test_windows_leave_no_seam_and_a_second_run_goes_on(cover, tmp_path, monkeyp
     path, model = geotiff(tmp_path / "long.tif", pixels), longleaf.load(cover)
     whole = as_predictor(model).map(Image.fromarray(pixels), 8, keep=False).numbers(pixels.shape[1::-1])
     calls, numbers = [], cover_mapper._numbers
+    tiles, of_tile = [], patches._of_tile
+    monkeypatch.setattr(patches, "_of_tile", lambda *arguments: tiles.append(1) or of_tile(*arguments))
 
     def stopping(*arguments):
-        calls.append(arguments[3])
+        calls.append(arguments[4])
         if len(calls) == 2:
             raise KeyboardInterrupt
         return numbers(*arguments)
@@ -166,6 +171,7 @@ def test_windows_leave_no_seam_and_a_second_run_goes_on(cover, tmp_path, monkeyp
     assert not (tmp_path / "maps").exists()
     model.predict(path, maps=tmp_path / "maps")
     assert len(set(calls)) == 3 and calls.count(calls[0]) == 1
+    assert len(tiles) == 4 + 1  # only the tile at which it stopped is embedded twice
     assert (read_map(tmp_path / "maps/long.tif") != np.where(whole < 0, 254, whole)).sum() <= 2
 
 
@@ -277,11 +283,32 @@ def test_torchrun_shares_the_windows(run, tmp_path, monkeypatch):
     assert len(list(tmp_path.glob("cache/*/*/*-window.pixels"))) == 3
 
 
+def test_torchrun_shares_the_windows_of_cover(cover, tmp_path, monkeypatch):
+    path = geotiff(tmp_path / "long.tif", ground(4, (8 * (8 * 28 + 4), 16))[0])
+    longleaf.load(cover, cache_gb=0).predict(path, maps=tmp_path / "alone")
+    monkeypatch.setenv("LONGLEAF_CACHE", str(tmp_path / "cache"))
+    torchrun("-m", "longleaf", "predict", cover.folder, path, "--maps", tmp_path / "shared")
+    assert (read_map(tmp_path / "shared/long.tif") == read_map(tmp_path / "alone/long.tif")).mean() > 0.999
+    assert len(list(tmp_path.glob("cache/*/*/*-window.pixels"))) == 2
+
+
 def test_marks_are_held_out_in_blocks_of_ground(cover, flight):
     split = pd.read_csv(cover.folder / "split.csv")
     assert len(split) == 12 and split["group"].nunique() >= 6 and cover.metrics["mean_iou"] > 0.6
     with pytest.raises(InputError, match="No photo is left to score"):
         longleaf.evaluate(cover, flight)
+
+
+def test_a_fold_learns_no_mark_beside_the_ground_that_it_holds_out():
+    boxes = [(0, 0, 80, 80), (80, 0, 160, 80), (80, 80, 160, 160), (160, 0, 240, 80), (0, 80, 80, 160)]
+    paths = np.array([Part("field.tif", box).path for box in boxes] + [Part("other.tif", boxes[1]).path], object)
+    features, points = Features(torch.zeros(10, 10, 1), torch.zeros(0)), np.array([[10, 10, 0], [30, 10, 1]])
+    marked = dict.fromkeys(range(1, 6), examples.Example.of(features, (80, 80), np.zeros((1, 1), np.uint8), points, 0))
+    marked[4] = examples.Example.of(features, (80, 80), None, points, 0)  # which loses all its marks
+    beside, corner, far, elsewhere = cover_fit._apart(marked, [0], paths)
+    assert (beside.cells[:, :20] == UNMARKED).all() and not beside.cells[:, 20:].any()
+    assert (corner.cells == UNMARKED).sum() == 400 and corner.points[:, 2].tolist() == [1]
+    assert not far.cells.any() and not elsewhere.cells.any() and len(far.points) == 2
 
 
 def test_points_and_polygons_fall_on_their_pixels(tmp_path):

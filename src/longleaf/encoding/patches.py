@@ -39,6 +39,14 @@ class Axis(NamedTuple):
         return [tile * (self.length - OVERLAP) for tile in range(self.tiles)]
 
 
+class Edges(NamedTuple):
+    """For a picture that is one window of many, whose last row and column of tiles are the first of its neighbours."""
+
+    tiles: dict[tuple[int, int], Tensor]  # by row and column, among those of all windows. Each window adds its last
+    row: int  # of this window's first tile
+    column: int
+
+
 def blending(tiles: int, length: int, patches: int) -> Tensor:
     """Tiles by places in them by patches of the whole axis: the share that each has in each. Shares add up to 1."""
     places = torch.arange(length)
@@ -60,23 +68,29 @@ def embed_patches(
     reduce: Callable[[Tensor], Tensor] = lambda patches: patches,
     *,
     keep: bool = True,
+    edges: Edges | None = None,
 ) -> Tensor:
     """Rows by columns by channels, for patches of about `span` pixels.
 
     `reduce` is applied to each tile, so that a large picture never takes the room of all its channels. With `keep`,
-    tiles are stored in the cache, by their pixels.
+    tiles are stored in the cache, by their pixels. Tiles that `edges` has are not embedded again.
     """
     down, across = Axis.of(picture.height, span), Axis.of(picture.width, span)
     side = engine.encoder.spec.views.patch
     pixels = np.asarray(picture.resize((across.patches * side, down.patches * side), Image.Resampling.BICUBIC))
     places = list(itertools.product(enumerate(down.starts()), enumerate(across.starts())))
     row_shares, column_shares = (blending(*axis, axis.patches).sum(2) for axis in (down, across))
+    known, first_row, first_column = edges or ({}, 0, 0)
 
     def embedded(number: int) -> Tensor:
         (row, top), (column, left) = places[number]
         tile = pixels[top * side : (top + down.length) * side, left * side : (left + across.length) * side]
         shares = row_shares[row, :, None, None] * column_shares[column, :, None]
-        return reduce(_of_tile(engine, np.array(tile), keep).view(down.length, across.length, -1)) * shares
+        if (patches := known.pop(place := (first_row + row, first_column + column), None)) is None:
+            patches = reduce(_of_tile(engine, np.array(tile), keep).view(down.length, across.length, -1))
+        if edges and (row == down.tiles - 1 or column == across.tiles - 1):
+            known[place] = patches.half()
+        return patches * shares
 
     whole = torch.empty(0)
     for ((_, top), (_, left)), tile in zip(places, engine.in_parallel(embedded, range(len(places))), strict=True):

@@ -9,9 +9,11 @@ from torch.nn import functional
 _COLUMNS, _SPARE_COLUMNS = 256, 16
 _WHITENING = 0.6  # 1 would give all columns one variance
 _NEIGHBOURHOODS = (5, 15)  # patches a side
-_SELDOM, _MARGIN = 0.998, 1.03  # the limit is so many times the distance that this share of known patches stay within
+# A limit is so many times the distance that most patches stay within, in most known photos. If it went by all of
+# them, a boot in a few photos would let every foreign scene pass.
+_MARGINS, _MOST_PATCHES, _MOST_PHOTOS = (1.2, 1.12), 0.75, 0.9
 # As shares of a patch's usual length. After photos that are all alike, a large lesion would else be unknown.
-_LEAST_LIMITS = (0.7, 0.62)
+_LEAST_LIMITS = (0.67, 0.575)
 _SWAY = 1.2  # how much stranger its scene can make a patch, or a strange thing would taint all around it
 _PATCHES_AT_ONCE = 4096
 
@@ -69,10 +71,10 @@ class PatchNovelty(nn.Module):
         distances = []
         for grid, owner in known:
             others = examples[owners != owner] if (owners != owner).any() else examples
-            distances.append(_distances(grid * scale, others * scale).flatten(1))
-        pooled = torch.cat(distances, 1).sort().values
+            distances.append(_distances(grid * scale, others * scale).flatten(1).quantile(_MOST_PATCHES, 1))
+        usual = torch.stack(distances).quantile(_MOST_PHOTOS, 0, interpolation="nearest")
         least = torch.tensor(_LEAST_LIMITS) * (examples * scale).norm(dim=1).median().clamp_min(1e-6)
-        limits = (_MARGIN * pooled[:, int(_SELDOM * (pooled.shape[1] - 1))]).clamp_min(least)
+        limits = (torch.tensor(_MARGINS) * usual).clamp_min(least)
         return self.keep(scale=scale, examples=examples.half(), limits=limits)
 
     def keep(self, **tensors: Tensor) -> Self:

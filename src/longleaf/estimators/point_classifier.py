@@ -1,8 +1,10 @@
 """Learning what is where from a few points, in a fraction of a second.
 
 Points say nothing of how common a class is, so a fit to them alone paints rare classes far too large. Unmarked pixels
-mend that: they give the classes' shares, by the EM algorithm of Saerens et al. (2002), and then their own likeliest
-classes to learn from.
+mend that: they give the classes' shares, and then their own likeliest classes to learn from.
+
+A person clicks where the map is wrong, which is on odd pixels. So the penalty is strong, and the logits come out timid.
+The shares therefore take just one step of the EM algorithm of Saerens et al. (2002), since more would run away.
 """
 
 from typing import Self
@@ -13,9 +15,10 @@ from torch.nn import functional
 
 COLOURS = 9  # the last columns of a pixel
 _PATCH_WEIGHT, _COLOUR_WEIGHT = 0.5, 2.0
-_PENALTY_A_POINT, _LEAST_PENALTY = 0.03, 5e-5
-_EM_STEPS, _LEAST_SHARE = 30, 1e-3
-_ROUNDS, _UNMARKED_WEIGHT, _SHARPENING = 2, 3.0, 3.0
+_PENALTY_A_POINT, _MOST_PENALTY = 5.0, 0.025
+_LEAST_SHARE = 1e-3
+_ROUNDS, _UNMARKED_WEIGHT = 4, 5.0
+_SHARPENING = 3.0  # of the logits, for the guesses and for the answers
 
 
 class PointClassifier:
@@ -40,16 +43,16 @@ class PointClassifier:
 
         shares = functional.one_hot(targets).T * (1.0 if weights is None else weights)
         shares = shares / shares.sum(1, keepdim=True) / len(present)
-        penalty = max(_PENALTY_A_POINT / len(points), _LEAST_PENALTY)
-        layer = _solved(torch.zeros(len(present), pixels.shape[1]), marked, shares, penalty, steps=40)
-        layer[:, -1] += _shares_among(layer @ others.T).log()
+        penalty = min(_PENALTY_A_POINT / len(points), _MOST_PENALTY)
+        layer = _solved(torch.zeros(len(present), pixels.shape[1]), marked, shares, penalty, steps=30)
+        layer[:, -1] += ((layer @ others.T).softmax(0).mean(1) + _LEAST_SHARE).log()
         for _ in range(_ROUNDS):
             guesses = (_SHARPENING * layer @ others.T).softmax(0) * _UNMARKED_WEIGHT / len(others)
-            layer = _solved(layer, pixels, torch.cat([shares, guesses], 1), penalty, steps=20)
+            layer = _solved(layer, pixels, torch.cat([shares, guesses], 1), penalty, steps=10)
 
         self.weight, self.bias = torch.zeros(classes, len(scale)), torch.full((classes,), -1e4)
-        self.weight[present] = layer[:, :-1] * scale
-        self.bias[present] = layer[:, -1] - self.weight[present] @ centre
+        self.weight[present] = _SHARPENING * layer[:, :-1] * scale
+        self.bias[present] = _SHARPENING * layer[:, -1] - self.weight[present] @ centre
         return self
 
     def decision_function(self, patches: Tensor, colours: Tensor) -> Tensor:
@@ -57,14 +60,6 @@ class PointClassifier:
         coarse = (patches.float() @ self.weight[:, :-COLOURS].T + self.bias).permute(2, 0, 1)
         by_colour = (self.weight[:, -COLOURS:] @ colours.flatten(1)).unflatten(1, colours.shape[1:])
         return functional.interpolate(coarse[None].contiguous(), colours.shape[1:], mode="bilinear")[0] + by_colour
-
-
-def _shares_among(logits: Tensor) -> Tensor:
-    """Of each class, from `logits`, classes by pixels, that take all classes as equally likely."""
-    shares = torch.ones(len(logits))
-    for _ in range(_EM_STEPS):
-        shares = (logits + shares.log()[:, None]).softmax(0).mean(1) + _LEAST_SHARE
-    return shares
 
 
 def _solved(layer: Tensor, pixels: Tensor, shares: Tensor, penalty: float, steps: int) -> Tensor:

@@ -20,6 +20,7 @@ from longleaf.errors import InputError
 from longleaf.storage.rasters import Box, Raster
 
 UNKNOWN = -1  # in a map
+MOSTLY_UNKNOWN, PARTLY_UNKNOWN = 0.5, 0.05  # the shares of a photo or a plot that make it `unknown`, and `unsure`
 Stretch: TypeAlias = tuple[
     int, int, int, int
 ]  # along one axis: a window's start, its core's start and end, and its end

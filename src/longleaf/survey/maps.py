@@ -19,6 +19,8 @@ from longleaf.survey.table_files import write_file
 LEGEND = "legend.csv"
 NO_CLASS = 255  # the value of a pixel that shows none. Its label is empty
 _OTHERS, _OTHERS_LABEL = 254, "(other classes)"  # for those that a palette has no more room for
+# They stay apart for colour-blind eyes, from the black and grey of the unknown too, and show against leaves and soil.
+_FIRST_COLOURS = bytes.fromhex("2f6bff ffe100 bb0022 aaffff 0000aa ee7722 bbaaff 55bb88")
 _GOLDEN_HUE = 97.4  # of 255: each next colour falls into the widest gap between the earlier ones
 _SHADES = ((220, 235), (255, 160), (110, 250))  # saturation and brightness
 
@@ -107,6 +109,5 @@ def colour_of(value: int) -> str:
 def palette() -> bytes:
     """Red, green and blue for each value."""
     colours = [(round(value * _GOLDEN_HUE) % 256, *_SHADES[value // 8 % 3]) for value in range(NO_CLASS)]
-    return (
-        Image.frombytes("HSV", (256, 1), np.array([*colours, (0, 0, 0)], np.uint8).tobytes()).convert("RGB").tobytes()
-    )
+    by_hue = Image.frombytes("HSV", (256, 1), np.array([*colours, (0, 0, 0)], np.uint8).tobytes()).convert("RGB")
+    return _FIRST_COLOURS + by_hue.tobytes()[len(_FIRST_COLOURS) :]

@@ -414,7 +414,8 @@ def test_a_field_name_is_recognised_as_the_notebook_stands_and_under_a_new_model
         page.until(lambda: recognised() == {2: "Perhaps Poa"})
         columns = ["label", "probability", "status", "checked", "recognised_from"]
         archive = page.export("zip")
-        rows = table(zipfile.ZipFile(archive).open("notebook.csv"))
+        with zipfile.ZipFile(archive) as files:
+            rows = table(files.open("notebook.csv"))
         assert rows.loc[1, columns].tolist() == ["Poa", "", "unsure", "", "1"]
         assert read_collection(archive).to_frame()["label"].tolist() == ["Poa"]
 

@@ -20,6 +20,7 @@ from longleaf.apps.server import page_response
 from longleaf.collection import UnreadablePhoto
 from longleaf.collection.photos.decode import extent
 from longleaf.report.page import jpeg_bytes
+from longleaf.survey.maps import NO_CLASS, colour_of
 
 MOST_MARKS = 100_000
 _SIDES = {"small": 320, "large": 4096}  # in pixels, of the longer one
@@ -137,7 +138,8 @@ def create_marking_app(session: MarkingSession, commands: list[str], *, token: s
     @app.get("/")
     def page() -> HTMLResponse:
         fields = {"file_name": session.file.path.name, "longest_name": LONGEST_NAME, "commands": commands}
-        settings = {"file": file_id, "token": token, "of_run": pile.names_of_run}
+        colours = [colour_of(value) for value in range(NO_CLASS)]
+        settings = {"file": file_id, "token": token, "of_run": pile.names_of_run, "colours": colours}
         return page_response("marking", "index.html", token, settings=settings, **fields)
 
     @app.get("/photos/{photo}")

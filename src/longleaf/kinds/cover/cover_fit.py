@@ -28,10 +28,12 @@ from longleaf.kinds.cover.segmenter import Segmenter
 from longleaf.kinds.kind import Learned, Lesson
 from longleaf.progress import bar
 from longleaf.report.page import jpeg_bytes
+from longleaf.storage.rasters import part_named
 from longleaf.storage.store import Store
 
 MOST_PATCHES = 3_000_000  # they take 4 GB
 _FOLDS, _MOST_STEPS_A_FOLD = 3, 400
+_BUFFER = 0.25  # of the side of a GeoTIFF's part
 _PROJECTED_PHOTOS, _ZOOMED_PHOTOS, _MEASURED_MASKS = 16, 12, 40
 
 
@@ -86,9 +88,9 @@ def fit(lesson: Lesson) -> Learned:
         segmenter, trained = Segmenter(projection, decoder, fit_novelty(taught, projection)), time.perf_counter()
         check(segmenter, np.flatnonzero(roles.scored & ~roles.learned & is_marked).tolist())
         for held in folds:
-            others = [examples[row] for row in learned if row not in held]
-            decoder = fit_decoder(others, len(classes), device, fold_steps, recipe.seed, advance)
-            check(Segmenter(projection, decoder), held)
+            if others := _apart({row: examples[row] for row in learned if row not in held}, held, collection.paths):
+                decoder = fit_decoder(others, len(classes), device, fold_steps, recipe.seed, advance)
+                check(Segmenter(projection, decoder), held)
 
     scores = cover_scores.scores(list(checked.values()), lesson.split.groups[list(checked)], counts)
     calibrating = [one for row, one in checked.items() if roles.calibrated_on[row]]
@@ -164,6 +166,19 @@ def sharp_pixels(size: tuple[int, int], span: float) -> int:
 def _some(rows: list[int], most: int) -> list[int]:
     """Evenly spaced, from the first."""
     return rows[:: math.ceil(len(rows) / most)]
+
+
+def _apart(examples: dict[int, Example], held: list[int], paths: np.ndarray) -> list[Example]:
+    """Without their marks on the ground beside the `held` parts of a GeoTIFF, since a plant may lie across the edge."""
+    parts, apart = list(filter(None, map(part_named, paths[held]))), []
+    for row, example in examples.items():
+        if own := part_named(paths[row]):
+            boxes = np.reshape([part.box for part in parts if part.raster == own.raster], (-1, 2, 2))
+            shares = ((boxes - own.box[:2]) / np.subtract(own.box[2:], own.box[:2])).reshape(-1, 4)
+            shares += np.repeat([-_BUFFER, _BUFFER], 2)
+            example = example.without(shares[((shares[:, :2] < 1) & (shares[:, 2:] > 0)).all(1)])
+        apart.append(example)
+    return [example for example in apart if example.has_marks]
 
 
 def _folds(lesson: Lesson, learned: list[int]) -> list[list[int]]:

@@ -1,7 +1,7 @@
 """Mapping the cover of a raster in windows that leave no seams.
 
 The encoder's tiles lie on one lattice over the whole raster, and neighbouring windows share a row or column of them.
-The map changes hands in the middle of those tiles, where both windows have seen the very same.
+Those are embedded once, and the map changes hands in their middle, where both windows have seen the very same.
 """
 
 import math
@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from longleaf.encoding import EmbeddingEngine
-from longleaf.encoding.patches import LONGEST_TILE, OVERLAP
+from longleaf.encoding.patches import LONGEST_TILE, OVERLAP, Edges
 from longleaf.estimators.decoder import PIXELS_A_PATCH
 from longleaf.kinds.cover.cover_rule import CoverCalibration
 from longleaf.kinds.cover.features import Features
@@ -22,7 +22,7 @@ from longleaf.model.mappers import Mapper, Stretch, Window, windows_of
 from longleaf.model.model_file import SavedModel
 from longleaf.storage.rasters import Raster
 
-_TILES_A_SIDE = 7  # of a window. More would take more memory, and fewer would embed more tiles twice
+_TILES_A_SIDE = 7  # of a window. More would take more memory, and fewer would decode more ground twice
 _MOST_TILE_MAPS = 400  # tiles times classes, in a window
 _DECODED_AT_ONCE = 4000  # patches
 _LEAST_SPAN = 4.0  # a raster that is coarser still has no detail left to enlarge
@@ -42,7 +42,7 @@ def cover_mapper(model: SavedModel[CoverCalibration], raster: Raster, footprint:
     return Mapper(
         size=(width, height),
         windows=windows_of(_stretches(width, span, most), _stretches(height, span, most)),
-        work=partial(_numbers, model.network, span),
+        work=partial(_numbers, model.network, span, {}),
         key=f"cover {model.id} {span}",
         numbers=lambda found: found[0],
         remarks=_on_resolution(raster, trained_at, usual.side),
@@ -50,9 +50,14 @@ def cover_mapper(model: SavedModel[CoverCalibration], raster: Raster, footprint:
     )
 
 
+def _step(span: float) -> int:
+    """From one tile to the next, in pixels."""
+    return round((LONGEST_TILE - OVERLAP) * span)
+
+
 def _stretches(pixels: int, span: float, most: int) -> list[Stretch]:
     """Of at most so many tiles each."""
-    step, overlap = round((LONGEST_TILE - OVERLAP) * span), round(OVERLAP * span)
+    step, overlap = _step(span), round(OVERLAP * span)
     tiles = math.ceil((pixels - overlap) / step)
     if tiles <= most:
         return [(0, 0, pixels, pixels)]
@@ -65,6 +70,7 @@ def _stretches(pixels: int, span: float, most: int) -> list[Stretch]:
 def _numbers(
     network: Mapping[str, Tensor],
     span: float,
+    tiles: dict[tuple[int, int], Tensor],
     engine: EmbeddingEngine,
     window: Window,
     pixels: np.ndarray,
@@ -73,7 +79,10 @@ def _numbers(
     segmenter, picture = Segmenter.of(network), Image.fromarray(pixels)
     segmenter.decoder.to(engine.device)
     left, top, right, bottom = np.subtract(window.core, window.box[:2] * 2)
-    features = Features.of(picture, span, engine, segmenter.projection, keep=False)
+    column, row = (start // _step(span) for start in window.box[:2])
+    for passed in [place for place in tiles if place[0] < row]:  # their neighbour was another process's, or empty
+        del tiles[passed]
+    features = Features.of(picture, span, engine, segmenter.projection, keep=False, edges=Edges(tiles, row, column))
     return segmenter.map_of(features, _DECODED_AT_ONCE).numbers(picture.size)[top:bottom, left:right]
 
 

@@ -19,7 +19,7 @@ from longleaf.kinds.cover.features import Features
 from longleaf.kinds.cover.scale import side_of, zoom_of
 from longleaf.kinds.cover.segmenter import CoverMap, Segmenter
 from longleaf.model.answers import PhotoPrediction
-from longleaf.model.mappers import Mapper
+from longleaf.model.mappers import PARTLY_UNKNOWN, Mapper
 from longleaf.model.model_file import SavedModel
 from longleaf.model.onnx_graph import Graph
 from longleaf.model.predictor import Predictor, Sources
@@ -28,7 +28,6 @@ from longleaf.storage.rasters import Raster
 MOST_PATCHES_A_PHOTO = 250_000
 _SAME_SIZE = 1.25  # times the side of the training photos, or as much less
 _CLEARLY = 0.1  # in doublings: how much better another scale must fit than that of training
-_STRANGEST_PART = 0.05  # of a photo, which gives it its strangeness
 
 
 class CoverPredictor(Predictor[CoverRule]):
@@ -83,7 +82,7 @@ class CoverPredictor(Predictor[CoverRule]):
         cover_map = self.segmenter.map_of(features)
         numbers, doubt = cover_map.numbers(size), cover_map.doubt
         shares = np.array([np.count_nonzero(numbers == place) for place in range(len(self.classes))]) / numbers.size
-        strangeness = float(np.quantile(cover_map.strangeness, 1 - _STRANGEST_PART))
+        strangeness = float(np.quantile(cover_map.strangeness, 1 - PARTLY_UNKNOWN))
         embedding = np.array([*features.patches.float().mean((0, 1)).tolist(), doubt, strangeness], np.float32)
         return MappedPhoto(row, "", shares, strangeness, embedding, numbers=numbers, doubt=doubt)
 

@@ -16,9 +16,9 @@ from longleaf.estimators.query_strategy import SKETCH, QueryStrategy
 from longleaf.kinds.cover.cover_scores import Checked
 from longleaf.kinds.cover.mean_cover import MeanCover
 from longleaf.model.answers import Detail, Only, PhotoPrediction, Prior, Verdict, rounded
+from longleaf.model.mappers import MOSTLY_UNKNOWN, PARTLY_UNKNOWN
 from longleaf.model.model_file import SavedModel, refuse_cover
 
-_MOSTLY_UNKNOWN, _PARTLY_UNKNOWN = 0.5, 0.05  # of a photo
 _MORE_DOUBT = 1.5  # times the most that a held-out photo had
 _SHIFTED = 0.25  # of a pile's photos are at least partly unknown
 
@@ -93,9 +93,9 @@ class CoverRule:
         largest = np.argsort(-np.where(self.allowed, areas, -1), kind="stable")[: max(1, np.count_nonzero(areas))]
         label, nothing = self.classes[largest[0]], np.full(len(areas), np.nan)
         # What is unknown may be of any class, so it weighs against those that are not left out.
-        if unmeasured >= _MOSTLY_UNKNOWN * (unmeasured + areas.sum()):
+        if unmeasured >= MOSTLY_UNKNOWN * (unmeasured + areas.sum()):
             return Verdict(label, "unknown", nothing, largest.tolist(), photo.strangeness)
-        is_unsure = unmeasured > _PARTLY_UNKNOWN * (unmeasured + areas.sum())
+        is_unsure = unmeasured > PARTLY_UNKNOWN * (unmeasured + areas.sum())
         is_unsure |= photo.doubt > (self.calibration.doubt_above or 1)
         return Verdict(label, "unsure" if is_unsure else "ok", areas / areas.sum(), largest.tolist(), photo.strangeness)
 

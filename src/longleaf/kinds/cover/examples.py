@@ -1,7 +1,7 @@
 """From marked pictures to a segmenter. A picture is a photo, or a window of a large one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ from longleaf.kinds.cover.features import Features, even_sample
 _MOSTLY = 0.5  # of a picture. With less of it marked, its marks say nothing of how common a class is
 _UNMARKED_PIXELS, _MOST_POINTS_A_CLASS = 6000, 1000
 _POINT_WEIGHT = 10.0  # against a pixel of a mask: a person chose it
-_SURE = 0.8  # a guess that is less likely is not learned from
+_SURE = 0.6  # a guess that is less likely is not learned from. If more were left out, a rare class would grow into it
 _STEPS_FROM_POINTS, _MOST_STEPS, _PATCHES_A_STEP = 200, 2000, 150
 _KNOWN_PATCHES, _KNOWN_PATCHES_A_CLASS, _MOST_MEASURED = 2048, 128, 100
 
@@ -41,6 +41,19 @@ class Example:
     @property
     def is_masked(self) -> bool:
         return is_mostly_marked(self.cells)
+
+    @property
+    def has_marks(self) -> bool:
+        return bool(len(self.points) or (self.cells != UNMARKED).any())
+
+    def without(self, boxes: np.ndarray) -> "Example":
+        """Without the marks in these boxes: rows of left, top, right and bottom, as shares of the width and height."""
+        cells, points = self.cells.copy(), self.points
+        for box in boxes.clip(0, 1):
+            left, top, right, bottom = np.round(box * np.tile(cells.shape[::-1], 2)).astype(int)
+            cells[top:bottom, left:right] = UNMARKED
+            points = points[((points[:, :2] < box[:2]) | (points[:, :2] > box[2:])).any(1)]
+        return replace(self, cells=cells, points=points)
 
 
 def is_mostly_marked(mask: np.ndarray) -> bool:

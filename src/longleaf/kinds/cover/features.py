@@ -5,6 +5,7 @@ The working scale is a *span*: how many of the picture's pixels lie along the si
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -32,10 +33,10 @@ class Features:
 
     @classmethod
     def of(
-        cls, picture: Image.Image, span: float, engine: EmbeddingEngine, projection: Projection, *, keep: bool = True
+        cls, picture: Image.Image, span: float, engine: EmbeddingEngine, projection: Projection, **options: Any
     ) -> "Features":
-        """With `keep`, the encoder's work is stored in the cache."""
-        projected = embed_patches(engine, picture, span, projection, keep=keep).half()
+        """The `options` are those of `embed_patches`."""
+        projected = embed_patches(engine, picture, span, projection, **options).half()
         size = projected.shape[1] * PIXELS_A_PATCH, projected.shape[0] * PIXELS_A_PATCH
         return cls(projected, torch.from_numpy(np.array(picture.resize(size, Image.Resampling.BICUBIC))))
 

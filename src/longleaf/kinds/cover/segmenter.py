@@ -13,8 +13,8 @@ from longleaf.encoding import EmbeddingEngine
 from longleaf.estimators.decoder import CELLS_A_PATCH, PIXELS_A_PATCH, REACH, Decoder
 from longleaf.estimators.patch_space import PatchNovelty, Projection
 from longleaf.kinds.cover.features import Features
+from longleaf.model.mappers import UNKNOWN
 
-UNKNOWN = -1  # in a map
 _PATCHES_AT_ONCE = 10_000
 
 

@@ -18,7 +18,7 @@ from longleaf.collection.readers.positions import find_positions
 from longleaf.collection.readers.shapes import in_degrees
 from longleaf.collection.readers.sheets import frame_sheet
 from longleaf.errors import InputError, counted
-from longleaf.model.mappers import UNKNOWN, Mapper
+from longleaf.model.mappers import MOSTLY_UNKNOWN, PARTLY_UNKNOWN, UNKNOWN, Mapper
 from longleaf.model.predictor import Predictor
 from longleaf.progress import bar, remark
 from longleaf.storage.files import PathLike, existing
@@ -30,7 +30,6 @@ from longleaf.survey.table_files import PLAIN_TABLES, TableFile, write_stream
 from longleaf.survey.tally import ClassTally, Tally
 
 _PIXELS_AT_ONCE = 2**22
-_MOSTLY, _PARTLY = 0.5, 0.05  # of a zone
 _SHIFTED = 0.25  # of the ground is unknown
 _LONG_RUN = 4  # windows
 _NO_DATA = "the GeoTIFF has no data there"
@@ -172,7 +171,7 @@ def _answers(
     """`counts` are zones by classes, with the unknown pixels last. Cover is a share of what is known and kept."""
     names, areas, unknown, seen = np.array(classes)[is_kept], counts[:, :-1][:, is_kept], counts[:, -1], counts.sum(1)
     doubt = unknown / np.maximum(1, unknown + areas.sum(1))  # what is unknown may be of any class that is kept
-    causes = [seen == 0, doubt >= _MOSTLY, np.maximum(doubt, no_data) > _PARTLY]
+    causes = [seen == 0, doubt >= MOSTLY_UNKNOWN, np.maximum(doubt, no_data) > PARTLY_UNKNOWN]
     statuses = np.select(causes, ["unreadable", "unknown", "unsure"], "ok")
     is_measured = np.isin(statuses, ("ok", "unsure"))
     areas = np.where(is_measured[:, None], areas, np.nan)

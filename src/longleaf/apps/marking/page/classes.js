@@ -1,10 +1,8 @@
 // The classes: a button for each, with its colour, its key and its cover in this photo.
 import { keptList } from "./review/kept.js";
+import { settings } from "./review/server.js";
 
 const KEYS = [..."1234567890qwtdghjkluvx"];
-// The first ones stand out against leaves and soil, and stay apart for most colour-blind eyes.
-const COLOURS = ["#2f6bff", "#ffe100", "#ff2bd6", "#00f0ff", "#ff6a00", "#ffffff", "#9b4dff", "#ff1f3d", "#7dff9b"];
-const GOLDEN_ANGLE = 137.5;
 const list = document.querySelector("#classes");
 const { items: names, keep } = keptList("classes"); // in the order in which they came up, so that each keeps its key
 let press;
@@ -13,11 +11,7 @@ export { names };
 export let current = names[0];
 export const ofKey = (key) => names[KEYS.indexOf(key)];
 export const whenPressed = (action) => (press = action);
-
-export function colourOf(name) {
-  const place = names.indexOf(name);
-  return COLOURS[place] ?? `hsl(${place * GOLDEN_ANGLE} 100% 60%)`;
-}
+export const colourOf = (name) => settings.colours[names.indexOf(name)] ?? "#000000";
 
 /** The class that a typed name stands for, which may be a new one. */
 export function spelled(typed) {

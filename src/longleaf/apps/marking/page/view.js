@@ -53,10 +53,7 @@ export function setMap({ classes, size: [width, height], places, lengths }) {
   scene.hasMap = places.length > 0;
   if (!scene.hasMap) return;
   const pen = Object.assign(overlay, { width, height }).getContext("2d");
-  const colours = classes.map((name) => {
-    pen.fillStyle = colourOf(name); // which reads back as #rrggbb
-    return parseInt(pen.fillStyle.match(/\w\w/g).reverse().join(""), 16);
-  });
+  const colours = classes.map((name) => parseInt(colourOf(name).match(/\w\w/g).reverse().join(""), 16));
   const [image, numbers] = [pen.createImageData(width, height), new Uint8Array(width * height)];
   const pixels = new Uint32Array(image.data.buffer);
   lengths.reduce((start, length, run) => (numbers.fill(places[run], start, start + length), start + length), 0);
