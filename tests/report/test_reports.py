@@ -1,13 +1,14 @@
 import html
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from browsing import WIDTH, chromium
-from conftest import SIZES, TINY, draw, draw_folders, put
-from forking import Forked
+from conftest import SIZES, TINY, draw, draw_folders
 from PIL import ImageOps
 
 import longleaf
@@ -196,12 +197,9 @@ def test_after_an_update_no_picture_is_broken_or_of_another_photo(tmp_path, monk
     assert "green taken for red 1 time The mistaken photos are no longer" in text_of(bare / "report.html")
 
 
-def test_a_run_is_written_without_matplotlib(tmp_path):
-    script = put(
-        tmp_path / "imports.py", "import sys, longleaf.workflows.update", "assert 'matplotlib' not in sys.modules"
-    )
-    with Forked(script) as process:
-        assert process.wait() == 0, process.stderr
+def test_a_run_is_written_without_matplotlib():
+    check = "import sys, longleaf.workflows.update; assert 'matplotlib' not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], check=True)
 
 
 def test_every_report_fits_a_phone(tmp_path):

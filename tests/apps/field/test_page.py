@@ -396,8 +396,9 @@ def test_a_field_name_is_recognised_as_the_notebook_stands_and_under_a_new_model
 
     def recognised():
         """By photo number."""
-        cards = zip(page.texts(".number"), page.texts(".status"), page.texts("article h2"), strict=True)
-        return {int(number[6:]): title for number, status, title in cards if status == "From your names"}
+        texts = page.texts(".number, .status, article h2")  # in one look, since the cards may be changing
+        cards = zip(texts[::3], texts[1::3], texts[2::3], strict=True)
+        return {int(number[6:]): title for status, title, number in cards if status == "From your names"}
 
     with serving(model) as port:
         page.open(f"http://127.0.0.1:{port}/")
