@@ -4,7 +4,8 @@ The patches say what a thing is, and a shallow branch on the pixels says where i
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Self
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ _LIGHT, _TINT = 0.15, 0.04  # how much they vary
 _RATE, _WEIGHT_DECAY = 4e-3, 0.05
 _DICE_SMOOTHING = 10  # in cells
 Turn = Callable[[Tensor], Tensor]
+Drop = Callable[[Tensor, Sequence[int]], Tensor]  # dropout, with the shape of its mask
 
 
 class Painted(NamedTuple):
@@ -38,16 +40,16 @@ class Decoder(nn.Module):
         self.down = nn.ModuleList(
             [_halving(3, fine), nn.Sequential(_halving(fine, middle), _layer(middle, middle)), _halving(middle, coarse)]
         )
-        self.narrow = nn.Sequential(
-            nn.Dropout(_DROPOUT), _layer(channels, 2 * wide, 1), nn.Dropout2d(_DROPOUT), _layer(2 * wide, wide, 1)
-        )
+        self.narrow, self.narrower = _layer(channels, 2 * wide, 1), _layer(2 * wide, wide, 1)
         self.context = _layer(wide, wide)
         self.quarters = nn.Sequential(nn.Conv2d(wide, 4 * coarse, 1), nn.PixelShuffle(2))
         self.up = nn.ModuleList([_doubling(coarse, middle), _doubling(middle, fine)])
         self.by_cell = nn.Sequential(_layer(fine, fine), nn.Conv2d(fine, classes, 1))
         self.by_patch = nn.Conv2d(wide, classes, 1)
 
-    def forward(self, patches: Tensor, pixels: Tensor, turn: Turn = lambda grid: grid) -> Tensor:
+    def forward(
+        self, patches: Tensor, pixels: Tensor, turn: Turn = lambda grid: grid, drop: Drop = lambda grid, _: grid
+    ) -> Tensor:
         """Logits for each cell. All are batches with channels first, and pixels run from 0 to 255.
 
         With a `turn`, the map is that of the turned pixels. An embedding knows where in its patch a thing lies, so
@@ -56,7 +58,8 @@ class Decoder(nn.Module):
         levels = [turn(pixels) / 64 - 2]
         for step in self.down:
             levels.append(step(levels[-1]))
-        patches = self.narrow(patches)
+        patches = self.narrow(drop(patches, patches.shape))
+        patches = self.narrower(drop(patches, (*patches.shape[:2], 1, 1)))
         patches = patches + self.context(patches)
         grid = turn(self.quarters(patches))
         for step in self.up:
@@ -64,31 +67,22 @@ class Decoder(nn.Module):
         blunt = functional.interpolate(turn(self.by_patch(patches)), scale_factor=CELLS_A_PATCH, mode="bilinear")
         return self.by_cell(levels.pop() + grid) + blunt
 
-    def fit(
-        self,
-        photos: Sequence[Painted],
-        steps: int,
-        seed: int = 0,
-        *,
-        in_bfloat16: bool = False,
-        advance: Callable[[int], object] = lambda steps: None,
-    ) -> Self:
-        """Minimise cross-entropy plus the Dice loss, which counts a rare class as much as a common one."""
+    def learning(self, photos: Sequence[Painted], steps: int, seed: int, *, in_bfloat16: bool) -> Iterator[int]:
+        """Step by step, minimise cross-entropy plus the Dice loss, which counts a rare class as a common one."""
         device, rng = self.by_patch.weight.device, np.random.default_rng(seed)
         optimiser = torch.optim.AdamW(self.train().parameters(), _RATE, weight_decay=_WEIGHT_DECAY, fused=True)
         rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: min(10 * (n + 1), steps - n) / steps)
         batches = _batches(photos, self.by_patch.out_channels, rng)
-        for _ in range(steps):
+        for step in range(steps):
             patches, pixels, cells = (part.to(device) for part in next(batches))
             turn = _random_turn(rng)
             with torch.autocast(device.type, torch.bfloat16, in_bfloat16):
-                logits = self(patches, pixels, turn)
+                logits = self(patches, pixels, turn, partial(_dropped, rng))
             _loss(logits.float().contiguous(), turn(cells)).backward()
             optimiser.step()
             optimiser.zero_grad()
             rates.step()
-            advance(1)
-        return self.eval().requires_grad_(False)
+            yield step
 
 
 def _layer(before: int, after: int, side: int = 3, stride: int = 1) -> nn.Module:
@@ -143,6 +137,12 @@ def _random_turn(rng: np.random.Generator) -> Turn:
         return grid.contiguous(memory_format=torch.channels_last) if grid.ndim == 4 and grid.is_cpu else grid
 
     return turn
+
+
+def _dropped(rng: np.random.Generator, grid: Tensor, shape: Sequence[int]) -> Tensor:
+    """PyTorch's own dropout draws from a generator that all threads share, so a seed would not repeat it."""
+    kept = torch.from_numpy(rng.random(shape, np.float32) >= _DROPOUT).to(grid)
+    return grid * kept / (1 - _DROPOUT)
 
 
 def _loss(logits: Tensor, cells: Tensor) -> Tensor:

@@ -3,7 +3,6 @@
 import io
 import math
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +20,14 @@ from longleaf.estimators.decoder import PIXELS_A_PATCH
 from longleaf.kinds.cover import cover_scores
 from longleaf.kinds.cover.cover_rule import CoverCalibration
 from longleaf.kinds.cover.cover_scores import Checked
-from longleaf.kinds.cover.examples import Example, fit_decoder, fit_novelty, is_mostly_marked, usual_steps
+from longleaf.kinds.cover.examples import (
+    Example,
+    fit_decoders,
+    fit_novelty,
+    is_mostly_marked,
+    usual_steps,
+    worth_turning,
+)
 from longleaf.kinds.cover.features import Features, fit_projection
 from longleaf.kinds.cover.scale import choose_span, fit_zoom, side_of
 from longleaf.kinds.cover.segmenter import Segmenter
@@ -74,23 +80,31 @@ def fit(lesson: Lesson) -> Learned:
             examples[row] = Example.of(features, photos.sizes[row], *marks, int(lesson.split.groups[row]))
             advance(1)
 
-    taught, folds = [examples[row] for row in learned], _folds(lesson, learned)
-    steps, fold_steps = usual_steps(taught), min(usual_steps(taught) // 2, _MOST_STEPS_A_FOLD)
+    taught = {row: examples[row] for row in learned}
+    if to_turn := worth_turning(taught, len(classes)):
+        with bar("Embedding upside down", len(to_turn)) as advance:
+            for row in to_turn:
+                picture, span = photos.picture(row)
+                turned = Features.of(picture.transpose(Image.Transpose.ROTATE_180), span, engine, projection)
+                taught[row] = replace(taught[row], upside_down=turned)
+                advance(1)
+
+    everything = list(taught.values())
+    steps = usual_steps(everything)
+    courses, to_check = [(everything, steps)], [np.flatnonzero(roles.scored & ~roles.learned & is_marked).tolist()]
+    for held in _folds(lesson, learned):
+        if others := _apart({row: one for row, one in taught.items() if row not in held}, held, collection.paths):
+            courses.append((others, min(steps // 2, _MOST_STEPS_A_FOLD)))
+            to_check.append(held)
+    with bar("Learning", sum(steps for _, steps in courses)) as advance:
+        decoder, *of_folds = fit_decoders(courses, len(classes), engine, recipe.seed, advance)
+    segmenter, trained = Segmenter(projection, decoder, fit_novelty(everything, projection)), time.perf_counter()
+
     checked: dict[int, Checked] = {}
-
-    def check(segmenter: Segmenter, held: Sequence[int]) -> None:
+    for unseeing, held in zip([segmenter, *(Segmenter(projection, one) for one in of_folds)], to_check, strict=True):
         for row in held:
-            cover_map = segmenter.map_of(examples[row].features)
+            cover_map = unseeing.map_of(examples[row].features)
             checked[row] = Checked.of(collection, row, classes, cover_map.numbers(photos.sizes[row]), cover_map.doubt)
-
-    with bar("Learning", steps + fold_steps * len(folds)) as advance:
-        decoder = fit_decoder(taught, len(classes), device, steps, recipe.seed, advance)
-        segmenter, trained = Segmenter(projection, decoder, fit_novelty(taught, projection)), time.perf_counter()
-        check(segmenter, np.flatnonzero(roles.scored & ~roles.learned & is_marked).tolist())
-        for held in folds:
-            if others := _apart({row: examples[row] for row in learned if row not in held}, held, collection.paths):
-                decoder = fit_decoder(others, len(classes), device, fold_steps, recipe.seed, advance)
-                check(Segmenter(projection, decoder), held)
 
     scores = cover_scores.scores(list(checked.values()), lesson.split.groups[list(checked)], counts)
     calibrating = [one for row, one in checked.items() if roles.calibrated_on[row]]

@@ -1,13 +1,16 @@
 """From marked pictures to a segmenter. A picture is a photo, or a window of a large one."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import cv2
 import numpy as np
 import torch
 
 from longleaf.collection.marks import UNMARKED
+from longleaf.encoding import EmbeddingEngine
 from longleaf.encoding.device import has_bf16, memory_format
 from longleaf.estimators.decoder import Decoder, Painted
 from longleaf.estimators.patch_space import PatchNovelty, Projection
@@ -18,7 +21,9 @@ _MOSTLY = 0.5  # of a picture. With less of it marked, its marks say nothing of 
 _UNMARKED_PIXELS, _MOST_POINTS_A_CLASS = 6000, 1000
 _POINT_WEIGHT = 10.0  # against a pixel of a mask: a person chose it
 _SURE = 0.6  # a guess that is less likely is not learned from. If more were left out, a rare class would grow into it
-_STEPS_FROM_POINTS, _MOST_STEPS, _PATCHES_A_STEP = 200, 2000, 150
+_STEPS_FROM_POINTS, _MOST_STEPS, _PATCHES_A_STEP = 200, 2000, 90
+_STAGES = 25  # of learning. Ctrl-C waits for the end of one
+_TURNED_SHARE, _MOST_TURNED = 1 / 3, 16  # of the masks
 _KNOWN_PATCHES, _KNOWN_PATCHES_A_CLASS, _MOST_MEASURED = 2048, 128, 100
 
 
@@ -28,6 +33,7 @@ class Example:
     cells: np.ndarray  # bytes: the class of each cell of its map, or `UNMARKED`
     points: np.ndarray  # rows of x and y, as shares of the width and height, and the class
     group: int  # a number that relatives share
+    upside_down: Features | None = None  # to the encoder that is another photo, so it teaches as one
 
     @classmethod
     def of(
@@ -60,28 +66,46 @@ def is_mostly_marked(mask: np.ndarray) -> bool:
     return bool(np.count_nonzero(mask != UNMARKED) >= _MOSTLY * mask.size)
 
 
+def worth_turning(examples: dict[int, Example], classes: int) -> list[int]:
+    """The keys of the masks that hold most of the rare classes."""
+    masked = [key for key, one in examples.items() if one.is_masked]
+    areas = np.reshape(
+        [np.bincount(examples[key].cells.ravel(), minlength=classes)[:classes] for key in masked], (-1, classes)
+    )
+    richest = np.argsort(-(areas / areas.sum(0).clip(1)).sum(1), kind="stable")
+    return [masked[place] for place in richest[: min(math.ceil(_TURNED_SHARE * len(masked)), _MOST_TURNED)]]
+
+
 def usual_steps(examples: Sequence[Example]) -> int:
     """More masks take more steps. Guesses around points do not bear many, since their mistakes would be learned."""
     patches = sum(one.features.projected[..., 0].numel() for one in examples if one.is_masked)
     return int(np.clip(patches // _PATCHES_A_STEP, _STEPS_FROM_POINTS, _MOST_STEPS))
 
 
-def fit_decoder(
-    examples: Sequence[Example],
+def fit_decoders(
+    courses: Sequence[tuple[Sequence[Example], int]],
     classes: int,
-    device: torch.device,
-    steps: int,
-    seed: int = 0,
-    advance: Callable[[int], object] = lambda steps: None,
-) -> Decoder:
-    """A picture with few marks is first painted by a `PointClassifier`. The decoder then outdoes that teacher."""
-    teacher = None if all(one.is_masked and not len(one.points) for one in examples) else fit_points(examples, classes)
-    photos = [Painted(one.features.patches, one.features.pixels, _painted(one, teacher)) for one in examples]
+    engine: EmbeddingEngine,
+    seed: int,
+    advance: Callable[[int], object],
+) -> list[Decoder]:
+    """One for each course of examples and steps. They learn side by side, since one alone cannot keep two cores busy."""
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
-        decoder = Decoder(photos[0].patches.shape[2], classes)
-        decoder.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
-        return decoder.fit(photos, steps, seed, in_bfloat16=has_bf16(device), advance=advance)
+        decoders = [Decoder(examples[0].features.patches.shape[2], classes) for examples, _ in courses]
+
+    def learning(decoder: Decoder, examples: Sequence[Example], steps: int) -> Iterator[int]:
+        decoder.to(engine.device, memory_format=memory_format(engine.device))  # type: ignore[call-overload]
+        yield from decoder.learning(_paintings(examples, classes), steps, seed, in_bfloat16=has_bf16(engine.device))
+
+    under_way = [learning(decoder, *course) for decoder, course in zip(decoders, courses, strict=True)]
+
+    def stage(number: int) -> int:
+        return len(list(islice(under_way[number], math.ceil(courses[number][1] / _STAGES))))
+
+    while done := sum(engine.in_parallel(stage, range(len(courses)))):
+        advance(done)
+    return [decoder.eval().requires_grad_(False) for decoder in decoders]
 
 
 def fit_points(examples: Sequence[Example], classes: int) -> PointClassifier:
@@ -126,6 +150,17 @@ def _drawn(cells: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarra
             np.column_stack([(columns + 0.5) / cells.shape[1], (rows + 0.5) / len(cells), [place] * len(rows)])
         )
     return np.concatenate(points)
+
+
+def _paintings(examples: Sequence[Example], classes: int) -> list[Painted]:
+    """A picture with few marks is first painted by a `PointClassifier`. The decoder then outdoes that teacher."""
+    teacher = None if all(one.is_masked and not len(one.points) for one in examples) else fit_points(examples, classes)
+    paintings = []
+    for one in examples:
+        paintings.append(Painted(one.features.patches, one.features.pixels, cells := _painted(one, teacher)))
+        if one.upside_down:
+            paintings.append(Painted(one.upside_down.patches, one.upside_down.pixels, cells.flip(0, 1)))
+    return paintings
 
 
 def _painted(example: Example, teacher: PointClassifier | None) -> torch.Tensor:
