@@ -1,10 +1,12 @@
 """Cover through the whole loop."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from browsing import chromium
 from conftest import TINY, same_weights
 from drawn_fields import NAMES, SIZE, clicks, field, fields
@@ -14,8 +16,10 @@ from typer.testing import CliRunner
 
 import longleaf
 from longleaf.cli.commands import app
+from longleaf.collection.marks import UNMARKED
 from longleaf.estimators import decoder
 from longleaf.kinds.cover import cover_fit, examples
+from longleaf.kinds.cover.features import Features
 from longleaf.workflows.loaded import as_predictor
 
 CLASSES = sorted(NAMES)
@@ -74,6 +78,24 @@ def test_masks_give_maps_and_cover_that_agree(old, run, new, tmp_path):
     assert "Measured against true cover" in (tmp_path / "scores" / "report.html").read_text("utf-8")
     iou = scores["held_up"]["scores"]["iou"]
     assert (iou["earlier"], iou["now"]) == pytest.approx((run.metrics["mean_iou"], scores["mean_iou"]))
+
+
+def test_a_seed_repeats_the_fits_that_ran_side_by_side(old, run, tmp_path):
+    again = longleaf.train(old / "masks.csv", tmp_path, **QUICK)
+    first, second = (as_predictor(one).members[0].network for one in (run, again))
+    assert all(first[name].equal(second[name]) for name in first)
+    assert again.metrics["mean_iou"] == run.metrics["mean_iou"]
+
+
+def test_the_masks_with_the_rare_class_also_teach_upside_down():
+    upright, turned = (Features(torch.zeros(2, 2, 3), torch.full((32, 32, 3), shade)) for shade in (0, 1))
+    plain, rich, unmarked = np.zeros((3, 16, 16), np.uint8)
+    rich[0, :2], unmarked[1:] = 1, UNMARKED
+    cells = [plain, unmarked, rich, plain]
+    marked = {10 + row: examples.Example(upright, one, np.empty((0, 3)), row) for row, one in enumerate(cells)}
+    assert examples.worth_turning(marked, 2) == [12] and not examples.worth_turning({11: marked[11]}, 2)
+    _, second = examples._paintings([replace(marked[12], upside_down=turned)], 2)
+    assert second.pixels.all() and second.cells.nonzero().tolist() == [[15, 14], [15, 15]]
 
 
 def test_points_give_a_model_whose_report_says_what_it_cannot_know(old, new, tmp_path):

@@ -1,11 +1,13 @@
-"""A run of cover: choose the scale, embed the patches, fit and score by folds, and fit on all."""
+"""A run of cover: choose the scale, embed the patches, fit on all and on each fold, and score."""
 
 import io
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import torch
 from PIL import Image
 
 from longleaf.collection import Collection, UnreadablePhoto, deal_folds
@@ -69,25 +71,25 @@ def fit(lesson: Lesson) -> Learned:
     engine = EmbeddingEngine(lesson.encoder, device, Store(budget_gb=recipe.cache_gb))
     rarest_first = sorted(learned, key=lambda row: min(counts[name] for name in names_of(collection.labels[row])))
 
-    examples: dict[int, Example] = {}
+    def example(row: int) -> Example:
+        features = Features.of(*photos.picture(row), engine, projection)
+        marks = flattened(collection.layers(row), classes)
+        return Example.of(features, photos.sizes[row], *marks, int(lesson.split.groups[row]))
+
+    def with_upside_down(row: int) -> Example:
+        picture, span = photos.picture(row)
+        turned = Features.of(picture.transpose(Image.Transpose.ROTATE_180), span, engine, projection)
+        return replace(examples[row], upside_down=turned)
+
     rows = np.flatnonzero((roles.learned | roles.scored) & is_marked).tolist()
     with bar("Embedding patches", len(rows)) as advance:
         projection = fit_projection(map(photos.picture, _some(rarest_first, _PROJECTED_PHOTOS)), engine)
         zoom = fit_zoom(map(photos.picture, _some(rarest_first, _ZOOMED_PHOTOS)), engine, projection)
-        for row in rows:
-            features = Features.of(*photos.picture(row), engine, projection)
-            marks = flattened(collection.layers(row), classes)
-            examples[row] = Example.of(features, photos.sizes[row], *marks, int(lesson.split.groups[row]))
-            advance(1)
-
+        examples = _for_each(rows, example, engine, advance)
     taught = {row: examples[row] for row in learned}
     if to_turn := worth_turning(taught, len(classes)):
         with bar("Embedding upside down", len(to_turn)) as advance:
-            for row in to_turn:
-                picture, span = photos.picture(row)
-                turned = Features.of(picture.transpose(Image.Transpose.ROTATE_180), span, engine, projection)
-                taught[row] = replace(taught[row], upside_down=turned)
-                advance(1)
+            taught |= _for_each(to_turn, with_upside_down, engine, advance)
 
     everything = list(taught.values())
     steps = usual_steps(everything)
@@ -175,6 +177,18 @@ class _Photos:
 def sharp_pixels(size: tuple[int, int], span: float) -> int:
     """The `size` to decode a photo for."""
     return max(1, round(min(size) / span * PIXELS_A_PATCH))
+
+
+def _for_each(
+    rows: list[int], make: Callable[[int], Example], engine: EmbeddingEngine, advance: Callable[[int], object]
+) -> dict[int, Example]:
+    """Each core takes a photo, unless there are too few. They then share the tiles of one."""
+    made = engine.in_parallel(make, rows) if len(rows) >= torch.get_num_threads() else map(make, rows)
+    examples = {}
+    for row, example in zip(rows, made, strict=True):
+        examples[row] = example
+        advance(1)
+    return examples
 
 
 def _some(rows: list[int], most: int) -> list[int]:

@@ -69,9 +69,8 @@ def is_mostly_marked(mask: np.ndarray) -> bool:
 def worth_turning(examples: dict[int, Example], classes: int) -> list[int]:
     """The keys of the masks that hold most of the rare classes."""
     masked = [key for key, one in examples.items() if one.is_masked]
-    areas = np.reshape(
-        [np.bincount(examples[key].cells.ravel(), minlength=classes)[:classes] for key in masked], (-1, classes)
-    )
+    counts = [np.bincount(examples[key].cells.ravel(), minlength=classes)[:classes] for key in masked]
+    areas = np.reshape(counts, (-1, classes))
     richest = np.argsort(-(areas / areas.sum(0).clip(1)).sum(1), kind="stable")
     return [masked[place] for place in richest[: min(math.ceil(_TURNED_SHARE * len(masked)), _MOST_TURNED)]]
 
@@ -89,7 +88,7 @@ def fit_decoders(
     seed: int,
     advance: Callable[[int], object],
 ) -> list[Decoder]:
-    """One for each course of examples and steps. They learn side by side, since one alone cannot keep two cores busy."""
+    """One for each course of examples and steps. They learn side by side, since one cannot keep two cores busy."""
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
         decoders = [Decoder(examples[0].features.patches.shape[2], classes) for examples, _ in courses]
