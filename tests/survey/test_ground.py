@@ -251,7 +251,9 @@ def test_positions_are_written_only_when_asked(cover, mapped, tmp_path):
     def rows(*more):
         out = tmp_path / "cells.csv"
         done = CliRunner().invoke(app, list(map(str, ["predict", cover.folder, mapped[0], "--out", out, *more])))
-        assert done.exit_code == 0 and "Wrote answers for 6 cells" in done.output, done.output
+        assert done.exit_code == 0 and "Wrote answers for 6 cells" in done.output and "Mean cover" in done.output, (
+            done.output
+        )
         return pd.read_csv(out)
 
     assert not {"latitude", "longitude"} & set(rows("--grid", 1))

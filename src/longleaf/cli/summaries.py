@@ -81,7 +81,9 @@ def predicted(
     rows = [(name, row["ok"], row["unsure"]) for name, row in tally["per_class"].items()]
     if len(rest := rows[_MOST_CLASSES:]) > 1:
         rows[_MOST_CLASSES:] = [(f"({len(rest):,} more)", sum(row[1] for row in rest), sum(row[2] for row in rest))]
-    if rows:
+    if covers := sorted(tally.get("mean_cover", {}).items(), key=lambda pair: -pair[1])[:_MOST_CLASSES]:
+        yield from aligned([("Class", "Mean cover"), *((name, f"{cover:.1f}%") for name, cover in covers)])
+    elif rows:
         yield from aligned(
             [("Class", "ok", "unsure"), *((name, f"{ok:,}", f"{unsure:,}") for name, ok, unsure in rows)]
         )

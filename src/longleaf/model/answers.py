@@ -46,6 +46,7 @@ class Verdict:
     strangeness: float | None = None  # above 1 is unknown
     sure_rank: str = ""  # the lowest rank that all candidates share, if any
     sure_name: str = ""
+    cover: Mapping[str, float] = field(default_factory=dict)  # each class's share of what a map measures
 
     def ranking(self) -> np.ndarray:
         """The classes that are not ruled out, the likeliest first."""

@@ -43,6 +43,7 @@ class PileRecord:
         self.labels = np.full(len(table), "", object)
         self.statuses = np.full(len(table), "unreadable", object)
         self.strangeness = np.zeros(len(table))
+        self.cover: dict[str, float] = {}  # by class, summed over the photos that were measured
         self.plants = np.arange(len(table))  # the row that stands for the photo's answer: its first readable one
         self.flagged = np.ones(len(table), bool)  # an unreadable photo is never cleared
         self.taken_at = table.taken_at.copy()
@@ -112,6 +113,7 @@ class PileRecord:
             self.labels[readable] = verdict.label
             self.statuses[readable] = verdict.status
             self.strangeness[readable] = verdict.strangeness or 0
+            self.cover |= {name: self.cover.get(name, 0) + share for name, share in verdict.cover.items()}
             if self.must_find:
                 self.flagged[readable] = self.must_find.flags(answer)
         for row in rows:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -37,6 +37,7 @@ class Tally(TypedDict):
     note: str  # says so if too few photos were held out to support the candidates
     remarks: list[str]
     unit: NotRequired[str]  # what is counted in place of photos: GeoTIFF, plot or cell
+    mean_cover: NotRequired[dict[str, float]]  # in percent, over the rows that were measured
     checked: NotRequired[int]  # of those photos, how many a person had checked or corrected
     flagged: NotRequired[int]
     copied: NotRequired[int]  # into `sort_into`, now or earlier
@@ -68,6 +69,8 @@ def tally_of(pile: PileRecord) -> Tally:
         note=pile.predictor.rule.caveat,
         remarks=[*remarks, *_on_places(pile), *_on_files(pile), *pile.remarks],
     )
+    if pile.cover:
+        tally["mean_cover"] = mean_cover(pile.cover)
     if checked := int((pile.table.checked_labels != "").sum()):
         tally["checked"] = checked
     if pile.must_find:
@@ -75,6 +78,12 @@ def tally_of(pile: PileRecord) -> Tally:
         if pile.must_find.caveat:
             tally["remarks"].append(pile.must_find.caveat)
     return tally
+
+
+def mean_cover(sums: Mapping[str, float]) -> dict[str, float]:
+    """From each class's cover, summed over the rows."""
+    whole = sum(sums.values())
+    return {name: round(100 * part / whole, 4) for name, part in sums.items()} if whole else {}
 
 
 def _on_places(pile: PileRecord) -> list[str]:

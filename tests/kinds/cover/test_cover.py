@@ -172,8 +172,8 @@ def test_onnx_gives_the_same_maps_of_one_tile_or_several(run, tmp_path):
 
 def test_the_command_takes_a_folder_of_photos_and_masks(old, run, new, tmp_path):
     arguments = ["predict", run.folder, old, "--leave-out", "soil", "--out", tmp_path / "answers.csv"]
-    assert CliRunner().invoke(app, list(map(str, arguments))).exit_code == 0
-    assert len(pd.read_csv(tmp_path / "answers.csv")) == 8
+    printed, answers = CliRunner().invoke(app, list(map(str, arguments))).output, pd.read_csv(tmp_path / "answers.csv")
+    assert len(answers) == 8 and f"{answers['cover_weed'].mean():.1f}%" in printed and "soil" not in printed
     new.to_csv(tmp_path / "new.csv", index=False)
     arguments = ["evaluate", run.folder, tmp_path / "new.csv", "--legend", old / "legend.csv", "--against", run.folder]
     printed = CliRunner().invoke(app, list(map(str, arguments))).output

@@ -97,7 +97,9 @@ class CoverRule:
             return Verdict(label, "unknown", nothing, largest.tolist(), photo.strangeness)
         is_unsure = unmeasured > PARTLY_UNKNOWN * (unmeasured + areas.sum())
         is_unsure |= photo.doubt > (self.calibration.doubt_above or 1)
-        return Verdict(label, "unsure" if is_unsure else "ok", areas / areas.sum(), largest.tolist(), photo.strangeness)
+        shares = areas / areas.sum()
+        cover = {self.classes[place]: float(shares[place]) for place in np.flatnonzero(self.allowed)}
+        return Verdict(label, "unsure" if is_unsure else "ok", shares, largest.tolist(), photo.strangeness, cover=cover)
 
     def columns(self, detail: Detail) -> list[str]:
         covers = [f"cover_{name}" for name, is_kept in zip(self.classes, self.allowed, strict=True) if is_kept]
@@ -109,9 +111,7 @@ class CoverRule:
         cells = {"unmeasured": _percent(1 - photo.scores.sum()), "strangeness": rounded(photo.strangeness)}
         if verdict.status == "unknown":
             return cells
-        covers = {
-            f"cover_{name}": _percent(share) for name, share in zip(self.classes, verdict.probabilities, strict=True)
-        }
+        covers = {f"cover_{name}": _percent(share) for name, share in verdict.cover.items()}
         return {"label": verdict.label, **covers, **cells}
 
     def json_fields(self, verdict: Verdict) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ from longleaf.survey.ground.geotiff_maps import UNKNOWN_VALUE, GeoTiffMaps
 from longleaf.survey.ground.polygon_files import DRIVERS, PolygonFile
 from longleaf.survey.ground.zones import Grid, Plots, check_metres, read_plots
 from longleaf.survey.table_files import PLAIN_TABLES, TableFile, write_stream
-from longleaf.survey.tally import ClassTally, Tally
+from longleaf.survey.tally import ClassTally, Tally, mean_cover
 
 _PIXELS_AT_ONCE = 2**22
 _SHIFTED = 0.25  # of the ground is unknown
@@ -111,6 +112,7 @@ def survey_ground(
     elif form != "frame":
         write_stream(sys.stdout, form, list(frame), _rows(frame))
     tally = _tally(frame, "plot" if layer else "cell" if grid else "GeoTIFF", pixels, predictor.rule.caveat)
+    tally["mean_cover"] = mean_cover({name: float(frame[f"cover_{name}"].sum()) for name in compress(classes, is_kept)})
     tally["remarks"][:0] = remarks
     if kept_as := {name: path for one in (file, polygon_file, folder) if one for name, path in one.kept_as.items()}:
         tally["kept_as"] = kept_as
