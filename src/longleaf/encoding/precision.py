@@ -1,8 +1,6 @@
 """The precision in which an encoder answers, and a copy of it that is quick in that."""
 
 import copy
-import ctypes
-import platform
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
@@ -10,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from longleaf.encoding.backbones.build import is_plain_transformer
-from longleaf.encoding.device import compute_dtype, has_matrix_unit, mixed_precision, one_thread
+from longleaf.encoding.device import compute_dtype, has_matrix_unit, mixed_precision, one_thread, release_freed_memory
 from longleaf.encoding.encoder import Encoder
 from longleaf.encoding.integer_blocks import has_graph, integer_blocks
 from longleaf.storage.store import Store
@@ -92,6 +90,5 @@ def _used_integers(encoder: Encoder, dtype: torch.dtype) -> bool:
 
 
 def _tidy_memory() -> None:
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)  # freed weights leave holes that later tensors seldom fit
-        torch.empty(30 * 2**20, dtype=torch.uint8)  # once it has freed so large a block, glibc reuses smaller ones
+    release_freed_memory()  # freed weights leave holes that later tensors seldom fit
+    torch.empty(30 * 2**20, dtype=torch.uint8)  # once it has freed so large a block, glibc reuses smaller ones

@@ -1,5 +1,6 @@
 """What an evaluation says first, on its page and in the terminal: whether the model held up, and what qualifies it."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -77,10 +78,11 @@ def _on_untrained(untrained: Mapping[str, Untrained], scored: int, unit: str) ->
     passed = sum(row["statuses"].get("ok", 0) for row in untrained.values())
     sentences = []
     for label, row in list(untrained.items())[:_MOST_LABELS]:
-        answers = [f"{_quoted(name)} {counted(times, 'time')}" for name, times in row["called"].items()]
+        called = dict(Counter(row["called"]).most_common(max(1, _MOST_LABELS // len(untrained))))
+        answers = [f"{_quoted(name)} {counted(times, 'time')}" for name, times in called.items()]
         if unknown := row["statuses"].get("unknown"):
             answers.append(f"`unknown` {counted(unknown, 'time')}")
-        if rest := row["support"] - sum(row["called"].values()) - (unknown or 0):
+        if rest := row["support"] - sum(called.values()) - (unknown or 0):
             answers.append(f"something else {counted(rest, 'time')}")
         sentences.append(f"'{label}' was called {', '.join(answers)}.")
     if len(untrained) > _MOST_LABELS:

@@ -22,7 +22,7 @@ from longleaf.model.mappers import Mapper, Stretch, Window, windows_of
 from longleaf.model.model_file import SavedModel
 from longleaf.storage.rasters import Raster
 
-_TILES_A_SIDE = 7  # of a window. More would take more memory, and fewer would decode more ground twice
+_TILES_A_SIDE = 5  # of a window. More would take more memory, and fewer would decode more ground twice
 _MOST_TILE_MAPS = 400  # tiles times classes, in a window
 _DECODED_AT_ONCE = 4000  # patches
 _LEAST_SPAN = 4.0  # a raster that is coarser still has no detail left to enlarge
