@@ -4,6 +4,8 @@ import copy
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from threading import get_ident
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from timm.models import VisionTransformer
 from torch.nn import functional
 
 import longleaf
-from longleaf.encoding import EmbeddingEngine, device, integer_blocks, new_encoder, precision
+from longleaf.encoding import EmbeddingEngine, device, integer_blocks, memory, new_encoder, precision
 from longleaf.encoding.backbones.build import create_backbone
 from longleaf.encoding.integer_blocks import IntegerBlock
 from longleaf.encoding.precision import Runner, precision_of, quick_trunk
@@ -130,6 +132,22 @@ def test_a_stored_model_keeps_the_precision_that_it_was_fitted_in(monkeypatch, c
         assert precision_of(encoder, CPU) == dtype
 
 
+@pytest.mark.parametrize("mode", [torch.inference_mode, torch.no_grad])
+@pytest.mark.parametrize("is_disk_full", [False, True])
+def test_sparing_memory_changes_no_weight_and_no_answer(monkeypatch, mode, is_disk_full):
+    if is_disk_full:
+        monkeypatch.setattr(memory.tempfile, "TemporaryFile", Mock(side_effect=OSError("No space left on device")))
+    with mode():
+        engine = EmbeddingEngine(encoder := random_encoder(), CPU, Store(budget_gb=0))
+        weight = encoder.backbone.blocks[0].mlp.fc1.weight
+        before, exact, address = engine.of_views(VIEWS[:, None]), encoder(PIXELS), weight.data_ptr()
+        engine.spare_memory()
+        assert (weight.data_ptr() == address) == is_disk_full
+        assert encoder.fingerprint() == engine.encoder_fingerprint
+        assert torch.equal(encoder(PIXELS), exact)
+        assert np.array_equal(engine.of_views(VIEWS[:, None]), before)
+
+
 def test_a_block_that_integers_would_ruin_stays_in_pytorch():
     encoder = random_encoder()
     mlp = encoder.backbone.blocks[1].mlp
@@ -158,6 +176,19 @@ def test_an_embedding_depends_neither_on_other_photos_nor_on_threads():
     finally:
         torch.set_num_threads(threads)
     np.testing.assert_array_equal(together, alone)
+
+
+@pytest.mark.parametrize(("cores", "at_once", "each"), [(2, 4, 1), (6, 4, 2), (16, 4, 4), (16, None, 1)])
+def test_many_cores_share_the_items_that_may_be_under_way(cores, at_once, each):
+    engine, threads = EmbeddingEngine(random_encoder(), CPU, Store(budget_gb=0)), torch.get_num_threads()
+    torch.set_num_threads(cores)
+    try:
+        seen = set(engine.in_parallel(lambda _: (get_ident(), torch.get_num_threads()), range(200), at_once))
+        assert torch.get_num_threads() == cores
+    finally:
+        torch.set_num_threads(threads)
+    assert len(seen) <= (at_once or cores)
+    assert {count for _, count in seen} == {each}
 
 
 def test_graphs_are_prepared_once_and_again_if_damaged_or_changed(cache, monkeypatch):

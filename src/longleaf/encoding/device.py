@@ -1,8 +1,6 @@
 """Choosing the device, and what suits it: precision, memory layout, batch size and threads."""
 
-import ctypes
 import os
-import platform
 import shutil
 import warnings
 from collections.abc import Callable, Iterator
@@ -162,9 +160,3 @@ def copy_to(values: np.ndarray, device: torch.device) -> Tensor:
 def to_device(pixels: np.ndarray, device: torch.device) -> Tensor:
     """Photos by height by width by 3 bytes, as the float batch that a network takes."""
     return copy_to(pixels, device).permute(0, 3, 1, 2).float().contiguous(memory_format=memory_format(device))
-
-
-def release_freed_memory() -> None:
-    """Give back to the system what glibc would keep for later."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)

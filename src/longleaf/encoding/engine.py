@@ -1,6 +1,7 @@
 """Embedding photos on a device, in parallel, and keeping the embeddings in the cache."""
 
 import itertools
+import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,7 @@ from longleaf.collection.photos.views import PhotoSource
 from longleaf.encoding.device import memory_format, to_device
 from longleaf.encoding.encoder import Encoder, view_weights
 from longleaf.encoding.integer_blocks import GRAPH_VERSION
+from longleaf.encoding.memory import page_out, release_freed_memory
 from longleaf.encoding.precision import Runner, precision_of
 from longleaf.parallel import map_ahead
 from longleaf.storage.store import Store
@@ -43,6 +45,7 @@ class EmbeddingEngine:
         encoder.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
         self._runners: dict[int, Runner] = {}  # by threads; made on first use, since the store may hold every photo
         self._lock = threading.Lock()
+        self._has_idle_weights = dtype == torch.int8  # the encoder's own, for which a runner's integers stand in
 
     def each(self, photos: PhotoSource, rows: Sequence[int] | np.ndarray) -> Iterator[np.ndarray | str]:
         """For each of `rows` its embedding, or else the reason why the photo is unreadable."""
@@ -73,22 +76,37 @@ class EmbeddingEngine:
         with nullcontext() if self.device.type == "cpu" else self._lock:
             return runner.of_one_view(read, to_device(view, self.device)).cpu().numpy()
 
-    def in_parallel(self, work: Callable[[int], Result], items: Sequence[int]) -> Iterator[Result]:
-        """Map `work` that uses this engine. A core that has an item to itself never waits for another."""
+    def in_parallel(
+        self, work: Callable[[int], Result], items: Sequence[int], at_once: int | None = None
+    ) -> Iterator[Result]:
+        """Map `work` that uses this engine. A core that has an item to itself never waits for another.
+
+        If there are more cores than items may be under way `at_once`, several share an item.
+        """
         threads = torch.get_num_threads()
+        threads_each = math.ceil(threads / (at_once or threads))
+        workers = math.ceil(threads / threads_each)
         if len(items) <= 1:
             yield from map(work, items)
             return
 
         def alone(item: int) -> Result:
-            if torch.get_num_threads() > 1:
-                torch.set_num_threads(1)
+            if torch.get_num_threads() != threads_each:
+                torch.set_num_threads(threads_each)
             return work(item)
 
         try:
-            yield from map_ahead(alone, items, ahead=2 * threads, workers=threads)
+            yield from map_ahead(alone, items, ahead=2 * workers, workers=workers)
         finally:
             torch.set_num_threads(threads)  # the last number set is the one that new threads start with
+
+    def spare_memory(self) -> None:
+        """Between the steps of a long job, give back hundreds of MB. No answer changes."""
+        with self._lock:
+            if self._has_idle_weights:
+                page_out([weight for weight in self.encoder.backbone.blocks.parameters() if weight.ndim == 2])
+                self._has_idle_weights = False
+        release_freed_memory()
 
     def _runner(self) -> Runner:
         with self._lock:

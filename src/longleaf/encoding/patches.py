@@ -15,6 +15,7 @@ from longleaf.encoding.encoder import Encoder
 from longleaf.encoding.engine import EmbeddingEngine
 
 LONGEST_TILE, OVERLAP = 32, 4  # in patches. Attention costs the square of a tile's area
+_TILES_AT_ONCE = 4  # however many cores there are, since each takes 100 MB
 _LEFT_FOR_EMBEDDINGS = 0.5  # of the cache, since a tile takes as much room as hundreds of them
 
 
@@ -93,7 +94,8 @@ def embed_patches(
         return patches * shares
 
     whole = torch.empty(0)
-    for ((_, top), (_, left)), tile in zip(places, engine.in_parallel(embedded, range(len(places))), strict=True):
+    tiles = engine.in_parallel(embedded, range(len(places)), _TILES_AT_ONCE)
+    for ((_, top), (_, left)), tile in zip(places, tiles, strict=True):
         whole = whole if whole.numel() else tile.new_zeros(down.patches, across.patches, tile.shape[2])
         whole[top : top + down.length, left : left + across.length] += tile
     return whole

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from longleaf.encoding.backbones.build import is_plain_transformer
-from longleaf.encoding.device import compute_dtype, has_matrix_unit, mixed_precision, one_thread, release_freed_memory
+from longleaf.encoding.device import compute_dtype, has_matrix_unit, mixed_precision, one_thread
 from longleaf.encoding.encoder import Encoder
 from longleaf.encoding.integer_blocks import has_graph, integer_blocks
+from longleaf.encoding.memory import release_freed_memory
 from longleaf.storage.store import Store
 
 _NARROWEST_IN_INTEGERS = 384  # the narrowest transformer whose accuracy in them was measured

@@ -16,7 +16,6 @@ import numpy as np
 from PIL import Image
 
 from longleaf.encoding import EmbeddingEngine, team
-from longleaf.encoding.device import release_freed_memory
 from longleaf.errors import InputError
 from longleaf.storage.rasters import Box, Raster
 
@@ -88,7 +87,7 @@ def _of_windows(
             return np.load(io.BytesIO(stored))["found"]
         np.savez_compressed(file := io.BytesIO(), found=(found := work(engine, window, pixels, has_data)))
         engine.store.put(entry, file.getvalue())
-        release_freed_memory()  # hundreds of MB, on top of which the map would be written
+        engine.spare_memory()
         return found
 
     return map(of_window, windows[share])

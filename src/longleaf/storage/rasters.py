@@ -35,7 +35,7 @@ _COLOURS = ("red", "green", "blue")
 _WHITES = (1, 255, 1023, 4095, 16383, 65535)
 _SAMPLED_SIDE, _GLINTS = 512, 0.001  # that share of the sample may be brighter than white
 _TRUE_TO_SCALE = 0.01  # a map's own metres stand if they are this near to those on the ground, as UTM's are
-_GDAL_CACHE = 2**27  # it would else take a twentieth of the computer's memory
+_GDAL_CACHE = 2**25  # it would else take a twentieth of the computer's memory
 
 
 def has_geo_tags(file: IO[bytes]) -> bool:

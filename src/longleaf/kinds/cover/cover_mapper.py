@@ -83,6 +83,7 @@ def _numbers(
     for passed in [place for place in tiles if place[0] < row]:  # their neighbour was another process's, or empty
         del tiles[passed]
     features = Features.of(picture, span, engine, segmenter.projection, keep=False, edges=Edges(tiles, row, column))
+    engine.spare_memory()  # what the other threads freed is of no use to this one, which decodes
     return segmenter.map_of(features, _DECODED_AT_ONCE).numbers(picture.size)[top:bottom, left:right]
 
 
