@@ -27,20 +27,19 @@ def test_tiles_that_disagree_are_blended_without_a_seam():
         return functional.pad(colours, (0, 1), value=next(offsets)).numpy()
 
     encoder = SimpleNamespace(spec=SimpleNamespace(views=SimpleNamespace(patch=2)))
-    engine = SimpleNamespace(encoder=encoder, store=Store(budget_gb=0), fingerprint="", in_parallel=map)
-    engine.of_one_view = of_one_view
+    engine = SimpleNamespace(encoder=encoder, store=Store(budget_gb=0), fingerprint="", of_one_view=of_one_view)
+    engine.in_parallel = lambda work, items, _: map(work, items)
     colours = np.random.default_rng(0).integers(0, 255, (20, 88, 3), np.uint8)
     patches = embed_patches(engine, Image.fromarray(colours.repeat(2, 0).repeat(2, 1)), 2).numpy()
     assert patches[..., :3] == pytest.approx(colours, abs=1e-3)
     assert patches[0, -1, 3] == pytest.approx(2) and np.diff(patches[..., 3]).max() < 0.26
 
 
-def test_strips_give_the_map_of_one_piece(monkeypatch):
+def test_strips_give_the_map_of_one_piece():
     network = segmenter.Segmenter(Projection(), Decoder(8, 3).eval())
     features = Features(torch.randn(40, 3, 9).half(), torch.randint(255, (640, 48, 3), dtype=torch.uint8))
     whole = network.map_of(features).probabilities
-    monkeypatch.setattr(segmenter, "_PATCHES_AT_ONCE", 1)
-    assert network.map_of(features).probabilities == pytest.approx(whole, abs=1e-6)
+    assert network.map_of(features, at_once=1).probabilities == pytest.approx(whole, abs=1e-6)
 
 
 def test_thin_things_in_a_large_photo_get_a_finer_scale():
