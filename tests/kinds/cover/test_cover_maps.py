@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from longleaf.encoding.patches import embed_patches
 from longleaf.estimators.decoder import Decoder
+from longleaf.estimators.guided_filter import guided
 from longleaf.estimators.patch_space import Projection
 from longleaf.estimators.point_classifier import COLOURS, PointClassifier
 from longleaf.kinds.cover import segmenter
@@ -59,3 +60,19 @@ def test_a_rare_class_is_not_painted_too_large_and_one_without_points_not_at_all
     head = PointClassifier().fit(torch.cat([pixels(40, 0), pixels(40, 2)]), torch.arange(80) // 40 * 2, unmarked, 3)
     shares = (unmarked @ head.weight.T + head.bias).argmax(1).bincount() / len(unmarked)
     assert shares[1] == 0 and 0.01 < shares[2] < 0.05  # an even prior would give 0.1
+
+
+def test_a_blunt_map_takes_the_edges_of_its_photo_and_loses_the_specks_that_the_photo_lacks():
+    leaf = torch.zeros(1, 48, 64)
+    leaf[:, 10:30, 21:43] = 1
+    blunt = functional.avg_pool2d(leaf.roll(1, 2), 5, 1, 2)
+    blunt[:, 42:45, 4:7] = 1
+    found = guided(torch.cat([1 - blunt, blunt]), leaf.expand(3, -1, -1))
+    assert ((blunt > 0.5) != leaf).sum() > 40
+    assert torch.equal(found.argmax(0), leaf[0].long())
+    assert found.sum(0) == pytest.approx(torch.ones(48, 64), abs=1e-4)
+
+
+def test_a_photo_of_one_colour_leaves_an_even_map_as_it_is():
+    even = torch.full((2, 16, 16), 0.5)
+    assert guided(even, torch.full((3, 16, 16), 4.0)) == pytest.approx(even)

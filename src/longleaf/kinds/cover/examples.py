@@ -13,6 +13,7 @@ from longleaf.collection.marks import UNMARKED
 from longleaf.encoding import EmbeddingEngine
 from longleaf.encoding.device import has_bf16, memory_format
 from longleaf.estimators.decoder import Decoder, Painted
+from longleaf.estimators.guided_filter import guided
 from longleaf.estimators.patch_space import PatchNovelty, Projection
 from longleaf.estimators.point_classifier import PointClassifier
 from longleaf.kinds.cover.features import Features, even_sample
@@ -20,7 +21,6 @@ from longleaf.kinds.cover.features import Features, even_sample
 _MOSTLY = 0.5  # of a picture. With less of it marked, its marks say nothing of how common a class is
 _UNMARKED_PIXELS, _MOST_POINTS_A_CLASS = 6000, 1000
 _POINT_WEIGHT = 10.0  # against a pixel of a mask: a person chose it
-_SURE = 0.6  # a guess that is less likely is not learned from. If more were left out, a rare class would grow into it
 _STEPS_FROM_POINTS, _MOST_STEPS, _PATCHES_A_STEP = 200, 2000, 90
 _STAGES = 25  # of learning. Ctrl-C waits for the end of one
 _TURNED_SHARE, _MOST_TURNED = 1 / 3, 16  # of the masks
@@ -165,10 +165,10 @@ def _paintings(examples: Sequence[Example], classes: int) -> list[Painted]:
 def _painted(example: Example, teacher: PointClassifier | None) -> torch.Tensor:
     cells = example.cells.copy()
     if teacher and not example.is_masked:
-        chances, guesses = (
-            teacher.decision_function(example.features.patches, example.features.colours()).softmax(0).max(0)
-        )
-        cells = np.where((cells == UNMARKED) & (chances.numpy() >= _SURE), guesses.byte().numpy(), cells)
+        colours = example.features.colours()
+        chances = teacher.decision_function(example.features.patches, colours).softmax(0)
+        guesses = guided(chances, colours[:3]).max(0).indices  # the other colours are blurred
+        cells = np.where(cells == UNMARKED, guesses.byte().numpy(), cells)
     for x, y, place in example.points:
         cv2.circle(cells, (int(x * cells.shape[1]), int(y * len(cells))), 1, (int(place),), cv2.FILLED)
     return torch.from_numpy(cells)
