@@ -49,7 +49,8 @@ def main(scratch, recipes=RECIPES, task="wild", ways=("whole", "plain", "tiles")
     plots, (train, test) = pd.read_csv(table), frames(task)
     truths = [set(names_of(label)) for label in plots["label"]]
     tiles = plain_tiles(table.parent / plots["path"], scratch / "tiles")
-    for count in (1, 1 + len(plots)):
+    counts = (1, len(test))  # all of them, since the time of a few is lost in that of starting
+    for count in counts:
         test[:count].to_csv(scratch / f"{count}.csv", index=False)
 
     def lists(answers):
@@ -69,8 +70,9 @@ def main(scratch, recipes=RECIPES, task="wild", ways=("whole", "plain", "tiles")
     table_head("Recipe", "Way", "F1 of the lists", "Seconds", "Peak MB", "Ordinary photos a plot")
     for recipe in recipes:
         run = longleaf.train(train, scratch / recipe, recipe=recipe)
-        start, ordinary = (answered(run, scratch / f"{n}.csv", scratch)[1].cpu_seconds for n in (1, 1 + len(plots)))
+        start, ordinary = (answered(run, scratch / f"{n}.csv", scratch)[1].cpu_seconds for n in counts)
+        per_photo = (ordinary - start) / (len(test) - 1)
         for title, score, photos, options in map(methods.__getitem__, ways):
             answers, done = answered(run, photos, scratch, *options)
-            cost = f"{(done.cpu_seconds - start) / (ordinary - start):.1f}"
+            cost = f"{(done.cpu_seconds - start) / len(plots) / per_photo:.1f}"
             table_row(recipe, title, score(answers), round(done.seconds), done.peak_mb, cost)
